@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 from ordinalis.arrays import Floats
 from ordinalis.errors import DataError
 from ordinalis.kernels.functions import link_functions
-from ordinalis.spec.model import LINKS, require_choice
+from ordinalis.spec.arguments import require_choice
+from ordinalis.spec.model import LINKS
 
 
 def _numbers(name: str, values: ArrayLike) -> Floats:

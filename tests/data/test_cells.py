@@ -10,7 +10,8 @@ from hypothesis import given, strategies as st
 
 import ordinalis as od
 from ordinalis.data import containers, files
-from ordinalis.data.cells import as_predictor, read_cells
+from ordinalis.data.cells import read_cells
+from ordinalis.data.columns import as_predictor
 from ordinalis.data.count_tables import melt_counts
 from ordinalis.data.tables import select
 

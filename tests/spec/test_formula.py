@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 from ordinalis.errors import FormulaError
-from ordinalis.spec.formula import parse_formula, parse_predictor, quote, term_name
+from ordinalis.spec.expressions import quote
+from ordinalis.spec.formula import parse_formula, parse_predictor, term_name
 
 
 def groups_of(formula):

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Ints
-from ordinalis.data.limits import MAX_LEVELS
 from ordinalis.data.ranges import Stretch, interval, stretches
 from ordinalis.data.scales import (
     Answer,
@@ -32,6 +31,7 @@ from ordinalis.data.values import (
 from ordinalis.data.wordings import word_key
 from ordinalis.errors import DataError
 
+MAX_LEVELS = 20_000  # a continuous outcome has a level for each distinct value
 BLANK = -1  # in place of a level: the cell is empty
 LISTED = -2  # in place of a level: the value is listed in `missing`
 

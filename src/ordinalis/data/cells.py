@@ -8,22 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Bools, Floats, Ints
-from ordinalis.data.answers import BLANK, LISTED, Answers, read_answers, read_scale
+from ordinalis.data.answers import BLANK, LISTED, Answers, read_answers
 from ordinalis.data.columns import as_counts, as_labels, as_predictor
 from ordinalis.data.scales import Scale
 from ordinalis.data.tables import check_missing, tally
 from ordinalis.data.values import listing, text_of
 from ordinalis.errors import DataError
-
-__all__ = [
-    "Cells",
-    "Scale",
-    "as_labels",
-    "as_predictor",
-    "read_answers",
-    "read_cells",
-    "read_scale",
-]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from ordinalis.data.limits import MAX_TITLE_ROWS
+from ordinalis.data.sheets import MAX_TITLE_ROWS
 from ordinalis.errors import DataError
 
 _HEAD_BYTES = 4_000_000

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Bools, Ints
-from ordinalis.data.cells import Scale
 from ordinalis.data.columns import as_predictor, where
 from ordinalis.data.factors import labelled, positions
 from ordinalis.data.layout import Layout, Rows
 from ordinalis.data.linear import LinearEncoder, group_labels
+from ordinalis.data.scales import Scale
 from ordinalis.data.tables import select
 from ordinalis.data.transforms import Table, Values
 from ordinalis.data.values import is_blank, listing, number_of, text_of

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.data.capacity import MAX_COLUMNS, require_columns
-from ordinalis.data.cells import as_labels
+from ordinalis.data.columns import as_labels
 from ordinalis.data.transforms import Table, Transforms, Values, as_numbers, moments
 from ordinalis.data.values import listing, text_of
 from ordinalis.errors import DataError

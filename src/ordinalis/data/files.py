@@ -17,9 +17,9 @@ from ordinalis.data import containers, sheets
 from ordinalis.data.columns import ROW
 from ordinalis.data.delimited import read_delimited
 from ordinalis.data.foreign import read_labelled, read_workbook
-from ordinalis.data.limits import MAX_TITLE_ROWS
 from ordinalis.data.names import find_columns
 from ordinalis.data.numerals import decimal_mark, typed_column
+from ordinalis.data.sheets import MAX_TITLE_ROWS
 from ordinalis.data.values import as_list, listing
 from ordinalis.errors import DataError
 

@@ -9,7 +9,7 @@ import numpy as np
 from ordinalis.arrays import Ints
 from ordinalis.data.stage_counts import Responses
 from ordinalis.errors import FormulaError
-from ordinalis.spec.model import require_choice
+from ordinalis.spec.arguments import require_choice
 from ordinalis.spec.stages import CARDINAL, KNOWER_LEVELS, StageRule
 
 _NAMES = (*KNOWER_LEVELS, "six", "seven", "eight", "nine")

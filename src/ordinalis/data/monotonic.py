@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
+from ordinalis.data.answers import read_answers, read_scale
 from ordinalis.data.capacity import MAX_COLUMNS, require_columns
-from ordinalis.data.cells import read_answers, read_scale
 from ordinalis.data.factors import labelled, require_variation
 from ordinalis.data.layout import Monotonic
 from ordinalis.data.transforms import Values
 from ordinalis.data.values import listing
 from ordinalis.errors import DataError
-from ordinalis.spec.formula import MonotonicTerm, quote
+from ordinalis.spec.expressions import quote
+from ordinalis.spec.formula import MonotonicTerm
 
 
 def learn_monotonic(term: MonotonicTerm, values: Values, count: Floats) -> Monotonic:

@@ -15,6 +15,8 @@ from ordinalis.data.values import fold, is_total, number_of, text_of
 
 Rows = Sequence[Sequence[str]]
 
+MAX_TITLE_ROWS = 200  # rows searched for the header
+
 _PREVIEW_WORDS = ["survey preview", "survey test"]
 _PREVIEW_CODES = ["1", "2", "17"]  # Qualtrics' preview, test and offline preview
 _MONKEY_MARKS = {"response", "open-ended response"}

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordinalis.arrays import Ints
-from ordinalis.data.cells import Cells, Scale
+from ordinalis.data.cells import Cells
 from ordinalis.data.design import Design, design_from_cells
+from ordinalis.data.scales import Scale
 from ordinalis.data.stage_counts import Responses, StageCounts, count_responses
 from ordinalis.data.values import number_of
 from ordinalis.data.variables import Variable

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordinalis.data.limits import MAX_TOYS
 from ordinalis.data.stage_counts import Responses
 from ordinalis.data.tables import column_names
-from ordinalis.data.trials import read_trials
+from ordinalis.data.trials import MAX_TOYS, read_trials
 from ordinalis.data.values import as_list, fold, listing, number_of, text_of
 from ordinalis.errors import DataError
 from ordinalis.spec.model import ModelSpec

@@ -11,7 +11,6 @@ import pandas as pd
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.data.cells import drop_rows, group_rows
 from ordinalis.data.columns import as_labels, as_predictor, where
-from ordinalis.data.limits import MAX_TOYS
 from ordinalis.data.names import find_columns
 from ordinalis.data.tables import select
 from ordinalis.data.values import (
@@ -26,6 +25,8 @@ from ordinalis.data.values import (
 )
 from ordinalis.errors import DataError
 from ordinalis.spec.stages import StageRule
+
+MAX_TOYS = 1_000  # the largest answer of a Give-N task
 
 # pandas reads the headers 1,1,1 as 1, 1.1, 1.2; Polars as 1_duplicated_0; R as X1.1 or 1...3.
 _REQUEST = re.compile(r"X?(\d+)(?:\.\d+|\.\.\.\d+|_(?:duplicated_)?\d+)?")

@@ -10,10 +10,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.cells import Scale, group_rows
+from ordinalis.data.cells import group_rows
 from ordinalis.data.design import Design
 from ordinalis.data.encoding import Encoded
 from ordinalis.data.layout import Rows
+from ordinalis.data.scales import Scale
 from ordinalis.errors import OrdinalisError
 from ordinalis.kernels.lanes import WIDTH
 from ordinalis.kernels.levels import add_products, run, vary_cuts

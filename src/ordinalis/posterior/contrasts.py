@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Bools, Floats, Ints
-from ordinalis.data.cells import Scale, as_labels, group_rows
+from ordinalis.data.cells import group_rows
+from ordinalis.data.columns import as_labels
 from ordinalis.data.design import Design
 from ordinalis.data.names import find_columns
+from ordinalis.data.scales import Scale
 from ordinalis.data.tables import select
 from ordinalis.data.values import as_list, fold, listing, text_of
 from ordinalis.errors import DataError, OrdinalisError

@@ -9,7 +9,8 @@ from ordinalis.density.target import Target
 from ordinalis.inference.sampling import Progress, Run
 from ordinalis.posterior.diagnostics import Diagnosis, diagnose
 from ordinalis.posterior.draws import Draws
-from ordinalis.spec.samplers import NUTS, require_whole
+from ordinalis.spec.arguments import require_whole
+from ordinalis.spec.samplers import NUTS
 
 _MOST_RUNS = 5
 _MOST_WORK = 3e11  # of a repeated run: roughly a quarter of an hour

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.cells import Cells, as_labels, group_rows, read_cells
+from ordinalis.data.cells import Cells, group_rows, read_cells
+from ordinalis.data.columns import as_labels
 from ordinalis.data.design import Design
 from ordinalis.errors import DataError
 from ordinalis.posterior.pointwise import total_and_error

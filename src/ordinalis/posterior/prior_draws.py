@@ -24,7 +24,7 @@ from ordinalis.posterior.latent import Latent
 from ordinalis.posterior.prior_cuts import cuts_of_shares, log_dirichlet, separated
 from ordinalis.spec import priors as p
 from ordinalis.spec.cuts import PooledCuts, spacing
-from ordinalis.spec.formula import quote
+from ordinalis.spec.expressions import quote
 from ordinalis.spec.model import ModelSpec
 from ordinalis.spec.samplers import NUTS
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.data.cells import Scale
+from ordinalis.data.scales import Scale
 from ordinalis.data.values import as_list, fold, listing, number_of, numbered, text_of
 from ordinalis.errors import DataError, OrdinalisError
 from ordinalis.posterior.latent import Latent

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordinalis.data.cells import Cells, Scale
+from ordinalis.data.cells import Cells
 from ordinalis.data.design import Design, design_from_cells
+from ordinalis.data.scales import Scale
 from ordinalis.data.variables import Variable
 from ordinalis.posterior.archive import expect, require, texts
 from ordinalis.spec.model import ModelSpec

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.cells import Cells, Scale, group_rows
+from ordinalis.data.cells import Cells, group_rows
 from ordinalis.data.design import Design
 from ordinalis.data.encoding import Encoded
+from ordinalis.data.scales import Scale
 from ordinalis.data.source import Source
 from ordinalis.data.values import as_list, fold, listing, number_of, text_of
 from ordinalis.errors import DataError, OrdinalisError

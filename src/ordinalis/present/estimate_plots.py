@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.cells import Scale
 from ordinalis.data.design import Design
+from ordinalis.data.scales import Scale
 from ordinalis.data.values import as_list, listing
 from ordinalis.errors import OrdinalisError
 from ordinalis.kernels.selection import TAIL, mean_and_interval

@@ -14,7 +14,7 @@ from matplotlib.transforms import Bbox
 from ordinalis.errors import OrdinalisError
 from ordinalis.present.figures import GREY, INK, PALETTE, add_title, label, new_figure
 from ordinalis.present.forest import forest
-from ordinalis.spec.samplers import require_whole
+from ordinalis.spec.arguments import require_whole
 
 _MOST_POINTS = 5_000
 _MOST_NAMES = 14

@@ -12,7 +12,7 @@ from ordinalis.errors import OrdinalisError
 from ordinalis.present.bars import diverging_bars
 from ordinalis.present.forest import forest
 from ordinalis.present.survey_text import SurveyView
-from ordinalis.spec.model import require_choice
+from ordinalis.spec.arguments import require_choice
 
 _LONGEST_NAME, _WORDS_OF_CONTEXT = 55, 2
 _MEASURES = {

@@ -7,8 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from ordinalis.data.cells import Cells, Scale
+from ordinalis.data.cells import Cells
 from ordinalis.data.design import Design
+from ordinalis.data.scales import Scale
 from ordinalis.data.variables import Variable
 from ordinalis.posterior.draws import Draws
 from ordinalis.spec.cuts import FreeCuts

@@ -18,17 +18,6 @@ from ordinalis.spec.expressions import (
 )
 from ordinalis.spec.wilkinson import expand
 
-__all__ = [
-    "Factor",
-    "GroupTerm",
-    "MonotonicTerm",
-    "Predictor",
-    "Term",
-    "parse_formula",
-    "parse_predictor",
-    "quote",
-]
-
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
 _ALGEBRA = ("+", "-", "*", "**", "^", ":", "/", "%in%", "(", ")")
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from ordinalis.errors import FormulaError
+from ordinalis.spec.arguments import require_choice
 from ordinalis.spec.cuts import (
     Cuts,
     FreeCuts,
@@ -122,11 +123,6 @@ class ModelSpec:
             raise FormulaError(
                 f"The stored description of the model is damaged: {error}."
             ) from None
-
-
-def require_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise FormulaError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
 
 
 def _checked_cuts(cuts: Any, family: str) -> Cuts:

@@ -1,16 +1,10 @@
 """Sampler settings."""
 
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Any, Literal
+from typing import Literal
 
 from ordinalis.errors import OrdinalisError
-
-
-def require_whole(name: str, value: Any, least: int) -> None:
-    """Raise unless `value` is a whole number of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise OrdinalisError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+from ordinalis.spec.arguments import require_whole
 
 
 @dataclass(frozen=True)

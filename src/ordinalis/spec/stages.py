@@ -8,7 +8,8 @@ import numpy as np
 
 from ordinalis.errors import FormulaError
 from ordinalis.spec import priors as p
-from ordinalis.spec.model import LINKS, ModelSpec, require_choice
+from ordinalis.spec.arguments import require_choice
+from ordinalis.spec.model import LINKS, ModelSpec
 from ordinalis.spec.prior_keys import split_key, unknown_key
 
 KNOWER_LEVELS = ("pre", "one", "two", "three", "four", "five")

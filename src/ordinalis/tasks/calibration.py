@@ -28,7 +28,8 @@ from ordinalis.posterior.simulation import simulated_cells
 from ordinalis.posterior.thinning import evenly_spaced
 from ordinalis.posterior.uniformity import EDGES, RANKS, Uniformity, counts_below
 from ordinalis.present.simulation_text import format_calibration
-from ordinalis.spec.samplers import NUTS, Gibbs, require_whole
+from ordinalis.spec.arguments import require_whole
+from ordinalis.spec.samplers import NUTS, Gibbs
 from ordinalis.tasks.refits import Refitting, next_seed, run_all, silent
 
 if TYPE_CHECKING:

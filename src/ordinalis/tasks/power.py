@@ -22,7 +22,8 @@ from ordinalis.posterior.assumed import with_effects
 from ordinalis.posterior.fitting import Plan
 from ordinalis.posterior.simulation import simulated_cells
 from ordinalis.present.simulation_text import format_power, shares_in_words
-from ordinalis.spec.samplers import NUTS, Gibbs, require_whole
+from ordinalis.spec.arguments import require_whole
+from ordinalis.spec.samplers import NUTS, Gibbs
 from ordinalis.tasks import studies
 from ordinalis.tasks.refits import Refitting, next_seed, run_all
 from ordinalis.tasks.studies import Study, TwoArms

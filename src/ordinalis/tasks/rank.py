@@ -17,7 +17,7 @@ from ordinalis.data.values import as_list, listing
 from ordinalis.errors import DataError, FormulaError
 from ordinalis.model import Model
 from ordinalis.spec.cuts import FreeCuts, PooledCuts
-from ordinalis.spec.formula import quote
+from ordinalis.spec.expressions import quote
 from ordinalis.spec.model import ModelSpec
 from ordinalis.spec.priors import Prior
 from ordinalis.tasks.ranking import Ranking

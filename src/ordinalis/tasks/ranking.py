@@ -17,7 +17,7 @@ from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.storage import Saved, write_saved
 from ordinalis.present.rank_text import RankView, format_ranking
 from ordinalis.result import Fit
-from ordinalis.spec.samplers import require_whole
+from ordinalis.spec.arguments import require_whole
 from ordinalis.tasks.standings import Standings
 from ordinalis.words import counted, listed
 

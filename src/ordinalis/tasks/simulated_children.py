@@ -7,7 +7,7 @@ import pandas as pd
 
 from ordinalis.conversions import probabilities_from_cuts
 from ordinalis.errors import OrdinalisError
-from ordinalis.spec.samplers import require_whole
+from ordinalis.spec.arguments import require_whole
 from ordinalis.spec.stages import give_n_rule
 
 _CUTS = (-2.2, -1.1, 0.0, 0.8, 1.4)  # at the middle age

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.cells import Cells, Scale, group_rows
+from ordinalis.data.cells import Cells, group_rows
 from ordinalis.data.design import Design, design_from_cells
+from ordinalis.data.scales import Scale
 from ordinalis.data.values import listing
 from ordinalis.errors import OrdinalisError
 from ordinalis.posterior.assumed import checked_shares, find_element, read_parameters, sibling

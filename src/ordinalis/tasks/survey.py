@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from ordinalis.data.cells import Cells, Scale, read_cells
+from ordinalis.data.cells import Cells, read_cells
 from ordinalis.data.columns import as_labels
 from ordinalis.data.design import design_from_cells
 from ordinalis.data.priors import LINK_WIDTH
+from ordinalis.data.scales import Scale
 from ordinalis.data.tables import Tally, check_missing, tally
 from ordinalis.data.values import as_list, fold, listing, text_of
 from ordinalis.errors import DataError, FormulaError
 from ordinalis.model import Model
 from ordinalis.result import Fit
+from ordinalis.spec.arguments import require_choice, require_whole
 from ordinalis.spec.cuts import FreeCuts, SeparateCuts
-from ordinalis.spec.formula import quote
-from ordinalis.spec.model import LINKS, ModelSpec, require_choice
+from ordinalis.spec.expressions import quote
+from ordinalis.spec.model import LINKS, ModelSpec
 from ordinalis.spec.priors import HalfNormal, Normal, Prior
-from ordinalis.spec.samplers import require_whole
 from ordinalis.tasks.item_scales import item_scales
 from ordinalis.tasks.roles import require_columns
 from ordinalis.tasks.survey_fit import SurveyFit

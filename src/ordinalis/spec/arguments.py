@@ -1,0 +1,18 @@
+"""Checks of simple arguments, for every public call."""
+
+from numbers import Integral
+from typing import Any
+
+from ordinalis.errors import FormulaError, OrdinalisError
+
+
+def require_whole(name: str, value: Any, least: int) -> None:
+    """Raise unless `value` is a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise OrdinalisError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def require_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+    """Raise unless `value` is one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise FormulaError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
