@@ -69,11 +69,10 @@ class Model:
         """Return the model of a design that is already encoded, such as `fit.design`."""
         model = cls.__new__(cls)
         model._prepare(design, check)
-        model._source = Source()
         return model
 
     def _prepare(self, design: Design, check: bool) -> None:
-        self.design, self._findings = design, check_identifiability(design)
+        self.design, self._findings, self._source = design, check_identifiability(design), Source()
         fatal = [finding.text for finding in self._findings if finding.fatal]
         if fatal and check:
             raise IdentifiabilityError("\n".join(fatal))

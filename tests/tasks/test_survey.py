@@ -82,13 +82,78 @@ def test_pairing_narrows_differences_and_shares_stay_averages():
     assert_frame_equal(once.table, apart.table)
 
 
-def test_consistent_respondents_keep_their_shares():
-    rng = np.random.default_rng(2)
-    first = rng.choice(5, 200, p=[0.05, 0.1, 0.15, 0.25, 0.45])
-    second = (first + rng.choice([-1, 0, 1], 200, p=[0.3, 0.4, 0.3])).clip(0, 4)
-    table = {"id": [*range(200)] * 2, "wave": np.repeat([1, 2], 200), "y": np.r_[first, second]}
-    shares = od.survey(table, items=["y"], by="wave", respondent="id", seed=1).shares
-    assert_allclose(shares["mean"], shares["observed"], atol=0.025)
+def waves(*answers):
+    people, wave = np.indices(np.transpose(answers).shape).reshape(2, -1)
+    return {"id": people, "wave": wave, "y": np.transpose(answers).ravel()}
+
+
+def paired_survey(table, **options):
+    return od.survey(table, items=["y"], respondent="id", **{"by": "wave", "seed": 1} | options)
+
+
+@pytest.mark.parametrize("counts", [[5, 10, 15, 25, 45], [0, 3, 4, 3, 2]])
+def test_people_who_repeat_themselves_keep_the_exact_shares(counts):
+    first = np.repeat(range(5), counts)
+    found = paired_survey(waves(first, np.r_[4, first[1:]]), levels=range(5))
+    exact, shares = stats.beta(np.add(counts, 1), sum(counts) + 4 - np.array(counts)), found.shares
+    assert_allclose(shares["mean"][:5], exact.mean(), atol=0.005)
+    assert_allclose(shares[["lower", "upper"]][:5].T, exact.interval(0.95), atol=0.015)
+    assert found.diagnose().ok
+    assert "the answers of each id paired" in str(found)
+
+
+def test_a_repeated_answer_tells_nothing_new():
+    counts = np.array([0, 30, 40, 30, 100])
+    first = np.repeat(range(5), counts)
+    twice = paired_survey(waves(first, first), by=None, levels=range(5))
+    exact = stats.beta(counts + 1, 204 - counts).interval(0.95)
+    assert_allclose(twice.shares[["lower", "upper"]].T, exact, atol=0.006)
+
+
+def stayers_and_movers(rng):
+    before, after = np.array([0.05, 0.1, 0.15, 0.25, 0.45]), np.full(5, 0.2)
+    first = rng.choice(5, 400, p=before)
+    second = np.where(rng.random(400) < 0.15, rng.choice(5, 400), first)
+    return waves(first, second), [before, 0.85 * before + 0.15 * after]
+
+
+def few_people_who_answer_often(rng):
+    alpha, person = np.array([1, 2, 3, 2, 2]), np.repeat(range(12), 30)
+    answers = [rng.choice(5, 30, p=own) for own in rng.dirichlet(alpha, 12)]
+    return {"id": person, "wave": person // 6, "y": np.ravel(answers)}, [alpha / 10] * 2
+
+
+@pytest.mark.filterwarnings("ignore::ordinalis.CheckWarning")
+@pytest.mark.parametrize("simulate", [stayers_and_movers, few_people_who_answer_often])
+def test_paired_intervals_cover_the_truth(simulate):
+    rng, covered = np.random.default_rng(3), []
+    for seed in range(120):
+        table, (before, after) = simulate(rng)
+        rows = paired_survey(table, levels=range(5), seed=seed, draws=250).table
+        rows, truth = rows[rows["measure"] == "share"], np.r_[before, after, after - before]
+        covered.append((rows["lower"] <= truth) & (truth <= rows["upper"]))
+    # Shares, then differences. Each has 600 intervals or more, and so an error near 0.01.
+    assert 0.91 < np.mean(covered, axis=0)[:10].mean() < 0.99
+    assert 0.91 < np.mean(covered, axis=0)[10:].mean() < 0.99
+
+
+def test_paired_ranges_are_shared_out_as_without_pairing():
+    first = np.repeat(["1", "2", "3", "2 or 3", "at least 2"], [10, 12, 3, 20, 5])
+    table = waves(first, first[::-1])
+    paired = paired_survey(table, levels=[1, 2, 3, 4])
+    apart = od.survey(table, items=["y"], by="wave", levels=[1, 2, 3, 4], seed=1)
+    numbers = ["mean", "lower", "upper"]
+    assert_allclose(paired.shares[numbers], apart.shares[numbers], atol=0.02)
+
+
+def test_a_paired_survey_takes_a_dirichlet_prior_and_is_saved(tmp_path):
+    table = waves([1, 2, 2, 3], [2, 2, 3, 3])
+    found = paired_survey(table, priors={"cut": od.InducedDirichlet([6, 1, 1])})
+    assert_allclose(found.shares["mean"][:3], np.array([7, 3, 2]) / 12, atol=0.01)
+    found.save(tmp_path / "paired")
+    assert str(od.load(tmp_path / "paired")) == str(found)
+    with pytest.raises(od.FormulaError, match="leave out `respondent`"):
+        paired_survey(table, priors={"cut": od.Normal(0, 3)})
 
 
 def test_the_questions_of_a_grid_can_be_told_apart():

@@ -9,7 +9,7 @@ from ordinalis.data.design import Design
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.present.report import Facts, Part, Points, Section, Table
-from ordinalis.present.text import ESTIMATE_HEADER, estimate_rows, fit_sections
+from ordinalis.present.text import ESTIMATE_HEADER, estimate_rows, fit_sections, format_run
 from ordinalis.spec.cuts import (
     EquidistantCuts,
     PinnedCuts,
@@ -80,8 +80,7 @@ def sampling_sentences(draws: Draws) -> str:
         found.append(counted(diagnosis.divergences, "divergent transition"))
     return (
         f"The posterior was sampled with Ordinalis {__version__} ({samples.method}; seed "
-        f"{samples.seed}), in {counted(draws.chains, 'chain')} of {counted(draws.draws, 'draw')} "
-        f"after {samples.warmup:,} of warm-up. The convergence checks "
+        f"{samples.seed}), in {format_run(draws)}. The convergence checks "
         f"{'passed' if diagnosis.ok else 'FAILED'}{f', with {listed(found)}' if found else ''}. "
         "Intervals are central 95% posterior intervals."
     )

@@ -28,8 +28,8 @@ def survey_sections(view: SurveyView, plots: "SurveyPlots") -> Iterator[Section]
     yield Section("The data as read", [Facts({"Scales": facts["Answers"], "Rows": facts["Data"]})])
     yield Section("Priors", [Facts({"Priors": facts["Priors"]})])
     model = f"We fitted Bayesian ordinal models, {'; with '.join(facts['Model'])}."
-    sampling = sampling_sentences(replace(view.draws, diagnosis=view.diagnosis))
-    yield Section("Methods", [f"{model} {sampling}"])
+    sampling = [sampling_sentences(replace(each, diagnosis=view.diagnosis)) for each in view.draws]
+    yield Section("Methods", [" ".join([model, *sampling])])
 
 
 def notebook_sections(view: SurveyView) -> list[Section]:

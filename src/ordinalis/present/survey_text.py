@@ -33,7 +33,7 @@ class SurveyView:
     """What is shown of a survey."""
 
     designs: Mapping[str, Design]  # by item
-    draws: Draws  # of the first item; all are sampled alike
+    draws: tuple[Draws, ...]  # of one item for each method of sampling
     table: pd.DataFrame
     diagnosis: Diagnosis
     notes: tuple[str, ...]
@@ -92,9 +92,10 @@ class SurveyView:
         model = [f"one for each item: cumulative family, {first.link} link"]
         if self.by:
             model[0] += f", separate cuts for each {self.by}"
-        if paired := [item for item in designs if designs[item].encoding.location.groupings]:
-            respondent = designs[paired[0]].encoding.location.groupings[0].name
-            model.append(f"an effect of each {respondent}, averaged over, in {self._named(paired)}")
+        others = {item: set(design.cells.table) - {self.by} for item, design in designs.items()}
+        if paired := [item for item in designs if others[item]]:
+            (respondent,) = others[paired[0]]
+            model.append(f"the answers of each {respondent} paired, in {self._named(paired)}")
         rows = {
             item: [
                 "; ".join(format_rows(design.cells)).replace(f": {item} is ", ": the answer is ")
@@ -110,7 +111,7 @@ class SurveyView:
             "Answers": scales,
             "Data": self._merged(rows),
             "Priors": self._merged(priors),
-            "Sampler": [format_sampling(self.draws)],
+            "Sampler": list(map(format_sampling, self.draws)),
             "Notes": list(self.notes),
         }
 

@@ -69,11 +69,14 @@ def format_sections(sections: dict[str, list[str]]) -> str:
 
 def format_sampling(draws: Draws) -> str:
     """Return the method, the size of the run and the seed."""
-    samples = draws.samples
-    return (
-        f"{samples.method}; {counted(draws.chains, 'chain')} of {counted(draws.draws, 'draw')} "
-        f"after {samples.warmup:,} of warm-up; seed {samples.seed}"
-    )
+    return f"{draws.samples.method}; {format_run(draws)}; seed {draws.samples.seed}"
+
+
+def format_run(draws: Draws) -> str:
+    """Return "4 chains of 1,000 draws after 150 of warm-up"."""
+    warmup = draws.samples.warmup
+    run = f"{counted(draws.chains, 'chain')} of {counted(draws.draws, 'draw')}"
+    return f"{run} after {warmup:,} of warm-up" if warmup else run
 
 
 def format_estimates(draws: Draws, names: Sequence[str]) -> str:

@@ -9,7 +9,6 @@ import numpy as np
 from ordinalis.data.cells import Cells, read_cells
 from ordinalis.data.columns import as_labels
 from ordinalis.data.design import design_from_cells
-from ordinalis.data.priors import LINK_WIDTH
 from ordinalis.data.scales import Scale
 from ordinalis.data.tables import Tally, check_missing, tally
 from ordinalis.data.values import as_list, fold, listing, text_of
@@ -20,8 +19,9 @@ from ordinalis.spec.arguments import require_choice, require_whole
 from ordinalis.spec.cuts import FreeCuts, SeparateCuts
 from ordinalis.spec.expressions import quote
 from ordinalis.spec.model import LINKS, ModelSpec
-from ordinalis.spec.priors import HalfNormal, Normal, Prior
+from ordinalis.spec.priors import Prior
 from ordinalis.tasks.item_scales import item_scales
+from ordinalis.tasks.paired_shares import PairedModel
 from ordinalis.tasks.roles import require_columns
 from ordinalis.tasks.survey_fit import SurveyFit
 from ordinalis.words import listed
@@ -51,8 +51,8 @@ def survey(
         data: a table or the path of a file, with a column for each item.
         items: the columns of answers. A missing answer drops its row from that item alone.
         by: a column of groups, waves or conditions. Each gets its own cuts, and so its own shares.
-        respondent: a column that identifies people. Where they answer more than once, each has an
-            effect, which pairs the comparisons. Shares are then averaged over people.
+        respondent: a column that identifies people. Their answers then vary together, which pairs
+            the comparisons and allows for repeats within a group.
         top: how many of the highest levels make the top box: by default 2, or 1 on a scale of three
             levels or fewer. It never takes in the whole of a short scale.
         reference: the group with which the others are compared; by default the first.
@@ -80,17 +80,16 @@ def survey(
         raise FormulaError(f"`top` counts levels, so it must be below the scale's {longest}.")
 
     # Every item is checked before the first is fitted.
-    models = {}
+    models: dict[str, Model] = {}
     for item, scale in scales.items():
         cells = _read_item(rows, item, scale, by, respondent, weights, missing)
-        paired = respondent if respondent in cells.table else None
-        terms = f"(1 | {quote(paired)})" if paired else "1"
-        cuts = FreeCuts() if by is None else SeparateCuts(by)
-        formula = f"{quote(item)} ~ {terms}"
+        formula, cuts = f"{quote(item)} ~ 1", FreeCuts() if by is None else SeparateCuts(by)
         spec = ModelSpec(formula, None, link, "cumulative", cuts, weights, priors or {})
-        if paired:
-            spec = replace(spec, priors={**_paired_priors(paired, link), **spec.priors})
-        models[item] = Model.from_design(design_from_cells(spec, cells))
+        design = design_from_cells(spec, cells)
+        if respondent is not None and respondent in cells.table:
+            models[item] = PairedModel(design, respondent)
+        else:
+            models[item] = Model.from_design(design)
     fits: dict[str, Fit] = {}
     for item, model in models.items():
         fits[item] = model.fit(**sampling)
@@ -100,15 +99,6 @@ def survey(
         for item, labels in borrowed.items()
     )
     return SurveyFit(fits, None if top is None else int(top), reference, notes)
-
-
-def _paired_priors(respondent: str, link: str) -> dict[str, Prior]:
-    """Consistent people need a large sd and cuts far apart.
-
-    The usual priors resist both, which would pull the shares away from the answers.
-    """
-    width = LINK_WIDTH[link]
-    return {"cut": Normal(0, 10 * width), f"sd_{respondent}": HalfNormal(5 * width)}
 
 
 def _reference_group(rows: Tally, by: str | None, reference: Any, missing: Any) -> str | None:

@@ -45,8 +45,9 @@ class SurveyFit:
         """What the printed form, the plots and the report are made from."""
         fits = self.fits.items()
         notes = [*self.borrowed, *(f"{item}: {note}" for item, fit in fits for note in fit.notes)]
-        designs, first = {item: fit.design for item, fit in fits}, next(iter(self.fits.values()))
-        return SurveyView(designs, first.draws, self.table, self.diagnose(), tuple(notes))
+        designs = {item: fit.design for item, fit in fits}
+        draws = {fit.draws.samples.method: fit.draws for _, fit in fits}
+        return SurveyView(designs, tuple(draws.values()), self.table, self.diagnose(), tuple(notes))
 
     def _items(self) -> Iterable[ItemShares]:
         return (ItemShares(fit, self.top) for fit in self.fits.values())
