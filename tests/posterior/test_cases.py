@@ -107,14 +107,15 @@ def test_simulated_answers_follow_the_probabilities(family):
     assert_array_equal(answers, cases.simulate(seed=3))
 
 
-@pytest.mark.parametrize("kind", ["scale", "scales", "pooled", "varying"])
-def test_blocks_threads_and_company_change_nothing(kind, monkeypatch):
+@pytest.mark.parametrize("groups", ["fitted", "population"])
+@pytest.mark.parametrize("kind", ["slopes", "scale", "scales", "pooled", "varying"])
+def test_blocks_threads_and_company_change_nothing(kind, groups, monkeypatch):
     design = design_of_kind(kind)
     values, table = engine_values(design)[0], survey(20)
     table.loc[::3, "judge"], table.loc[::4, "site"] = list("pqrpqrp"), "south"
 
     def predict(rows):
-        return Cases.of_table(Parameters(design.encoding, values, 1), rows).probabilities()
+        return Cases.of_table(Parameters(design.encoding, values, 1), rows, groups).probabilities()
 
     together = predict(table)
     assert_array_equal(together, [predict(table[i : i + 1])[0] for i in range(20)])
@@ -130,8 +131,7 @@ def population_of(design, samples, **changes):
 def test_new_effects_have_the_populations_covariance():
     design, correlation = design_of_kind("slopes"), np.array([[1, -0.7], [-0.7, 1]])
     parameters = population_of(design, 40_000, sd_judge=[2.0, 0.5], cor_judge=correlation)
-    first, second = (parameters.new_effects("", 0, label) for label in "pq")
-    standardised = np.vstack([first, second]) / np.c_[[2, 0.5, 2, 0.5]]
+    standardised = parameters.new_effects("", 0, ["p", "q"]) / np.c_[[2, 0.5, 2, 0.5]]
     assert_allclose(np.cov(standardised), np.kron(np.eye(2), correlation), atol=0.03)
 
 
@@ -161,6 +161,15 @@ def test_population_matches_a_fine_integral(family, link, sd):
     expected = np.average(transcription(family, link, x), axis=1, weights=stats.norm.pdf(z))
     found = Cases.of_table(parameters, {"any": [0]}, "population").probabilities()
     assert_allclose(found[0, :, 0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("location", [-200.0, 200.0])
+def test_population_keeps_the_digits_of_a_far_tail(location):
+    design = design_of("y ~ x + (1 | judge)", survey())
+    parameters = population_of(design, 1, sd_judge=[0.5], coef=[1.0], cut=[-1.0, 0, 0.5, 1])
+    found = Cases.of_table(parameters, {"x": [location]}, "population").probabilities()
+    # So far out, the logistic tail is an exponential, whose mean over a normal is known.
+    assert_allclose(found[0, 0 if location > 0 else -1], np.exp(-201 + 0.5**2 / 2), rtol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,6 @@
 """Encoded rows under some parameters, worked through in blocks of bounded memory."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, Literal, TypeVar, get_args
 
@@ -18,7 +16,7 @@ from ordinalis.data.scales import Scale
 from ordinalis.errors import OrdinalisError
 from ordinalis.kernels.lanes import WIDTH
 from ordinalis.kernels.levels import add_products, run, vary_cuts
-from ordinalis.posterior.fitting import available_threads
+from ordinalis.posterior.blocks import map_blocks
 from ordinalis.posterior.latent import Latent, NewGroups
 from ordinalis.posterior.parameters import Parameters
 from ordinalis.spec.cuts import PooledCuts, middle_cut
@@ -27,7 +25,6 @@ Groups = Literal["fitted", "typical", "population"]
 Result = TypeVar("Result")
 
 _BLOCK = 500_000  # doubles in a block's largest array, unless one row needs more
-_MOST_THREADS = 8
 
 
 def encoded_cells(design: Design) -> Encoded:
@@ -114,27 +111,14 @@ class Cases:
         levels = len(self.encoding.levels)
         # Without one set of cuts on one latent line, a block needs room for every level anyway.
         is_simple = self._shared and self.encoding.spec.family == "cumulative"
-        least = 2 if is_simple and self.groups != "population" else levels
+        least = 2 if is_simple else levels
+        if self.groups == "population":
+            least = 2 * levels  # for averaged cuts too; larger blocks spend their time on new pages
         length = max(1, _BLOCK // (max(depth or levels, least) * self.parameters.width))
         parts = self.by_scale(np.arange(self.size) if rows is None else rows)
         blocks = [part[i : i + length] for part in parts for i in range(0, len(part), length)]
 
-        def task(block: Ints) -> tuple[Ints, Result]:
-            return block, work(block, self.latent(block))
-
-        # The first block runs alone, because it may compile kernels and fill caches.
-        yield from map(task, blocks[:1])
-        threads = min(available_threads(), _MOST_THREADS, len(blocks) - 1)
-        if threads < 2:
-            yield from map(task, blocks[1:])
-            return
-        with ThreadPoolExecutor(threads) as pool:
-            waiting: deque[Future[tuple[Ints, Result]]] = deque()
-            for block in blocks[1:]:
-                waiting.append(pool.submit(task, block))
-                if len(waiting) > 2 * threads:
-                    yield waiting.popleft().result()
-            yield from (future.result() for future in waiting)
+        return map_blocks(lambda block: (block, work(block, self.latent(block))), blocks)
 
     def gather(
         self, work: Callable[[Ints, Latent], Floats], size: int, quantities: int | None = None
@@ -236,13 +220,15 @@ class Cases:
             if is_new.any():
                 labels, own = self.encoded.unseen[grouping.name], np.zeros_like(level)
                 new, own[is_new] = np.unique(level[is_new], return_inverse=True)
-                names = (labels[number] for number in new - len(grouping.levels))
-                drawn = np.vstack([parameters.new_effects(prefix, position, n) for n in names])
+                names = [labels[number] for number in new - len(grouping.levels)]
+                drawn = parameters.new_effects(prefix, position, names)
                 _add_groups(out, drawn, own, slopes * is_new[:, None])
         return out
 
     def _spread(self, prefix: str, encoded: Rows, rows: Ints) -> Floats:
-        """Return the sd, between new groups, of the sum of their effects."""
+        """Return the sd, between new groups, of the sum of their effects. Rows may share one."""
+        if all((slopes[rows] == slopes[rows[0]]).all() for slopes in encoded.slopes):
+            rows = rows[:1]
         variance = np.zeros((len(rows), self.parameters.width))
         groupings = self.parameters.layout(prefix).groupings
         for grouping, slopes in zip(groupings, encoded.slopes, strict=True):

@@ -1,6 +1,5 @@
 """The latent line of a block of rows in every draw, and the answers that follow from it."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -11,6 +10,7 @@ from ordinalis.arrays import Floats, Ints
 from ordinalis.kernels.functions import link_functions
 from ordinalis.kernels.lanes import WIDTH
 from ordinalis.kernels.levels import TILE, count_below, levels_kernel, range_kernel, run
+from ordinalis.kernels.logistic_normal import mean_odds
 
 # The trapezoid rule converges geometrically on smooth integrands, at a rate set by the distance to
 # their nearest pole. These steps, in units of the scale, give errors below 1e-5.
@@ -24,7 +24,7 @@ _MOST_NODES = 200  # on each side
 class NewGroups:
     """The variation between groups that a `Latent` is to be averaged over."""
 
-    location_sd: Floats  # (rows, padded draws)
+    location_sd: Floats  # (rows, padded draws), or (1, padded draws) for all rows
     log_scale_sd: Floats
     cut_shares: Floats | None  # with pooled cuts, the weight of each set; every row uses them all
 
@@ -74,9 +74,8 @@ class Latent:
         if self.new_groups is None:
             latent._add(out, target, weight, score)
             return out
-        for row in range(rows):
-            for nodes, shares in latent._quadrature(row):
-                nodes._add(out, np.full(len(shares), target[row]), weight[row] * shares, score)
+        for some, group, share in latent._quadrature():
+            group._add(out, target[some], share * weight[some], score)
         return out
 
     def log_probability(self, low: ArrayLike, high: ArrayLike) -> Floats:
@@ -141,40 +140,71 @@ class Latent:
         merged = replace(self, cuts=self.cuts.take(kept, axis=1), odds=odds)
         return merged, score[np.append(kept, -1)]
 
-    def _quadrature(self, row: int) -> Iterator[tuple["Latent", Floats]]:
-        """Yield groups that stand for the whole population of one row, with their shares."""
-        assert self.new_groups is not None
-        location_sd, cut_shares = self.new_groups.location_sd[row], self.new_groups.cut_shares
-        log_scale_sd, location = self.new_groups.log_scale_sd[row], self.location[row]
-        typical = self.sharpness[min(row, len(self.sharpness) - 1)]
-        sets = [(self.cut_set[row], 1.0)] if cut_shares is None else list(enumerate(cut_shares))
+    def _only(self, rows: Ints) -> "Latent":
+        """Return some of the rows, with no averaging."""
+        return replace(
+            self,
+            location=self.location[rows],
+            sharpness=_of_rows(self.sharpness, rows),
+            cut_set=self.cut_set[rows],
+            new_groups=None,
+        )
+
+    def _quadrature(self) -> Iterator[tuple[Ints, "Latent", float]]:
+        """Yield rows, a group that stands for part of their population, and that part's share.
+
+        A row's nodes depend on that row alone, so it predicts the same in any company.
+        """
+        groups = self.new_groups
+        assert groups is not None
+        sets = [(self.cut_set, 1.0)]
+        if groups.cut_shares is not None:
+            sets = [(np.full_like(self.cut_set, k), s) for k, s in enumerate(groups.cut_shares)]
+        for rows, nodes, shares in self._normal_nodes(groups.log_scale_sd / _LOG_SCALE_STEP):
+            typical, location_sd = self._only(rows), _of_rows(groups.location_sd, rows)
+            for z, scale_share in zip(nodes, shares, strict=True):
+                sharpness = typical.sharpness * np.exp(z * _of_rows(groups.log_scale_sd, rows))
+                for cut_set, cut_share in sets:
+                    own = replace(typical, sharpness=sharpness, cut_set=cut_set[rows])
+                    for some, group, share in own._over_locations(location_sd):
+                        yield rows[some], group, scale_share * cut_share * share
+
+    def _over_locations(self, sd: Floats) -> Iterator[tuple[Ints, "Latent", float]]:
+        """Yield the same for groups that differ only in their location."""
+        if (self.family, self.link) == ("cumulative", "probit"):
+            # A normal location only widens the normal noise.
+            wider = replace(self, sharpness=1 / np.hypot(1 / self.sharpness, sd))
+            yield np.arange(len(self.location)), wider, 1.0
+            return
         # Each further level makes the other families' probabilities turn faster.
         haste = {"cumulative": 1, "sequential": min(self.levels / 2, 2.5)}
         step = _STEP[self.link] / haste.get(self.family, self.levels / 2)
-        for z, share in zip(*_normal_nodes(log_scale_sd.max() / _LOG_SCALE_STEP), strict=True):
-            sharpness = typical * np.exp(z * log_scale_sd) if z else typical
-            if (self.family, self.link) == ("cumulative", "probit"):
-                # A normal location only widens the normal noise.
-                sharpness, pace = 1 / np.hypot(1 / sharpness, location_sd), 0.0
-            else:
-                pace = (location_sd * sharpness).max() / step
-            nodes, shares = _normal_nodes(pace)
-            spread = replace(
-                self,
-                location=location + nodes[:, None] * location_sd,
-                sharpness=sharpness[None],
-                new_groups=None,
-            )
-            for cut_set, cut_share in sets:
-                own = replace(spread, cut_set=np.full(len(nodes), cut_set))
-                yield own, share * cut_share * shares
+        for rows, nodes, shares in self._normal_nodes(sd * self.sharpness / step):
+            typical, own_sd, side = self._only(rows), _of_rows(sd, rows), len(nodes) // 2
+            if (self.family, self.link) == ("cumulative", "logit") and 0 < side < _MOST_NODES:
+                yield rows, typical._with_mean_odds(nodes[side + 1] * own_sd, shares[side:]), 1.0
+                continue
+            for z, share in zip(nodes, shares, strict=True):
+                yield rows, replace(typical, location=typical.location + z * own_sd), share
+
+    def _with_mean_odds(self, step: Floats, shares: Floats) -> "Latent":
+        """Average over locations that lie `step` apart. `shares` run outwards from the middle."""
+        rows, growth = len(self.location), 2 * np.cosh(step * self.sharpness)
+        odds = np.empty((rows, *self.cuts.shape[1:]))
+        line = *self._arguments(self.sharpness, self.cuts), self.cut_set.astype(np.uint32)
+        run(mean_odds, *line, growth, len(growth) > 1, len(shares), shares, odds)
+        return replace(self, cut_set=np.arange(rows), odds=(self.location, odds))
+
+    def _normal_nodes(self, pace: Floats) -> Iterator[tuple[Ints, Floats, Floats]]:
+        """Yield rows, with nodes and shares for a standard normal: `pace` to a unit, or more."""
+        most = np.broadcast_to(pace.max(axis=1), len(self.location))
+        sides = np.ceil(np.fmin(_REACH * np.hypot(1, most), _MOST_NODES)) * (most != 0)
+        for side in np.unique(sides):
+            nodes = np.arange(-side, side + 1) * (_REACH / max(side, 1))
+            weights = np.exp(-0.5 * nodes**2)
+            yield np.flatnonzero(sides == side), nodes, weights / weights.sum()
 
 
-def _normal_nodes(pace: float) -> tuple[Floats, Floats]:
-    """Return nodes and weights for a standard normal, with `pace` nodes to a unit or more."""
-    if not pace:
-        return np.zeros(1), np.ones(1)
-    count = math.ceil(min(_REACH * math.hypot(1.0, pace), _MOST_NODES))
-    nodes = np.arange(-count, count + 1) * (_REACH / count)
-    weights = np.exp(-0.5 * nodes**2)
-    return nodes, weights / weights.sum()
+def _of_rows(values: Floats, rows: Ints) -> Floats:
+    """Return some rows of an array, whose only row may stand for all."""
+    return values if len(values) == 1 else values[rows]

@@ -1,7 +1,7 @@
 """Values of the parameters, as the tables that predictions read. New groups are drawn here."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
@@ -46,7 +46,7 @@ class Parameters:
         groupings = (*encoding.location.groupings, *encoding.scale.groupings)
         largest = max([len(encoding.levels), *(len(grouping.terms) for grouping in groupings)])
         remember = lru_cache(max(1, _REMEMBERED // (largest * self.samples)))
-        self.new_effects = remember(self._new_effects)
+        self._new_normals = remember(self._draw_normals)
         self.new_cuts = remember(self._new_cuts)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -125,7 +125,11 @@ class Parameters:
         digest = hashlib.sha256(ascii((self.seed, *names)).encode()).digest()
         return np.random.default_rng(int.from_bytes(digest[:16]))
 
-    def _new_effects(self, prefix: str, position: int, label: str) -> Floats:
+    def _draw_normals(self, name: str, label: str, terms: int) -> Floats:
+        return self._generator(name, label).standard_normal((terms, self.samples))
+
+    def new_effects(self, prefix: str, position: int, labels: Sequence[str]) -> Floats:
+        """Return the effects of new groups, as (labels * terms, samples)."""
         grouping = self.layout(prefix).groupings[position]
 
         def root() -> Floats:
@@ -137,8 +141,11 @@ class Parameters:
             return (sd * (axes * np.sqrt(variances.clip(min=0))[:, None]) @ axes.mT).T.copy()
 
         factor = self._once(f"root {prefix}{grouping.name}", root)
-        rng = self._generator(f"{prefix}effect_{grouping.name}", label)
-        return (factor * rng.standard_normal(factor.shape[1:])[:, None]).sum(axis=0)
+        name, out = f"{prefix}effect_{grouping.name}", np.empty((len(labels), *factor.shape[1:]))
+        for label, effects in zip(labels, out, strict=True):
+            normals = self._new_normals(name, label, len(factor))
+            np.einsum("ijs,is->js", factor, normals, out=effects)
+        return out.reshape(-1, self.samples)
 
     def cuts_of(self, groups: Ints) -> Floats:
         """Return the cuts of known groups on one scale, as (groups, cuts, padded draws)."""

@@ -1,7 +1,6 @@
 """Items' expected scores and ranks, worked out from the draws in blocks of bounded memory."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.kernels.selection import TAIL, mean_and_interval
-from ordinalis.posterior.fitting import available_threads
+from ordinalis.posterior.blocks import map_blocks
 from ordinalis.posterior.latent import Latent
 from ordinalis.result import Fit
 from ordinalis.spec.cuts import PooledCuts
@@ -17,7 +16,6 @@ from ordinalis.spec.cuts import PooledCuts
 _BLOCK = 250_000  # values in one block
 _MOST_RANKS = 40_000_000  # items x draws that are ranked: 160 MB
 _FEWEST_RANKED_DRAWS = 100
-_MOST_THREADS = 8
 _EVERY_PAIR = 1_000  # items, up to which each pair is a candidate for a reversal
 _CANDIDATES = 2_000
 
@@ -43,9 +41,9 @@ class Standings:
         grouping = self.parameters.layout(prefix).groupings[position]
         is_new = items >= len(self._rated)
         out = self.parameters.padded(self.parameters.effects(prefix, grouping)[items * ~is_new])
-        for row in np.flatnonzero(is_new):
-            drawn = self.parameters.new_effects(prefix, position, self.labels[items[row]])
-            out[row] = self.parameters.padded(drawn[0])
+        if labels := [self.labels[item] for item in items[is_new]]:
+            drawn = self.parameters.new_effects(prefix, position, labels)
+            out[is_new] = self.parameters.padded(drawn)
         return out
 
     def _draws(self, items: Ints) -> tuple[Floats, Floats, Floats]:
@@ -156,11 +154,7 @@ class Standings:
 def _in_blocks(work: Callable[[slice], Any], size: int, depth: int) -> Iterator[Any]:
     """Yield `work` of each stretch of `size` rows, in order. A row holds `depth` values."""
     length = max(1, _BLOCK // depth)
-    parts = [slice(start, start + length) for start in range(0, size, length)]
-    # The first block runs alone, because it may compile kernels and fill caches.
-    yield from map(work, parts[:1])
-    with ThreadPoolExecutor(min(available_threads(), _MOST_THREADS)) as pool:
-        yield from pool.map(work, parts[1:])
+    return map_blocks(work, [slice(start, start + length) for start in range(0, size, length)])
 
 
 def _rank_intervals(values: Floats) -> Ints:
