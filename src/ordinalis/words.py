@@ -13,12 +13,17 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
 
 
+def abridged(names: Sequence[str], total: int | None = None, most: int = 4) -> str:
+    """Return "a, b, c", or "a, b, c, d and 12 more" of `total` names."""
+    rest = (len(names) if total is None else total) - len(names[:most])
+    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest else "")
+
+
 def listed(names: Sequence[str], total: int | None = None, most: int = 4) -> str:
-    """Return "a, b and c", or "a, b, c, d and 12 more" of `total` names."""
-    parts = list(names[:most])
-    if rest := (len(names) if total is None else total) - len(parts):
-        parts.append(f"{rest:,} more")
-    return " and ".join([", ".join(parts[:-1]), parts[-1]] if len(parts) > 1 else parts)
+    """Return names as `abridged` does, but a whole list as in a sentence: "a, b and c"."""
+    if 1 < len(names) <= most and total in (None, len(names)):
+        return f"{', '.join(names[:-1])} and {names[-1]}"
+    return abridged(names, total, most)
 
 
 _UNSAFE = (*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))

@@ -6,7 +6,7 @@ import pytest
 
 import ordinalis as od
 from ordinalis.spec.model import ModelSpec
-from ordinalis.spec.priors import prior_from_json, prior_to_json
+from ordinalis.spec.priors import priors_from_json, priors_to_json
 
 PRIORS = {
     od.Normal(np.float32(1), 2): "Normal(1, 2)",
@@ -26,7 +26,8 @@ PRIORS = {
 @pytest.mark.parametrize(("prior", "text"), PRIORS.items())
 def test_priors_print_and_survive_json(prior, text):
     assert str(prior) == text
-    assert PRIORS[prior_from_json(json.loads(json.dumps(prior_to_json(prior))))] == text
+    stored = json.loads(json.dumps(priors_to_json({"key": prior})))
+    assert PRIORS[priors_from_json(stored)["key"]] == text
 
 
 @pytest.mark.parametrize(

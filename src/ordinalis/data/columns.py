@@ -22,6 +22,7 @@ from ordinalis.data.values import (
     text_of,
 )
 from ordinalis.errors import DataError
+from ordinalis.words import abridged
 
 ROW = "row"  # the name of an index that holds row numbers as the user counts them
 _FEW_LABELS = 50  # among more, such as titles, "99" may be a name
@@ -231,10 +232,10 @@ def _one_spelling(
 
 def _merging_note(name: str, merged: Mapping[str, str]) -> str:
     shown = [f"{listing([text])} as {listing([merged[text]])}" for text in sorted(merged)[:3]]
-    rest = f" and {len(merged) - 3:,} more" if len(merged) > 3 else ""
     return (
-        f"Labels of {name!r} that are spelt almost alike were read as one: {', '.join(shown)}"
-        f"{rest}. If they differ, rename them or make the column a categorical."
+        f"Labels of {name!r} that are spelt almost alike were read as one: "
+        f"{abridged(shown, len(merged))}. If they differ, rename them or make the column a "
+        "categorical."
     )
 
 

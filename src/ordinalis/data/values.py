@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.words import abridged
+
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 BLANKS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "#null!", ".", "-"})
 
@@ -97,11 +99,10 @@ def is_total(text: str) -> bool:
 
 
 def listing(labels: Iterable[Any], most: int = 12) -> str:
-    """Quote the first few labels for a message."""
+    """Return the first few labels for a message, with those that are not numbers in quotes."""
     texts = [text_of(label) for label in labels]
     shown = [text if number_of(text) is not None else repr(text[:80]) for text in texts[:most]]
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(shown) + rest
+    return abridged(shown, len(texts), most)
 
 
 def as_list(values: Any) -> list[Any]:
@@ -123,8 +124,6 @@ class Missing:
     @classmethod
     def of(cls, missing: Any, column: str = "") -> "Missing":
         """Read the `missing` argument: values, or a dict of values by column."""
-        if isinstance(missing, Missing):
-            return missing
         if isinstance(missing, Mapping):
             missing = missing.get(column)
         # Empty cells are missing anyway, and "" would match the words of every bare number.

@@ -11,7 +11,7 @@ from ordinalis.data.stage_design import StageDesign, design_stages
 from ordinalis.data.variables import Variable
 from ordinalis.posterior.archive import expect, require, texts
 from ordinalis.posterior.stored_design import pack_design, pack_tally, unpack_design, unpack_tally
-from ordinalis.spec.priors import prior_from_json, prior_to_json
+from ordinalis.spec.priors import priors_from_json, priors_to_json
 from ordinalis.spec.stages import StageRule, StageSpec
 
 _POSITIONS = ("child", "task", "question", "answer")
@@ -28,7 +28,7 @@ def pack_stages(design: StageDesign) -> tuple[dict[str, Any], dict[str, Any]]:
         "tasks": [[task, rule.questions, rule.answers] for task, rule in spec.rules.items()],
         "stage": spec.stage,
         "link": spec.link,
-        "priors": {key: prior_to_json(prior) for key, prior in spec.priors.items()},
+        "priors": priors_to_json(spec.priors),
         "regression": regression,
         "children": responses.children,
         **pack_tally(responses.rows_read, responses.dropped),
@@ -45,7 +45,7 @@ def unpack_stages(
         expect(task, str): StageRule(stages, texts(asked), texts(given), arrays[f"rule/{number}"])
         for number, (task, asked, given) in enumerate(details["tasks"])
     }
-    priors = {key: prior_from_json(prior) for key, prior in details["priors"].items()}
+    priors = priors_from_json(details["priors"])
     spec = StageSpec(rules, details["stage"], details["link"], priors)
     covariates = pd.DataFrame(index=pd.RangeIndex(len(children)))
     if spec.regression is not None:

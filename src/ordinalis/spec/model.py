@@ -19,7 +19,7 @@ from ordinalis.spec.cuts import (
 )
 from ordinalis.spec.formula import Predictor, parse_formula, parse_predictor
 from ordinalis.spec.prior_keys import check_priors, variable_kinds
-from ordinalis.spec.priors import Prior, prior_from_json, prior_to_json, tagged, untagged
+from ordinalis.spec.priors import Prior, priors_from_json, priors_to_json, tagged, untagged
 
 Link = Literal["logit", "probit", "cloglog", "loglog", "cauchit"]
 Family = Literal["cumulative", "sequential", "adjacent"]
@@ -110,14 +110,14 @@ class ModelSpec:
             "family": self.family,
             "cuts": tagged(self.cuts),
             "weights": self.weights,
-            "priors": {key: prior_to_json(prior) for key, prior in self.priors.items()},
+            "priors": priors_to_json(self.priors),
         }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "ModelSpec":
         """Invert `to_json`, with every check that a typed model gets."""
         try:
-            priors = {key: prior_from_json(prior) for key, prior in stored["priors"].items()}
+            priors = priors_from_json(stored["priors"])
             return cls(**{**stored, "cuts": untagged(stored["cuts"], Cuts), "priors": priors})
         except (KeyError, TypeError, AttributeError) as error:
             raise FormulaError(

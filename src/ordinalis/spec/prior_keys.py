@@ -8,6 +8,7 @@ from ordinalis.errors import FormulaError
 from ordinalis.spec import priors as p
 from ordinalis.spec.cuts import Cuts, PooledCuts, VaryingCuts
 from ordinalis.spec.formula import Predictor
+from ordinalis.words import abridged
 
 _UNBOUNDED = (p.Normal, p.StudentT, p.Flat)
 _SCALAR = (*_UNBOUNDED, p.HalfNormal, p.Exponential, p.Uniform, p.Fixed)
@@ -55,7 +56,7 @@ def split_key(key: str, variables: Iterable[str]) -> tuple[str, str | None] | No
 def unknown_key(key: str, valid: list[str]) -> FormulaError:
     """Return the error for a key of `priors` that names nothing in the model."""
     close = get_close_matches(key, valid, n=1)
-    shown = ", ".join(valid[:40]) + (f" and {len(valid) - 40:,} more" if len(valid) > 40 else "")
+    shown = abridged(valid, most=40)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return FormulaError(f"priors has the unknown key {key!r}.{hint} The valid keys are: {shown}.")
 

@@ -175,11 +175,11 @@ def untagged(stored: Any, union: Any) -> Any:
         raise FormulaError(f"{stored!r} does not describe one of {', '.join(kinds)}.") from error
 
 
-def prior_to_json(prior: Prior) -> dict[str, Any]:
-    """Return `prior` as data that `json.dumps` accepts."""
-    return tagged(prior)
+def priors_to_json(priors: Mapping[str, Prior]) -> dict[str, Any]:
+    """Return a dict of priors as data that `json.dumps` accepts."""
+    return {key: tagged(prior) for key, prior in priors.items()}
 
 
-def prior_from_json(stored: Mapping[str, Any]) -> Prior:
-    """Invert `prior_to_json`."""
-    return untagged(stored, Prior)
+def priors_from_json(stored: Mapping[str, Any]) -> dict[str, Prior]:
+    """Invert `priors_to_json`."""
+    return {key: untagged(prior, Prior) for key, prior in stored.items()}

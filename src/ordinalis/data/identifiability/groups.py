@@ -10,6 +10,7 @@ from ordinalis.arrays import Ints
 from ordinalis.data.identifiability.subject import Finding, Partition, Subject
 from ordinalis.data.values import listing
 from ordinalis.spec.priors import Fixed, Flat
+from ordinalis.words import abridged
 
 _FAR_ORIGIN = 10  # sds between a predictor's mean and 0
 _MOST_SETS = 4  # named in one message
@@ -96,11 +97,10 @@ def disconnected_sets(subject: Subject) -> Iterator[Finding]:
             f"{second.name} {listing(second.named(of_second == each), 3)}}}"
             for each in sets[np.argsort(-cells, kind="stable")[:_MOST_SETS]]
         ]
-        others = f" and {len(sets) - _MOST_SETS:,} more" if len(sets) > _MOST_SETS else ""
         yield Finding(
             f"Disconnected: {first.name!r} and {second.name!r} form {len(sets):,} sets with no "
-            f"answer in common: {', '.join(described)}{others}. Comparisons across sets rest on "
-            "the prior alone. To link them, collect some answers that cross the sets.",
+            f"answer in common: {abridged(described, len(sets), _MOST_SETS)}. Comparisons across "
+            "sets rest on the prior alone. To link them, collect some answers that cross the sets.",
             False,
         )
 
