@@ -107,6 +107,8 @@ def test_a_quoted_name_is_never_code():
         ("y ~ (mo(e) | g)", "cannot hold"),
         ("y ~ I(x^2)", r"\*\*"),
         ("y ~ x + x^2", r"I\(x\*\*2\)"),
+        ("y ~ I(x > 0 & flag)", "brackets around each comparison"),
+        ("y ~ I(x > 0 | z < 1)", "brackets around each comparison"),
         ("y ~ 2020", "`2020`"),
         ("y ~ .", "dot"),
         ("y ~ I(2)", "no column"),

@@ -120,3 +120,9 @@ def test_columns_are_sorted_into_predictors_and_groups():
 def test_senseless_options_are_refused(options, cause):
     with pytest.raises(od.FormulaError, match=cause):
         ModelSpec("y ~ x + (1 | g)", **options)
+
+
+@pytest.mark.parametrize("value", ["0.9", None, 1])
+def test_target_accept_must_be_a_share(value):
+    with pytest.raises(od.OrdinalisError, match="between 0 and 1"):
+        od.NUTS(target_accept=value)

@@ -78,6 +78,11 @@ def cut_group(cuts: Cuts) -> str | None:
     return cuts.group if isinstance(cuts, SeparateCuts | PooledCuts) else None
 
 
+def separate_group(cuts: Cuts) -> str | None:
+    """Return the column whose levels have separate cuts, and so perhaps their own scales."""
+    return cuts.group if isinstance(cuts, SeparateCuts) else None
+
+
 def spacing(cuts: Cuts) -> Spacing:
     """Return the constraint on the gaps between cuts."""
     if isinstance(cuts, EquidistantCuts):

@@ -154,6 +154,10 @@ def _spelling(token: Token) -> str:
     return token.text if is_plain else quote(token.text)
 
 
+def _is_logic(node: ast.expr) -> bool:
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr)
+
+
 @dataclass(frozen=True)
 class _Reader:
     """Turns Python's syntax tree into ours, and refuses all that is not listed."""
@@ -173,6 +177,12 @@ class _Reader:
                 return Call(_OPERATORS[type(op)], (self.read(operand),))
             case ast.BinOp(op=ast.BitXor()):
                 raise FormulaError(f"in {self.written}, write a power with ** in place of ^")
+            case ast.Compare(left=left, comparators=rest) if any(map(_is_logic, (left, *rest))):
+                # Python reads x > 0 & z as x > (0 & z), which nobody means.
+                raise FormulaError(
+                    f"in {self.written}, put brackets around each comparison, as in "
+                    "I((x > 0) & (z < 1))"
+                )
             case (
                 ast.BinOp(left=left, op=binary, right=right)
                 | ast.Compare(left=left, ops=[binary], comparators=[right])
@@ -243,7 +253,9 @@ class _Reader:
         """Return the kind of contrast, and its reference level or None."""
         head = node.func if isinstance(node, ast.Call) else node
         kind = _CONTRASTS.get(self.names[head.id].text) if isinstance(head, ast.Name) else None
-        given = [*node.args, *(k.value for k in node.keywords)] if head is not node else []  # type: ignore[attr-defined]
+        given = (
+            [*node.args, *(k.value for k in node.keywords)] if isinstance(node, ast.Call) else []
+        )
         if kind and not given:
             return kind, None
         if kind == "treatment" and len(given) == 1:

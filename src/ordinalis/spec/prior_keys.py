@@ -91,12 +91,17 @@ def check_priors(priors: Mapping[Any, Any], kinds: Mapping[str, str]) -> None:
                 )
 
 
+def require_suited(key: str, prior: Any, suited: tuple[type, ...]) -> None:
+    """Raise unless the prior is of one of the `suited` classes."""
+    if not isinstance(prior, suited):
+        names = ", ".join(kind.__name__ for kind in suited)
+        raise FormulaError(f"{prior} does not suit {key!r}, which takes: {names}.")
+
+
 def _check_prior(key: str, prior: p.Prior, kind: str, name: str, label: str | None) -> None:
     if label is not None and kind not in _BY_ELEMENT:
         raise FormulaError(f"{name!r} takes one prior as a whole, so {key!r} is not a valid key.")
-    if not isinstance(prior, _SUITS[kind]):
-        suited = ", ".join(each.__name__ for each in _SUITS[kind])
-        raise FormulaError(f"{prior} does not suit {key!r}, which takes: {suited}.")
+    require_suited(key, prior, _SUITS[kind])
     below_zero = isinstance(prior, p.Uniform) and prior.lower < 0
     at_zero = isinstance(prior, p.Fixed) and prior.value <= 0
     if kind in ("sd", "cut_spread") and (below_zero or at_zero):

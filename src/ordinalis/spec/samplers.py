@@ -1,6 +1,7 @@
 """Sampler settings."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal
 
 from ordinalis.errors import OrdinalisError
@@ -25,7 +26,7 @@ class NUTS:
         require_whole("max_depth", self.max_depth, 1)
         if self.max_depth > 20:
             raise OrdinalisError(f"max_depth must be at most 20, not {self.max_depth}.")
-        if not 0 < self.target_accept < 1:
+        if not (isinstance(self.target_accept, Real) and 0 < self.target_accept < 1):
             raise OrdinalisError(
                 f"target_accept must lie between 0 and 1, not {self.target_accept!r}."
             )

@@ -10,13 +10,14 @@ from ordinalis.errors import FormulaError
 from ordinalis.spec import priors as p
 from ordinalis.spec.arguments import require_choice
 from ordinalis.spec.model import LINKS, ModelSpec
-from ordinalis.spec.prior_keys import split_key, unknown_key
+from ordinalis.spec.prior_keys import require_suited, split_key, unknown_key
 
 KNOWER_LEVELS = ("pre", "one", "two", "three", "four", "five")
 CARDINAL = "cardinal"
 MAX_RULE_ENTRIES = 20_000_000
 
 _COLUMNS_OF_RESULTS = ("child", "trials", "stage", "conventional", "disagree")
+_OWN_VARIABLES = ("base_rate", "evidence", "stage_share")  # any others are the regression's
 _EVIDENCE_PRIORS = (p.Uniform, p.Fixed, p.Normal, p.HalfNormal, p.StudentT, p.Exponential)
 
 
@@ -163,7 +164,7 @@ class StageSpec:
             if key not in keys:
                 raise unknown_key(str(key), keys)
             _check_prior(key, self.priors[key])
-        for task in self.rules:
+        for task in self.rules:  # each raises if its concentrations do not fit
             self.base_rate_alpha(task)
         if self.stage == "estimated":
             self.share_alpha()
@@ -203,9 +204,6 @@ class StageSpec:
         return np.full(size, alpha, dtype=float)
 
 
-_OWN_VARIABLES = ("base_rate", "evidence", "stage_share")
-
-
 def regression_spec(
     stage: Any, link: str = "logit", priors: Mapping[str, p.Prior] | None = None
 ) -> ModelSpec | None:
@@ -229,10 +227,7 @@ def regression_spec(
 
 
 def _check_prior(key: str, prior: Any) -> None:
-    suited = _EVIDENCE_PRIORS if key.startswith("evidence") else (p.Dirichlet,)
-    if not isinstance(prior, suited):
-        names = ", ".join(kind.__name__ for kind in suited)
-        raise FormulaError(f"{prior} does not suit {key!r}, which takes: {names}.")
+    require_suited(key, prior, _EVIDENCE_PRIORS if key.startswith("evidence") else (p.Dirichlet,))
     if getattr(prior, "lower", getattr(prior, "value", 1)) < 1:
         raise FormulaError(
             f"{prior} does not suit {key!r}, which is at least 1: below that, knowing an answer "
