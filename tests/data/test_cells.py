@@ -129,6 +129,11 @@ def test_spellings_merge():
     assert list(column.cat.categories) == ["None", "warm"]
 
 
+@pytest.mark.parametrize("labels", [["02.03.2024", "15.01.2024"], ["1.2.3", "1.2.4"]])
+def test_dates_and_versions_with_dots_are_labels(labels):
+    assert as_predictor(pd.Series(labels)).tolist() == labels
+
+
 def test_groups_may_have_their_own_scales():
     data = {"y": ["No", "Yes", "Low", "High", "Medium"], "s": [2, 2, 10, 10, 10]}
     for levels in (None, {2: ["No", "Yes"], 10: ["Low", "Medium", "High"]}):
@@ -145,6 +150,9 @@ def test_groups_may_have_their_own_scales():
         ({"n": [0, 0, 0]}, "No rows are left"),
         ({"x": [1, np.inf, 2]}, "infinite"),
         ({"x": ["1", "2", "three"]}, "also 'three'"),
+        ({"x": ["(0.5)", "(1.5)", "2"]}, "cannot be read as numbers"),
+        ({"x": ["0.5-", "1.5-", "2"]}, "cannot be read as numbers"),
+        ({"x": ["$1,200.50", "1,23,456", "10%"]}, "cannot be read as numbers"),
         ({"y": [], "x": [], "n": []}, "empty"),
     ],
 )
@@ -189,3 +197,21 @@ def test_a_listed_code_is_not_a_group(role, labels):
 def test_an_identifier_may_equal_a_listed_code(labels):
     data = {"y": range(len(labels)), "g": labels}
     assert not read_cells(data, answer="y", predictors=[], groups=["g"], missing=[99, -99]).dropped
+
+
+def test_a_key_of_missing_is_never_ignored():
+    data = pd.DataFrame({"y": [1, 2, 3], "age": [30, 99, 40], 7: [1, 2, 9]})
+    with pytest.raises(od.DataError, match="'age' and 'Age' are one column"):
+        read_cells(data, answer="y", predictors=["age"], missing={"Age": [99]})
+    assert read_cells(data, answer="y", predictors=["7"], missing={7: [9]}).count.sum() == 2
+
+
+@pytest.mark.parametrize("values", [{1, 2}, iter([1, 2]), [1, 2, 3], np.ones((2, 2))])
+def test_a_dict_needs_lists_of_one_length(values):
+    with pytest.raises(od.DataError, match="must be a list of"):
+        select({"y": [1, 2], "x": values}, ["y", "x"])
+
+
+def test_a_hyphenated_name_is_told_to_use_back_quotes():
+    with pytest.raises(od.DataError, match=r"'pre-test'\? In a formula, it needs `back quotes`"):
+        od.Model("y ~ pre-test", {"y": [1, 2], "pre-test": [1, 2]})

@@ -215,6 +215,20 @@ def test_a_spelling_that_the_fit_merged_is_still_known(rich, table):
     assert_array_equal(flattened(spelt), flattened(clean))
 
 
+@pytest.mark.parametrize("formula", ["y ~ firm", "y ~ (1 | firm)"])
+def test_the_fitted_rows_can_be_encoded_whatever_was_merged(formula):
+    firms = ["Acme Inc.", "Acme Inc.", "Acme Inc", "Bolt's", "Bolt's", "Bolt\u2019s"]
+    data = pd.DataFrame({"y": [1, 2] * 3, "firm": firms})
+    encoding = design_of(formula, data).encoding
+    clean = data.assign(firm=["Acme Inc."] * 3 + ["Bolt's"] * 3)
+    assert_array_equal(flattened(encoding.encode(data)), flattened(encoding.encode(clean)))
+
+
+def test_an_identifier_is_known_without_its_leading_zeros():
+    encoding = design_of("y ~ (1 | id)", {"y": [1, 2, 1], "id": ["007", "010", "100"]}).encoding
+    assert list(encoding.encode({"id": [10, 7, 1]}).location.level[0]) == [1, 0, 3]
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

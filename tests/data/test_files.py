@@ -1,9 +1,11 @@
 import pandas as pd
 import pyreadstat
 import pytest
+from hypothesis import given, strategies as st
 
 import ordinalis as od
 from ordinalis.data.cells import read_cells
+from ordinalis.data.delimited import read_text
 from ordinalis.data.tables import select
 
 CLEAN = "g,x,y\ncafé,1.5,1\nNone,2,2\ncafé,1200.25,3\n"
@@ -32,6 +34,7 @@ def test_ways_of_saving(content, tmp_path):
         ("my score\n1\n\n2\n", [1, 2]),
         ("my score\n1,5\n2\n2,5\n", [1.5, 2, 2.5]),
         ('Status,my score\nResponse Type,"A\nB"\n"{""ImportId"":""s""}",x\n1,5\n0,2\n', [2]),
+        ('Status,my score\nResponse Type,A\n  \n"{""ImportId"":""s""}",x\n0,2\n', [2]),
         ("Respondent ID,Rate us,\n,speed,my score\n11,1,2\n12,3,4\n", [2, 4]),
     ],
 )
@@ -113,3 +116,38 @@ def test_a_last_row_is_dropped_only_if_it_sums_up(last, answers, tmp_path):
     cells = read_cells(path, answer="y", predictors=[])
     assert (cells.count.sum(), cells.rows_read) == (answers, 5)
     assert cells.scales[0].labels == ("1", "2", "3", "4")
+
+
+@pytest.mark.parametrize("minus", ["\u2212", "\u2013"])
+def test_typographic_minus_signs_in_utf8_are_numbers(minus, tmp_path):
+    rows = "".join(f"Di Fox,{minus}{k}.5,{1 + k % 3}\n" for k in range(40))
+    (path := tmp_path / "a.csv").write_text("g,x,y\n" + rows, "utf-8")
+    cells = read_cells(path, answer="y", predictors=["x"])
+    assert sorted(-cells.table["x"]) == [k + 0.5 for k in range(40)]
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")), st.integers(1, 99))
+def test_valid_utf8_is_never_read_as_anything_else(tmp_path_factory, text, repeats):
+    (path := tmp_path_factory.getbasetemp() / "text").write_bytes((text * repeats).encode())
+    assert read_text(path, None) == text * repeats
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1251", "utf-16"])
+@pytest.mark.parametrize(("name", "text"), [("a.csv", "g\nжёж\n"), ("a.jsonl", '{"g": "жёж"}\n')])
+def test_a_named_encoding(name, text, encoding, tmp_path):
+    (path := tmp_path / name).write_text(text, encoding)
+    assert od.read(path, encoding=encoding).to_dict("list") == {"g": ["жёж"]}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"path": "~$book.xlsx"}, "no file"),
+        ({"encoding": "western"}, "not an encoding"),
+        ({"delimiter": "§"}, "one ASCII character"),
+    ],
+)
+def test_bad_arguments_are_named(options, message, tmp_path):
+    (path := tmp_path / "a.csv").write_text("y\n1\n")
+    with pytest.raises(od.DataError, match=message):
+        od.read(**{"path": path} | options)

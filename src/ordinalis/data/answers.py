@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Ints
+from ordinalis.data.provenance import value_codes
 from ordinalis.data.ranges import Stretch, interval, stretches
 from ordinalis.data.scales import (
     Answer,
@@ -105,11 +106,6 @@ def read_answers(
         )
     low, high = np.array([*places, (BLANK, BLANK)], dtype=np.int32).T
     return Answers(scale, low[which], high[which])
-
-
-def value_codes(column: pd.Series) -> dict[str, float]:
-    """Return the number behind each value label of a column from SPSS or Stata."""
-    return dict(column.attrs.get("value_codes", {}).get(column.name, {}))
 
 
 def _distinct(column: pd.Series) -> tuple[Ints, list[Answer]]:

@@ -1,6 +1,7 @@
 """The variables that a model's posterior will hold."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -66,10 +67,9 @@ def _cut_variables(encoding: Encoding, priors: Priors) -> Iterator[Variable]:
 
 
 def _linear_variables(prefix: str, layout: Layout, priors: Priors) -> Iterator[Variable]:
-    names = (*(c.name for c in layout.columns), *(term.name for term in layout.monotonic))
-    yield _scalars(f"{prefix}coef", (f"{prefix}column",), (names,), priors)
+    yield _scalars(f"{prefix}coef", (f"{prefix}column",), (layout.coefficients,), priors)
     for term in layout.monotonic:
-        steps = tuple(f"{a}|{b}" for a, b in zip(term.levels, term.levels[1:], strict=False))
+        steps = tuple(f"{a}|{b}" for a, b in pairwise(term.levels))
         yield Variable(
             f"{prefix}steps_{term.column}",
             (f"{prefix}{term.column}_step",),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Bools, Floats, Ints
-from ordinalis.data.answers import BLANK, LISTED, Answers, read_answers
+from ordinalis.data.answers import BLANK, LISTED, read_answers
 from ordinalis.data.columns import as_counts, as_labels, as_predictor
 from ordinalis.data.scales import Scale
 from ordinalis.data.tables import check_missing, tally
@@ -122,7 +122,7 @@ def group_rows(keys: Sequence[Any]) -> tuple[Ints, Ints]:
     size = 1
     for key in keys:
         rank = key if key.dtype.kind == "i" else _ranks(key)
-        width = int(rank.max()) + 1
+        width = int(rank.max(initial=0)) + 1
         if size * width >= 2**63:
             combined = _ranks(combined)
             size = int(combined.max()) + 1
@@ -134,7 +134,7 @@ def group_rows(keys: Sequence[Any]) -> tuple[Ints, Ints]:
         group = (np.cumsum(np.bincount(combined) > 0) - 1)[combined]
     else:
         group = _ranks(combined)
-    example = np.empty(int(group.max()) + 1, dtype=np.int64)
+    example = np.empty(int(group.max(initial=-1)) + 1, dtype=np.int64)
     example[group] = np.arange(len(group))
     return group, example
 
@@ -148,12 +148,9 @@ def _sort_key(column: Any) -> Any:
 
 
 def _take(column: Any, rows: Ints) -> Any:
-    if not isinstance(column, pd.Categorical):
-        return np.asarray(column)[rows]
-    codes = column.codes[rows]
-    used = np.bincount(codes, minlength=len(column.categories)) > 0
-    renumbered = (np.cumsum(used, dtype=np.int32) - 1)[codes]
-    return pd.Categorical.from_codes(renumbered, column.categories[used], column.ordered)
+    if isinstance(column, pd.Categorical):
+        return column[rows].remove_unused_categories()
+    return np.asarray(column)[rows]
 
 
 def _answers_by_group(
@@ -190,9 +187,7 @@ def _read_apart(
     scales = {}
     for group, rows in pd.Series(by).groupby(by, observed=True).indices.items():
         try:
-            answers: Answers = read_answers(
-                column.iloc[rows], levels=levels.get(group), missing=missing
-            )
+            answers = read_answers(column.iloc[rows], levels=levels.get(group), missing=missing)
         except DataError as error:
             raise DataError(f"In group {group!r}: {error}") from None
         scales[group], low[rows], high[rows] = answers.scale, answers.low, answers.high

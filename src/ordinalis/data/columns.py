@@ -1,18 +1,17 @@
 """Normalise one column as a predictor, as labels or as counts, whatever type it came in."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordinalis.arrays import Bools, Floats, Ints
-from ordinalis.data.answers import value_codes
+from ordinalis.arrays import Floats, Ints
+from ordinalis.data.provenance import value_codes, where
+from ordinalis.data.spellings import merging_note, one_spelling
 from ordinalis.data.values import (
     Missing,
-    commonest,
     fold,
     is_blank,
     is_non_answer,
@@ -22,11 +21,11 @@ from ordinalis.data.values import (
     text_of,
 )
 from ordinalis.errors import DataError
-from ordinalis.words import abridged
 
-ROW = "row"  # the name of an index that holds row numbers as the user counts them
 _FEW_LABELS = 50  # among more, such as titles, "99" may be a name
-_NUMBER_LIKE = re.compile(r"[-+]?[$\u20ac\u00a3]? ?\d[\d.,' ]* ?[%$\u20ac\u00a3]?")
+# "1,200", "$5" or "10%", and an accountant's negatives, "(5)" and "5-"; but not "15.01.2024".
+_AMOUNT = r"[$\u20ac\u00a3]? ?\d+(,\d\d)*([.,' ]\d{3})*([.,]\d*)? ?[%$\u20ac\u00a3]?"
+_NUMBER_LIKE = re.compile(rf"[-+]?{_AMOUNT}|\({_AMOUNT}\)|{_AMOUNT}-")
 
 
 def as_labels(
@@ -43,9 +42,9 @@ def as_labels(
     """
     which, values = _factorize(column)
     declared = isinstance(column.dtype, pd.CategoricalDtype)
-    may_hold_codes = (
-        isinstance(missing, Mapping) or min(Missing.of(missing).numbers, default=0) < -1
-    )
+    by_column = isinstance(missing, Mapping)
+    may_hold_codes = by_column or min(Missing.of(missing).numbers, default=0) < -1
+    # Identifiers come by the million, and whole numbers have only one spelling.
     if pd.api.types.is_integer_dtype(column.dtype) and not may_hold_codes:
         order = np.argsort(values)
         return _categorical(which, np.argsort(order), values[order].astype(str).tolist(), False)
@@ -53,12 +52,13 @@ def as_labels(
     if not declared:
         used = which >= 0
         counts = np.bincount(which[used], None if repeats is None else repeats[used], len(texts))
-        texts, merged = _one_spelling(texts, counts.tolist(), str(column.name))
+        texts, merged = one_spelling(texts, counts.tolist(), str(column.name))
         if merged and notes is not None:
-            notes.append(_merging_note(str(column.name), merged))
+            notes.append(merging_note(str(column.name), merged))
     labels = [text for text in dict.fromkeys(texts) if text]
     ordered = declared and bool(column.cat.ordered)
-    if not declared or not (ordered or labels != sorted(labels)):
+    # Categories in code-point order were sorted by pandas, not chosen by the user.
+    if not declared or (not ordered and labels == sorted(labels)):
         numeric = all(number_of(label) is not None for label in labels)
         labels.sort(key=(lambda label: (number_of(label), label)) if numeric else None)
     place = {label: k for k, label in enumerate(labels)}
@@ -123,11 +123,6 @@ def as_counts(column: pd.Series, *, missing: Any = None) -> Floats:
     return whole
 
 
-def where(column: pd.Series, rows: Bools) -> str:
-    """Return " (row 7)" for the first of the rows, if the column knows its row numbers."""
-    return f" (row {column.index[int(rows.argmax())]})" if column.index.name == ROW else ""
-
-
 def _is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "iuf"
 
@@ -165,21 +160,22 @@ def _present_texts(column: pd.Series, values: Any, missing: Any) -> list[str]:
         coded = [t for t in texts if absent.numbers and number_of(t) is None and is_non_answer(t)]
         words = {fold(text) for text in coded if absent.covers(text, codes.get(text))}
         absent = Missing(words=absent.words | words | _stray_codes(texts, absent.numbers))
+    real = _real_blanks(texts)
+
+    def is_absent(text: str) -> bool:
+        return (is_blank(text) and text not in real) or absent.covers(text, codes.get(text))
+
+    return ["" if is_absent(text) else text for text in texts]
+
+
+def _real_blanks(texts: list[str]) -> set[str]:
+    """Return the marks of an empty cell that are labels here: NA beside EU, or - beside +."""
     others = [text for text in texts if not is_blank(text)]
-    real = set()
-    if len(others) > 1 and all(re.fullmatch("[A-Z]{2,5}", text) for text in others):
-        real = {"NA"} if sum(len(text) == 2 for text in others) * 2 >= len(others) else set()
-        real = (
-            set() if "NO" in others and "YES" in others else real
-        )  # NA among EU and AS is a place
     if "+" in others:
-        real.add("-")
-    return [
-        ""
-        if (is_blank(text) and text not in real) or absent.covers(text, codes.get(text))
-        else text
-        for text in texts
-    ]
+        return {"-"}
+    are_codes = len(others) > 1 and all(re.fullmatch("[A-Z]{2,5}", text) for text in others)
+    mostly_pairs = 2 * sum(len(text) == 2 for text in others) >= len(others)
+    return {"NA"} if are_codes and mostly_pairs and not {"NO", "YES"} <= set(others) else set()
 
 
 def _stray_codes(texts: list[str], codes: frozenset[float]) -> set[str]:
@@ -196,47 +192,6 @@ def _stray_codes(texts: list[str], codes: frozenset[float]) -> set[str]:
         for text, n in numbers.items()
         if n in codes and (among_words or (n < -1 and unsigned))
     }
-
-
-def _one_spelling(
-    texts: list[str], counts: list[float], name: str
-) -> tuple[list[str], dict[str, str]]:
-    """Merge "4" with "4.0", and "Warm" with "warm"; identifiers that differ stay apart.
-
-    Also return the label that each rarer spelling of a word became.
-    """
-    if {text.casefold() for text in texts} <= {"true", "false", ""}:
-        return [text.capitalize() for text in texts], {}
-    texts = [re.sub(r"^(-?\d+)\.0+$", r"\1", text) if "." in text else text for text in texts]
-    spellings: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    keys = [(text.lower() if text.isascii() else fold(text)).rstrip(".") or text for text in texts]
-    for key, text, count in zip(keys, texts, counts, strict=True):
-        spellings[key][text] += count
-    clashes = {key: uses for key, uses in spellings.items() if len(uses) > 1}
-    if len(spellings) > 1000 and not any(" " in key for key in clashes):
-        return texts, {}  # among so many, "aBc" and "abc" are two identifiers
-    chosen = {}
-    for key, uses in sorted(clashes.items()):
-        if len(key) <= 2 and key != "no":
-            raise DataError(
-                f"{name!r} holds {listing(sorted(uses))}, which are spelt almost alike. Spell "
-                "them alike if they are one group; if not, rename one or make the column a "
-                "categorical."
-            )
-        chosen[key] = commonest(list(uses), list(uses.values()))
-    merged = {
-        text: label for key, label in chosen.items() for text in clashes[key] if text != label
-    }
-    return [merged.get(text, text) for text in texts], merged
-
-
-def _merging_note(name: str, merged: Mapping[str, str]) -> str:
-    shown = [f"{listing([text])} as {listing([merged[text]])}" for text in sorted(merged)[:3]]
-    return (
-        f"Labels of {name!r} that are spelt almost alike were read as one: "
-        f"{abridged(shown, len(merged))}. If they differ, rename them or make the column a "
-        "categorical."
-    )
 
 
 def _numbers_in_text(column: pd.Series, missing: Any) -> Floats | None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.data.columns import as_counts
+from ordinalis.data.provenance import without_totals
 from ordinalis.data.scales import infer_scale
 from ordinalis.data.tables import select
 from ordinalis.data.values import fold, is_total, listing, text_of
@@ -39,8 +40,7 @@ def melt_counts(
     matrix = np.nan_to_num(np.column_stack([as_counts(table[name]) for name in counts]))
     sums_up = len(table) > 2 and np.array_equal(matrix[-1], matrix[:-1].sum(axis=0))
     if sums_up and any(is_total(text_of(table[name].iloc[-1])) for name in keep):
-        table, matrix = table.iloc[:-1], matrix[:-1]
-        table.attrs["dropped"] = {**table.attrs["dropped"], "row of totals": 1}
+        table, matrix = without_totals(table), matrix[:-1]
     row, level = np.divmod(np.arange(matrix.size), len(counts))
     long = table[list(keep)].iloc[row].reset_index(drop=True)
     long[answer] = pd.Categorical.from_codes(level, list(labels), ordered=True)

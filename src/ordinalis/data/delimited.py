@@ -14,7 +14,8 @@ import pyarrow.csv
 from ordinalis.data.sheets import MAX_TITLE_ROWS
 from ordinalis.errors import DataError
 
-_HEAD_BYTES = 4_000_000
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_HEAD_CHARACTERS = 4_000_000
 _SAMPLE_LINES = 60
 _NO_DELIMITER = "\x1f"
 
@@ -52,28 +53,46 @@ class DelimitedText:
         )
         if uneven:
             table = _with_uneven_rows(table, uneven, delimiter, header)
-        last = table.slice(len(table) - 1).to_pylist()[0].values()
-        if (
-            any("\n" in cell for cell in last)
-            and b'"' not in self.content[self.content.rstrip().rfind(b"\n") :]
-        ):
+        # Arrow lets an open quotation swallow the rest of the file, as one cell of the last row.
+        spans_lines = any("\n" in column[-1].as_py() for column in table.columns)
+        if spans_lines and b'"' not in self.content[self.content.rstrip().rfind(b"\n") :]:
             raise DataError(f"Row {len(table)} opens a quotation mark that is never closed.")
         return table.slice(header + 1)
 
 
+def read_text(path: Path, encoding: str | None) -> str:
+    """Return a file's text, without any byte order mark."""
+    if encoding is not None:
+        try:
+            return path.read_bytes().decode(encoding).removeprefix("\ufeff")
+        except LookupError:
+            raise DataError(f"{encoding!r} is not an encoding, such as 'cp1251'.") from None
+    import charset_normalizer
+
+    # Given more than a character to judge, it finds a table of numbers such as -1.5 with a true
+    # minus sign to be "messy" in UTF-8, and prefers the garbage that Windows-1252 makes of it.
+    decoded = charset_normalizer.from_bytes(
+        path.read_bytes(),
+        steps=1,
+        chunk_size=1,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
+    ).best()
+    if decoded is None or "\0" in (text := str(decoded))[:_HEAD_CHARACTERS]:
+        raise DataError(
+            f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8."
+        )
+    return text
+
+
 def read_delimited(path: Path, encoding: str | None, delimiter: str | None) -> DelimitedText:
     """Decode a file and find its delimiter."""
-    import charset_normalizer
     import clevercsv
 
-    encodings = [encoding] if encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
-    decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1)
-    if (best := decoded.best()) is None or "\0" in (text := str(best))[:_HEAD_BYTES]:
-        raise DataError(
-            f"{path.name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it "
-            "as CSV in UTF-8."
-        )
-    start = text[:_HEAD_BYTES]
+    if delimiter not in (None, *map(chr, range(1, 128))):
+        raise DataError(f"`delimiter` must be one ASCII character; got {delimiter!r}.")
+    text = read_text(path, encoding)
+    start = text[:_HEAD_CHARACTERS]
     if delimiter is None:
         lines = (line for line in io.StringIO(start, newline=None) if line.strip())
         sample = "".join(islice(lines, _SAMPLE_LINES))

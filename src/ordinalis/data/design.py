@@ -1,5 +1,6 @@
 """The design: a model's spec joined with its data, complete and checked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ from ordinalis.data.linear import learn_linear
 from ordinalis.data.priors import Priors, resolve_priors
 from ordinalis.data.variables import Variable
 from ordinalis.errors import FormulaError
-from ordinalis.spec.cuts import SeparateCuts, VaryingCuts, cut_group
+from ordinalis.spec.cuts import VaryingCuts, cut_group, separate_group
 from ordinalis.spec.model import ModelSpec
 
 
@@ -36,17 +37,23 @@ class Design:
 
 def build_design(spec: ModelSpec, data: Any, *, levels: Any = None, missing: Any = None) -> Design:
     """Reduce a table, or the file at a path, to cells, and encode them."""
-    cells = read_cells(
+    return design_from_cells(spec, model_cells(spec, data, levels, missing))
+
+
+def model_cells(
+    spec: ModelSpec, data: Any, levels: Any, missing: Any, extra: Sequence[str] = ()
+) -> Cells:
+    """Return the cells of a model's columns, and of any `extra` ones."""
+    return read_cells(
         data,
         answer=spec.answer,
-        predictors=spec.predictors,
+        predictors=[*spec.predictors, *(name for name in extra if name not in spec.groups)],
         groups=spec.groups,
         weights=spec.weights,
         levels=levels,
         missing=missing,
-        levels_by=spec.cuts.group if isinstance(spec.cuts, SeparateCuts) else None,
+        levels_by=separate_group(spec.cuts),
     )
-    return design_from_cells(spec, cells)
 
 
 def design_from_cells(spec: ModelSpec, cells: Cells) -> Design:

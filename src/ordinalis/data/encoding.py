@@ -1,6 +1,5 @@
 """The encoding of a model: all that it learnt from its cells in order to read other rows."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,16 +9,18 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Bools, Ints
-from ordinalis.data.columns import as_predictor, where
+from ordinalis.data.columns import as_predictor
 from ordinalis.data.factors import labelled, positions
 from ordinalis.data.layout import Layout, Rows
 from ordinalis.data.linear import LinearEncoder, group_labels
+from ordinalis.data.provenance import where
 from ordinalis.data.scales import Scale
+from ordinalis.data.spellings import spelt_as_known
 from ordinalis.data.tables import select
 from ordinalis.data.transforms import Table, Values
-from ordinalis.data.values import is_blank, listing, number_of, text_of
+from ordinalis.data.values import as_list, is_blank, listing, number_of, text_of
 from ordinalis.errors import DataError
-from ordinalis.spec.cuts import PooledCuts, SeparateCuts
+from ordinalis.spec.cuts import PooledCuts, SeparateCuts, separate_group
 from ordinalis.spec.model import ModelSpec
 
 ANY_NEW_GROUP = "(new)"  # the label that every row gets when groups are ignored
@@ -83,9 +84,7 @@ class Encoding:
 
     def needed_columns(self, *, ignore_groups: bool = False) -> tuple[str, ...]:
         """Return the columns that `encode` reads."""
-        groups = self.spec.groups
-        if ignore_groups:
-            groups = (self.spec.cuts.group,) if isinstance(self.spec.cuts, SeparateCuts) else ()
+        groups = as_list(separate_group(self.spec.cuts)) if ignore_groups else self.spec.groups
         return tuple(dict.fromkeys([*self.spec.predictors, *groups]))
 
     def encode(self, data: Any, *, ignore_groups: bool = False) -> Encoded:
@@ -163,22 +162,11 @@ def _require_values(series: pd.Series, absent: Bools) -> None:
 def _known_spellings(series: pd.Series, known: tuple[str, ...]) -> pd.Categorical:
     """Read labels against those of the fit, so that a row reads the same in any company."""
     which, values = pd.factorize(series)
-    texts = [text_of(value) for value in np.asarray(values.astype(object))]
+    texts = spelt_as_known([text_of(value) for value in np.asarray(values.astype(object))], known)
     exact = set(known)
-    if not exact.issuperset(texts):
-        loose: dict[str, str | None] = {}
-        for label in known:
-            loose[_loosely(label)] = None if _loosely(label) in loose else label
-        texts = [text if text in exact else loose.get(_loosely(text)) or text for text in texts]
     labels = sorted({text for text in texts if text in exact or not is_blank(text)})
     codes = np.append(pd.Index(labels).get_indexer(texts), -1)
     return pd.Categorical.from_codes(codes[which], labels)
-
-
-def _loosely(label: str) -> str:
-    # Short codes such as "a" and "A" may well be two groups.
-    label = re.sub(r"^(-?\d+)\.0+$", r"\1", label)
-    return label.casefold() if len(label) > 2 or label.casefold() == "no" else label
 
 
 def _extend(labels: pd.Categorical, known: tuple[str, ...]) -> tuple[Ints, tuple[str, ...]]:

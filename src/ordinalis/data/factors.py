@@ -1,6 +1,6 @@
 """One factor of a formula as columns: numbers as they are, and categories by their coding."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -36,11 +36,6 @@ def labelled(values: Values) -> pd.Categorical:
     labels = values if isinstance(values, pd.Categorical) else as_labels(pd.Series(values))
     occurs = np.bincount(labels.codes, minlength=len(labels.categories)) > 0
     return labels if occurs.all() else labels.remove_categories(labels.categories[~occurs])
-
-
-def written_labels(values: Iterable[Any]) -> tuple[str, ...]:
-    """Return the labels that constants of a formula would have in a table."""
-    return tuple(map(text_of, values))
 
 
 def positions(values: Values, levels: tuple[str, ...], name: str) -> Ints:
@@ -166,7 +161,7 @@ def _learn_categories(
     require_variation(name, labels)
     levels = tuple(labels.categories.tolist())
     if "levels" in options:
-        levels = written_labels(options["levels"])
+        levels = tuple(map(text_of, options["levels"]))
         if len(set(levels)) < len(levels):
             raise DataError(f"In {name}, a level is listed twice.")
     kind, reference = options.get("contrasts", ("treatment", None))
@@ -175,9 +170,5 @@ def _learn_categories(
         return Categories(name, expression, levels, contrast=contrast_matrix(kind, levels))
     if reference is None:
         return Categories(name, expression, levels)
-    return Categories(
-        name,
-        expression,
-        levels,
-        int(positions(pd.Categorical(written_labels([reference])), levels, name)[0]),
-    )
+    anchor = positions(pd.Categorical([text_of(reference)]), levels, name)[0]
+    return Categories(name, expression, levels, int(anchor))

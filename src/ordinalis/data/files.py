@@ -1,29 +1,28 @@
 """Read a table from a file: CSV, Excel, Parquet, JSON Lines, SPSS or Stata."""
 
 import csv
+import io
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ordinalis.data import containers, sheets
-from ordinalis.data.columns import ROW
-from ordinalis.data.delimited import read_delimited
+from ordinalis.data.delimited import read_delimited, read_text
 from ordinalis.data.foreign import read_labelled, read_workbook
 from ordinalis.data.names import find_columns
-from ordinalis.data.numerals import decimal_mark, typed_column
+from ordinalis.data.numerals import decimal_mark
+from ordinalis.data.provenance import attrs_for, with_row_numbers
 from ordinalis.data.sheets import MAX_TITLE_ROWS
 from ordinalis.data.values import as_list, listing
 from ordinalis.errors import DataError
-
-FilePath = str | os.PathLike[str]
+from ordinalis.files import FilePath, as_path
 
 _PARQUET = {".parquet", ".pq"}
 _UNREAD = {
@@ -72,9 +71,9 @@ def read(
     """
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"od.read takes the path of a file; got {type(path).__name__}.")
-    wanted = None if columns is None else as_list(columns)
-    options: dict[str, Any] = {"sheet": sheet, "encoding": encoding, "delimiter": delimiter}
-    return read_file(path, wanted, **options).reset_index(drop=True)
+    wanted = None if columns is None else list(dict.fromkeys(as_list(columns)))
+    table = read_file(path, wanted, sheet=sheet, encoding=encoding, delimiter=delimiter)
+    return table.reset_index(drop=True)
 
 
 def read_file(
@@ -86,8 +85,7 @@ def read_file(
         names = source.names
         places = list(range(len(names))) if columns is None else find_columns(names, columns)
         table = source.load(places).set_axis(names if columns is None else list(columns), axis=1)
-    if table.index.name != ROW:
-        table.index = pd.RangeIndex(1, len(table) + 1, name=ROW)
+    table = with_row_numbers(table)
     if columns is not None:
         renamed = {names[place]: name for place, name in zip(places, columns, strict=True)}
         table.attrs = attrs_for(table.attrs, renamed)
@@ -113,22 +111,9 @@ def count_file(path: FilePath, columns: Sequence[str]) -> pd.DataFrame | None:
         return containers.count_parquet(parquet, [names[k] for k in find_columns(names, columns)])
 
 
-def attrs_for(attrs: Mapping[Any, Any], used: Mapping[str, str]) -> dict[Any, Any]:
-    """Keep what the reader noted of the columns in use, given as {file's name: caller's name}."""
-    for name, value in attrs.get("doubtful_numbers", {}).items():
-        if name in used:
-            raise DataError(
-                f"{name!r} holds {value!r}, in which the mark may separate decimals or thousands. "
-                "Save the column without thousands separators, or its decimals with other than "
-                "three digits."
-            )
-    codes = {used[name]: c for name, c in attrs.get("value_codes", {}).items() if name in used}
-    return {"dropped": dict(attrs.get("dropped", {})), "value_codes": codes}
-
-
 @contextmanager
 def _reading(path: FilePath) -> Iterator[Path]:
-    file = Path(path).expanduser()
+    file = as_path(path)
     try:
         if file.is_dir():
             raise DataError(f"{file} is a folder. Name one file in it.")
@@ -163,16 +148,16 @@ def _open(
             lambda places: containers.arrow_to_pandas(parquet.read([names[k] for k in places])),
         )
     if suffix in (".jsonl", ".ndjson"):
-        return _in_memory(_read_json_lines(file))
+        return _in_memory(_read_json_lines(file, encoding))
     if suffix in (".sav", ".zsav", ".dta"):
-        return _in_memory(read_labelled(file))
-    if delimiter is not None and len(delimiter) != 1:
-        raise DataError(f"`delimiter` must be one character; got {delimiter!r}.")
+        return _in_memory(read_labelled(file, encoding))
     text = read_delimited(file, encoding, delimiter)
     if (header := sheets.find_header(text.head, wanted)) is None:
         raise DataError(f"{file.name} is empty.")
     decimal = decimal_mark(text.head[header.row + 1 :], text.delimiter)
-    return _Source(header.names, lambda k: _typed(text.cells(header.row), header, k, decimal))
+    return _Source(
+        header.names, lambda places: header.table(text.cells(header.row), places, decimal)
+    )
 
 
 def _parquet_file(file: Path) -> Any:
@@ -185,14 +170,13 @@ def _in_memory(table: pd.DataFrame) -> _Source:
     return _Source([str(name) for name in table], lambda places: table.iloc[:, places])
 
 
-def _read_json_lines(file: Path) -> pd.DataFrame:
+def _read_json_lines(file: Path, encoding: str | None) -> pd.DataFrame:
     records = []
-    with file.open(encoding="utf-8-sig") as lines:
-        for number, line in enumerate(lines, 1):
-            try:
-                records += [{**json.loads(line)}] if line.strip() else []
-            except (ValueError, TypeError) as error:
-                raise DataError(f"Line {number} of {file.name} is not a JSON object.") from error
+    for number, line in enumerate(io.StringIO(read_text(file, encoding), newline=None), 1):
+        try:
+            records += [{**json.loads(line)}] if line.strip() else []
+        except (ValueError, TypeError) as error:
+            raise DataError(f"Line {number} of {file.name} is not a JSON object.") from error
     return pd.DataFrame(records)
 
 
@@ -207,7 +191,7 @@ def _open_workbook(file: Path, wanted: Sequence[str], sheet: str | int | None) -
         raise DataError(f"{file.name} is empty.")
     largest = max(headers, key=lambda name: sum(map(len, grids[name])))
     marks = wanted or headers[largest].names
-    fitting = [name for name, header in headers.items() if sheets.holds(header, marks)] or [largest]
+    fitting = [name for name, header in headers.items() if header.holds(marks)] or [largest]
     if len(fitting) > 1:
         raise DataError(
             f"The sheets {listing(fitting)} of {file.name} all hold these columns. Choose one with "
@@ -218,31 +202,4 @@ def _open_workbook(file: Path, wanted: Sequence[str], sheet: str | int | None) -
     columns = {
         str(k): pa.array([row[k] for row in rows], pa.string()) for k in range(len(header.names))
     }
-    return _Source(header.names, lambda places: _typed(pa.table(columns), header, places, "."))
-
-
-def _typed(
-    cells: pa.Table, header: sheets.Header, places: list[int], decimal: str | None
-) -> pd.DataFrame:
-    """Return some columns of the cells below a header, without the rows that are not data."""
-    cells = cells.slice(header.extra_rows)
-    previews = sheets.preview_rows(cells, header)
-    keep = ~(sheets.empty_rows(cells) | previews)
-    first = header.row + header.extra_rows + 2
-    index = pd.RangeIndex(first, first + len(cells), name=ROW)
-    label = cells[0][len(keep) - 1 - int(keep[::-1].argmax())].as_py() if keep.any() else None
-    cells = cells.select(places)
-    if not keep.all():
-        cells, index = cells.filter(pa.array(keep)), index[np.flatnonzero(keep)]
-    typed = [typed_column(column, decimal) for column in cells.columns]
-    table = pd.DataFrame(
-        {k: column.array for k, (column, _) in enumerate(typed)}, index=index, copy=False
-    )
-    table.attrs["dropped"] = {"survey preview": int(previews.sum())} if previews.any() else {}
-    if sheets.ends_in_totals(table, label):
-        table = table.iloc[:-1]
-        table.attrs["dropped"] = {**table.attrs["dropped"], "row of totals": 1}
-    doubts = {header.names[k]: doubt for k, (_, doubt) in zip(places, typed, strict=True) if doubt}
-    if doubts:
-        table.attrs["doubtful_numbers"] = doubts
-    return table
+    return _Source(header.names, lambda places: header.table(pa.table(columns), places, "."))

@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from ordinalis.data.provenance import with_row_numbers
+from ordinalis.data.sheets import PREVIEW, PREVIEW_WORDS
 from ordinalis.data.values import listing, number_of, text_of
 from ordinalis.errors import DataError
 
@@ -38,13 +40,16 @@ def _rows(page: Any) -> list[list[str]]:
     return [(row + [""] * width)[:width] for row in rows]
 
 
-def read_labelled(file: Path) -> pd.DataFrame:
+def read_labelled(file: Path, encoding: str | None) -> pd.DataFrame:
     """Read SPSS or Stata. `attrs["value_codes"]` keeps the number behind each value label."""
     pyreadstat = _reader("pyreadstat", file)
     reader = pyreadstat.read_dta if file.suffix.lower() == ".dta" else pyreadstat.read_sav
     try:
-        table, about = reader(str(file))
-        declared = {} if reader is pyreadstat.read_dta else _declared_missing(reader, file)
+        table, about = reader(str(file), encoding=encoding)
+        declared = {}
+        if reader is pyreadstat.read_sav:
+            options = {"encoding": encoding, "metadataonly": True, "user_missing": True}
+            declared = reader(str(file), **options)[1].missing_ranges
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise DataError(f"{file.name} cannot be read: {error}") from error
     codes = {}
@@ -60,15 +65,15 @@ def read_labelled(file: Path) -> pd.DataFrame:
         }
         if labels:
             table[name], codes[name] = _with_labels(table[name].astype(float), labels)
+    table = with_row_numbers(table)
     table.attrs["value_codes"] = codes
-    if "Status" in codes and (previews := table["Status"] == "Survey Preview").any():
+    if (
+        "Status" in codes
+        and (previews := table["Status"].astype(str).str.lower().isin(PREVIEW_WORDS)).any()
+    ):
         table = table[~previews]
-        table.attrs["dropped"] = {"survey preview": int(previews.sum())}
+        table.attrs["dropped"] = {PREVIEW: int(previews.sum())}
     return table
-
-
-def _declared_missing(reader: Any, file: Path) -> dict[str, list[dict[str, float]]]:
-    return dict(reader(str(file), metadataonly=True, user_missing=True)[1].missing_ranges)
 
 
 def _with_labels(column: pd.Series, labels: Mapping[float, str]) -> tuple[Any, dict[str, float]]:

@@ -54,6 +54,11 @@ class Layout:
     groupings: tuple[Grouping, ...] = ()
     monotonic: tuple[Monotonic, ...] = ()
 
+    @property
+    def coefficients(self) -> tuple[str, ...]:
+        """The labels of `coef`: the fixed columns, then the monotonic terms."""
+        return (*(column.name for column in self.columns), *(term.name for term in self.monotonic))
+
     def __bool__(self) -> bool:
         return bool(self.columns or self.groupings or self.monotonic)
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.data.capacity import MAX_COLUMNS, MAX_SLOPES, require_columns, require_entries
+from ordinalis.data.cells import group_rows
 from ordinalis.data.coding import Coding, code_terms
 from ordinalis.data.factors import CodedFactor, labelled, learn_factor
 from ordinalis.data.layout import Column, Grouping, Layout, Monotonic, Rows
@@ -93,17 +94,14 @@ def group_labels(table: Table, columns: Sequence[str]) -> pd.Categorical:
     parts = [labelled(table[column]) for column in columns]
     if len(parts) == 1:
         return parts[0]
-    code = np.zeros(len(parts[0]), dtype=np.int64)
-    for part in parts:
-        combined = code * len(part.categories) + part.codes
-        _, first, code = np.unique(combined, return_index=True, return_inverse=True)
+    code, example = group_rows([part.codes for part in parts])
     # Escaped, so that ("a:b", "c") and ("a", "b:c") stay two groups.
     escapes = str.maketrans({":": "\\:", "\\": "\\\\"})
     texts = [
         np.array([label.translate(escapes) for label in part.categories.tolist()], dtype=object)
         for part in parts
     ]
-    chosen = (text[part.codes[first]] for text, part in zip(texts, parts, strict=True))
+    chosen = (text[part.codes[example]] for text, part in zip(texts, parts, strict=True))
     return pd.Categorical.from_codes(code, [":".join(row) for row in zip(*chosen, strict=True)])
 
 

@@ -32,7 +32,7 @@ class Scale:
     @property
     def boundaries(self) -> tuple[str, ...]:
         """The labels of the cuts, such as "1|2"."""
-        return tuple(f"{a}|{b}" for a, b in zip(self.labels, self.labels[1:], strict=False))
+        return tuple(f"{a}|{b}" for a, b in pairwise(self.labels))
 
 
 def ordered_scale(labels: Sequence[str], source: str, codes: Mapping[str, float]) -> Scale:

@@ -11,14 +11,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ordinalis.arrays import Bools
+from ordinalis.data.numerals import typed_column
+from ordinalis.data.provenance import ROW, without_totals
 from ordinalis.data.values import fold, is_total, number_of, text_of
 
 Rows = Sequence[Sequence[str]]
 
 MAX_TITLE_ROWS = 200  # rows searched for the header
 
-_PREVIEW_WORDS = ["survey preview", "survey test"]
+PREVIEW = "survey preview"  # the reason for which such rows are dropped
+PREVIEW_WORDS = ["survey preview", "survey test", "offline survey preview"]
 _PREVIEW_CODES = ["1", "2", "17"]  # Qualtrics' preview, test and offline preview
+# A name in the first header row, and what stands below it in the second.
+_QUALTRICS_PAIRS = {
+    ("status", "response type"),
+    ("responseid", "response id"),
+    ("v1", "responseid"),
+}
 _MONKEY_MARKS = {"response", "open-ended response"}
 
 
@@ -31,6 +40,41 @@ class Header:
     extra_rows: int  # further rows of the header
     qualtrics: bool
 
+    def holds(self, wanted: Sequence[str]) -> bool:
+        """Whether the header has all the wanted columns."""
+        return {fold(str(name)) for name in wanted} <= set(map(fold, self.names))
+
+    def table(self, cells: pa.Table, places: list[int], decimal: str | None) -> pd.DataFrame:
+        """Return some columns of the cells below the header, without the rows that are not data."""
+        cells = cells.slice(self.extra_rows)
+        previews = self._previews(cells)
+        keep = ~(_empty_rows(cells) | previews)
+        first = self.row + self.extra_rows + 2
+        index = pd.RangeIndex(first, first + len(cells), name=ROW)
+        last_label = cells[0][-1 - int(keep[::-1].argmax())].as_py() if keep.any() else ""
+        cells = cells.select(places)
+        if not keep.all():
+            cells, index = cells.filter(pa.array(keep)), index[np.flatnonzero(keep)]
+        columns, doubts = {}, {}
+        for place, column in zip(places, cells.columns, strict=True):
+            typed, doubt = typed_column(column, decimal)
+            columns[place] = typed.array
+            if doubt:
+                doubts[self.names[place]] = doubt
+        table = pd.DataFrame(columns, index=index, copy=False)
+        table.attrs["dropped"] = {PREVIEW: int(previews.sum())} if previews.any() else {}
+        table.attrs["doubtful_numbers"] = doubts
+        return without_totals(table) if _ends_in_totals(table, last_label) else table
+
+    def _previews(self, cells: pa.Table) -> Bools:
+        """Mark the rows that the survey's author filled in while trying it out."""
+        names = [fold(name) for name in self.names]
+        if "status" not in names:
+            return np.zeros(len(cells), dtype=bool)
+        status = pc.utf8_lower(pc.utf8_trim_whitespace(cells.column(names.index("status"))))
+        marks = [*PREVIEW_WORDS, *(_PREVIEW_CODES if self.qualtrics else ())]
+        return pc.is_in(status, pa.array(marks)).to_numpy()
+
 
 def find_header(head: Rows, wanted: Sequence[str]) -> Header | None:
     """Return the first row that holds the wanted columns, or else the first full row."""
@@ -40,19 +84,13 @@ def find_header(head: Rows, wanted: Sequence[str]) -> Header | None:
     guess = _first_full_row(head, filled)
     keys = {fold(str(name)) for name in wanted}
     headers = (_header_at(head, k) for k in filled) if keys else ()
-    found = next((header for header in headers if holds(header, wanted)), None)
+    found = next((header for header in headers if header.holds(wanted)), None)
     usual = _header_at(head, guess)
     # A title may be nothing but the name of the one column that is wanted.
-    return usual if found is None or (len(keys) == 1 and holds(usual, wanted)) else found
+    return usual if found is None or (len(keys) == 1 and usual.holds(wanted)) else found
 
 
-def holds(header: Header, wanted: Sequence[str]) -> bool:
-    """Whether the header has all the wanted columns."""
-    return {fold(str(name)) for name in wanted} <= set(map(fold, header.names))
-
-
-def empty_rows(cells: pa.Table) -> Bools:
-    """Mark the rows with nothing in any cell."""
+def _empty_rows(cells: pa.Table) -> Bools:
     empty = np.ones(len(cells), dtype=bool)
     for column in cells.columns:
         empty &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
@@ -61,17 +99,8 @@ def empty_rows(cells: pa.Table) -> Bools:
     return empty
 
 
-def preview_rows(cells: pa.Table, header: Header) -> Bools:
-    """Mark the rows that the survey's author filled in while trying it out."""
-    names = [fold(name) for name in header.names]
-    if "status" not in names:
-        return np.zeros(len(cells), dtype=bool)
-    status = pc.utf8_lower(pc.utf8_trim_whitespace(cells.column(names.index("status"))))
-    marks = [*_PREVIEW_WORDS, "offline survey preview", *(_PREVIEW_CODES * header.qualtrics)]
-    return pc.is_in(status, pa.array(marks)).to_numpy()
-
-
 def _first_full_row(head: Rows, filled: dict[int, Sequence[str]]) -> int:
+    """Return the first row that is as full as the later ones, and is no title."""
     sizes = {k: sum(bool(cell.strip()) for cell in row) for k, row in filled.items()}
     usual = median_low(list(sizes.values())[len(sizes) // 2 :])
     full = [
@@ -107,17 +136,13 @@ def _is_survey_monkey(head: Rows, row: int) -> bool:
 
 def _header_at(head: Rows, row: int) -> Header:
     names = [text_of(cell) for cell in head[row]]
-    below = [k for k in range(row + 1, min(row + 6, len(head))) if any(head[k])][:2]
+    below = [k for k in range(row + 1, min(row + 6, len(head))) if "".join(head[k]).strip()][:2]
     for k in below:
         if any(cell.lstrip().startswith('{"ImportId"') for cell in head[k]):
             return Header(row, names, k - row, qualtrics=True)
     if below:
         pairs = set(zip(map(fold, names), map(fold, head[below[0]]), strict=False))
-        if pairs & {
-            ("status", "response type"),
-            ("responseid", "response id"),
-            ("v1", "responseid"),
-        }:
+        if pairs & _QUALTRICS_PAIRS:
             return Header(row, names, below[0] - row, qualtrics=True)
     if _is_survey_monkey(head, row):
         return Header(row, _grid_names(names, head[row + 1]), 1, qualtrics=False)
@@ -138,13 +163,13 @@ def _grid_names(questions: list[str], below: Sequence[str]) -> list[str]:
     return names
 
 
-def ends_in_totals(table: pd.DataFrame, first_cell: str | None) -> bool:
+def _ends_in_totals(table: pd.DataFrame, first_cell: str) -> bool:
     """Whether the last row is called a total or average, and its numbers bear that out."""
-    if len(table) < 4 or not is_total(first_cell or ""):
+    if len(table) < 4 or not is_total(first_cell):
         return False
     numbers = table.select_dtypes("number").astype(float)
     last = numbers.iloc[-1].dropna()
     above = numbers.iloc[:-1][last.index]
-    if fold(first_cell or "").startswith("average"):
+    if fold(first_cell).startswith("average"):
         return len(last) > 0 and np.allclose(last, above.mean(), rtol=0, atol=0.051)
     return len(last) > 0 and np.allclose(last, above.sum())

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ordinalis.data.cells import Cells, read_cells
-from ordinalis.data.design import Design
+from ordinalis.data.cells import Cells
+from ordinalis.data.design import Design, model_cells
 from ordinalis.errors import DataError
-from ordinalis.spec.cuts import SeparateCuts
+from ordinalis.spec.cuts import separate_group
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,22 +40,12 @@ class Source:
 
 
 def _read(design: Design, data: Any, missing: Any, extra: list[str]) -> Cells:
-    spec, encoding = design.spec, design.encoding
-    levels: Any = list(encoding.scales[0].labels)
-    levels_by = spec.cuts.group if isinstance(spec.cuts, SeparateCuts) else None
-    if levels_by:
-        groups = enumerate(encoding.cut_groups)
-        levels = {group: list(encoding.scale_of(number).labels) for number, group in groups}
-    return read_cells(
-        data,
-        answer=spec.answer,
-        predictors=[*spec.predictors, *(name for name in extra if name not in spec.groups)],
-        groups=spec.groups,
-        weights=spec.weights,
-        levels=levels,
-        missing=missing,
-        levels_by=levels_by,
-    )
+    """Read a table on the answer scales of `design`."""
+    encoding = design.encoding
+    levels: Any = encoding.scales[0].labels
+    if separate_group(design.spec.cuts):
+        levels = {group: encoding.scale_of(k).labels for k, group in enumerate(encoding.cut_groups)}
+    return model_cells(design.spec, data, levels, missing, extra)
 
 
 def _alike(first: Cells, second: Cells) -> bool:

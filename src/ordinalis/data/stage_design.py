@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from ordinalis.arrays import Ints
 from ordinalis.data.cells import Cells
@@ -70,8 +71,7 @@ def _rough_stages(rules: list[StageRule], counts: StageCounts) -> Ints:
 
 
 def _positions(answers: tuple[str, ...], rule: StageRule) -> Ints:
-    place = {answer: position for position, answer in enumerate(answers)}
-    return np.array([place[answer] for answer in rule.answers])
+    return pd.Index(answers).get_indexer(rule.answers)
 
 
 def _answer_variables(spec: StageSpec, answers: tuple[str, ...]) -> tuple[Variable, ...]:

@@ -1,7 +1,7 @@
 """Take named columns from anything that users pass as data."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +10,8 @@ import pandas as pd
 
 from ordinalis.arrays import Floats
 from ordinalis.data import containers, files
-from ordinalis.data.columns import ROW
 from ordinalis.data.names import find_columns
+from ordinalis.data.provenance import attrs_for, with_row_numbers
 from ordinalis.errors import DataError
 
 
@@ -54,19 +54,13 @@ def select(data: Any, columns: Sequence[str] | None, *, header: Sequence[str] = 
     if isinstance(data, pd.DataFrame):
         table = data.iloc[:, places]
     elif isinstance(data, Mapping):
-        table = _from_dict([list(data.items())[place] for place in places])
+        table = _from_dict(data, places)
     else:
-        # A table without columns would lose its length.
-        taken = [names[k] for k in places] or names[:1]
-        table = containers.collect(containers.wrap(data).select(taken))
-    size = len(table) if places or not isinstance(data, Mapping) else _length(data)
-    if not places:
-        table = pd.DataFrame(index=range(size))
-    table = table.set_axis(names if wanted is None else wanted, axis=1)
-    table = table.set_axis(pd.RangeIndex(1, size + 1, name=ROW))
-    table.attrs = files.attrs_for(
-        table.attrs, {names[k]: n for k, n in zip(places, table, strict=True)}
-    )
+        # Asked for no columns, the engine would lose the table's length.
+        taken = containers.wrap(data).select([names[k] for k in places] or names[:1])
+        table = containers.collect(taken).iloc[:, : len(places)]
+    table = with_row_numbers(table.set_axis(names if wanted is None else wanted, axis=1))
+    table.attrs = attrs_for(table.attrs, {names[k]: n for k, n in zip(places, table, strict=True)})
     return table
 
 
@@ -94,26 +88,27 @@ def check_missing(missing: Any, used: Sequence[str], data: Any) -> None:
     """Refuse a dict of missing values whose key is a misspelt column."""
     if isinstance(data, Tally):
         return  # its source had other columns, so whoever tallied it checks
-    if isinstance(missing, Mapping) and (others := [key for key in missing if key not in used]):
-        find_columns(column_names(data, used), others)
+    if isinstance(missing, Mapping) and (others := [k for k in map(str, missing) if k not in used]):
+        # With the columns in use, so that a second spelling of one of them is refused too.
+        find_columns(column_names(data, used), [*used, *others])
 
 
 def _is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def _length(data: Mapping[Any, Any]) -> int:
-    return max((len(v) for v in data.values() if pd.api.types.is_list_like(v)), default=1)
-
-
-def _from_dict(items: Sequence[tuple[Any, Any]]) -> pd.DataFrame:
-    """Build a table from columns of one length. A lone value fills its column."""
-    size = _length(dict(items))
+def _from_dict(data: Mapping[Any, Any], places: Sequence[int]) -> pd.DataFrame:
+    """Build a table from some columns of one length. A lone value fills its column."""
+    items = list(data.items())
+    chosen = dict(items[place] for place in places)
+    lists = [values for values in (chosen or data).values() if pd.api.types.is_list_like(values)]
+    size = max((len(values) for values in lists if isinstance(values, Sized)), default=1)
     columns = {}
-    for name, values in items:
+    for name, values in chosen.items():
         if not pd.api.types.is_list_like(values):
             values = [values] * size
-        if len(values) != size or getattr(values, "ndim", 1) != 1:
+        is_list = isinstance(values, Sized) and not isinstance(values, set | frozenset)
+        if not is_list or len(values) != size or getattr(values, "ndim", 1) != 1:
             raise DataError(f"Column {name!r} must be a list of {size} values, like the longest.")
         columns[name] = pd.Series(values).reset_index(drop=True)
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns, index=pd.RangeIndex(size))

@@ -49,11 +49,9 @@ class Transforms:
         try:
             with np.errstate(all="ignore"):
                 values = self._value(expression, table, count)
-                return (
-                    values
-                    if isinstance(values, pd.Categorical)
-                    else _finite(values, expression, table)
-                )
+            if isinstance(values, pd.Categorical):
+                return values
+            return _finite(values, expression, table)
         except ValueError as error:
             reason = str(error).rstrip(".")
             if not isinstance(error, OrdinalisError) and "extend beyond" in reason:

@@ -10,8 +10,9 @@ import pandas as pd
 
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.data.cells import drop_rows, group_rows
-from ordinalis.data.columns import as_labels, as_predictor, where
+from ordinalis.data.columns import as_labels, as_predictor
 from ordinalis.data.names import find_columns
+from ordinalis.data.provenance import where
 from ordinalis.data.tables import select
 from ordinalis.data.values import (
     Missing,

@@ -4,7 +4,7 @@ import datetime
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -35,8 +35,8 @@ _NON_ANSWER = re.compile(
     r"declined?( to .*)?|not applicable|does not apply|no (answer|response|opinion)|"
     r"not (answered|asked|stated)|missing|skipped|unknown|can'?t (say|choose)"
 )
-# A true minus, and the full-width forms that East Asian keyboards type.
-_DIGITS = {0x2212: "-"} | {ord(plain) + 0xFEE0: plain for plain in "0123456789.+-"}
+# A true minus, an en dash, and the full-width forms that East Asian keyboards type.
+_DIGITS = {0x2212: "-", 0x2013: "-"} | {ord(plain) + 0xFEE0: plain for plain in "0123456789.+-"}
 _PUNCTUATION = str.maketrans("\u2018\u2019\u2212\u2013\u2014", "''---")
 
 
@@ -125,7 +125,7 @@ class Missing:
     def of(cls, missing: Any, column: str = "") -> "Missing":
         """Read the `missing` argument: values, or a dict of values by column."""
         if isinstance(missing, Mapping):
-            missing = missing.get(column)
+            missing = {str(name): values for name, values in missing.items()}.get(column)
         # Empty cells are missing anyway, and "" would match the words of every bare number.
         texts = [text for value in as_list(missing) if (text := text_of(value))]
         numbers = [number_of(text) for text in texts]
@@ -140,8 +140,3 @@ class Missing:
             return False
         number, words = numbered(text) or (code, None)
         return fold(text) in self.words or words in self.words or number in self.numbers
-
-
-def commonest(texts: Sequence[str], counts: Sequence[float]) -> str:
-    """Return the most used of several spellings, whatever order they come in."""
-    return max(zip(counts, texts, strict=True))[1]

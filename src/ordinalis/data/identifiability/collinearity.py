@@ -16,7 +16,6 @@ from ordinalis.data.identifiability.matrices import (
 )
 from ordinalis.data.identifiability.subject import Finding, Partition, Side, Subject
 from ordinalis.data.values import listing
-from ordinalis.spec.cuts import SeparateCuts
 
 _TOLERANCE = 1e-12  # of a column's sum of squares, left after removing the other columns
 _DENSE_ENTRIES = 4_000_000
@@ -49,9 +48,7 @@ def _free_constants(subject: Subject, side: Side) -> Partition | None:
     if subject.design.spec.pinned:
         return None
     # Predictors of the location are shared by all cut groups, and so give their scales a yardstick.
-    location = subject.location.layout
-    has_yardstick = location.columns or location.groupings or location.monotonic
-    return subject.everyone if side.prefix and has_yardstick else subject.cut_sets
+    return subject.everyone if side.prefix and subject.location.layout else subject.cut_sets
 
 
 def _redundancy(
@@ -115,7 +112,7 @@ def too_few_patterns(subject: Subject) -> Iterator[Finding]:
     """
     design, sides = subject.design, (subject.location, subject.scale)
     has_groups = any(side.layout.groupings for side in sides) or subject.cut_groups
-    if has_groups or isinstance(design.spec.cuts, SeparateCuts) or not sides[1].estimated.any():
+    if has_groups or not sides[1].estimated.any():
         return
     levels = int(subject.sizes[0])
     cuts = 1 + len(set(subject.gap_classes(levels))) - 2 * design.spec.pinned

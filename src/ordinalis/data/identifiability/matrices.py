@@ -63,7 +63,7 @@ def fixed_columns(subject: Subject, side: Side) -> Columns:
     if layout.monotonic:
         ranks = csr_array(np.column_stack(side.rows.rank).astype(float))
         matrix = hstack([matrix, ranks], format="csr")
-    names = [*(column.name for column in layout.columns), *(term.name for term in layout.monotonic)]
+    names = list(layout.coefficients)
     return Columns(matrix, names, [f"{side.prefix}coef"] * len(names))
 
 

@@ -86,9 +86,8 @@ def runaway_scales(subject: Subject) -> Iterator[Finding]:
             reasons[reason] = (highest == lowest + 1) & parts.where_all(top > 1)
         for reason, chosen in reasons.items():
             if chosen.any():
-                where = f" where {parts.name!r} is {listing(parts.named(chosen))}" * bool(
-                    parts.name
-                )
+                labels = listing(parts.named(chosen))
+                where = f" where {parts.name!r} is {labels}" if parts.name else ""
                 yield Finding(
                     f"Scale: the answers{where} {reason}. Simplify the scale formula, or "
                     f"{subject.mend(parts.key)}.",

@@ -1,0 +1,53 @@
+"""What a table remembers of the file that it came from, in its index and its `attrs`.
+
+- `dropped`: the rows that the reader left out, by reason.
+- `value_codes`: for each column from SPSS or Stata, the number behind each value label.
+- `doubtful_numbers`: for a column of text, a value such as "1.250" that reads in two ways.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from ordinalis.arrays import Bools
+from ordinalis.errors import DataError
+
+ROW = "row as counted"  # the name of an index that holds row numbers as the user counts them
+
+
+def with_row_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """Number the rows from 1, unless they already have their numbers in a file."""
+    if table.index.name == ROW:
+        return table
+    return table.set_axis(pd.RangeIndex(1, len(table) + 1, name=ROW))
+
+
+def where(column: pd.Series, rows: Bools) -> str:
+    """Return " (row 7)" for the first of the rows, if the column knows its row numbers."""
+    return f" (row {column.index[int(rows.argmax())]})" if column.index.name == ROW else ""
+
+
+def without_totals(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a table without its last row, which is counted as dropped."""
+    table = table.iloc[:-1]
+    table.attrs["dropped"] = {**table.attrs["dropped"], "row of totals": 1}
+    return table
+
+
+def value_codes(column: pd.Series) -> dict[str, float]:
+    """Return the number behind each value label of a column from SPSS or Stata."""
+    return dict(column.attrs.get("value_codes", {}).get(column.name, {}))
+
+
+def attrs_for(attrs: Mapping[Any, Any], used: Mapping[str, str]) -> dict[Any, Any]:
+    """Keep what the reader noted of the columns in use, given as {file's name: caller's name}."""
+    for name, value in attrs.get("doubtful_numbers", {}).items():
+        if name in used:
+            raise DataError(
+                f"{name!r} holds {value!r}, in which the mark may separate decimals or thousands. "
+                "Save the column without thousands separators, or its decimals with other than "
+                "three digits."
+            )
+    codes = {used[name]: c for name, c in attrs.get("value_codes", {}).items() if name in used}
+    return {"dropped": dict(attrs.get("dropped", {})), "value_codes": codes}
