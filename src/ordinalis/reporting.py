@@ -15,10 +15,9 @@ from ordinalis.errors import OrdinalisError
 from ordinalis.files import FilePath
 from ordinalis.posterior.cut_effects import cut_effects
 from ordinalis.posterior.draws import Draws
-from ordinalis.posterior.parameters import Parameters
-from ordinalis.posterior.pointwise import thinned
 from ordinalis.posterior.sensitivity import THRESHOLD, power_scale
 from ordinalis.posterior.strata import split_answers
+from ordinalis.posterior.thinning import thinned
 from ordinalis.present.answer_report import answer_section
 from ordinalis.present.closing import checks_section, estimates_table, model_sections
 from ordinalis.present.draw_plots import trace_figure
@@ -67,7 +66,7 @@ def _plots(design: Design, draws: Draws) -> Iterator[Part]:
         yield Picture(plot.effects(groupings[0].name), f"On the {spec.link} scale.")
     yield Picture(plot.cuts(), "The cuts turn a latent line into the levels of the answer.")
     most = int(np.clip(_SIMULATIONS / len(design.cells.count), *_DRAWS))
-    parameters = thinned(design, draws, most)[0]
+    parameters = thinned(design, draws, most)
     yield Picture(
         retrodictive_figure(spec.answer, split_answers(design, by), parameters, _PANELS),
         "Can the model reproduce the data? If so, about four dots in five lie within the bands, "
@@ -87,9 +86,8 @@ def _sensitivity(design: Design, draws: Draws) -> Iterator[Part]:
     if len(design.cells.count) * cuts > _MOST_CELLS:
         yield "Left out for speed on data this large. Run prior_sensitivity() for it."
         return
-    parameters = Parameters(design.encoding, draws, draws.samples.seed)
     try:
-        found = PriorSensitivity(**vars(power_scale(design, draws, parameters)))
+        found = PriorSensitivity(**vars(power_scale(design, draws)))
     except OrdinalisError as error:
         yield str(error)
         return

@@ -142,7 +142,7 @@ class Fit:
 
     def prior_sensitivity(self) -> PriorSensitivity:
         """Return how much each parameter depends on the priors, by power-scaling these draws."""
-        return PriorSensitivity(**vars(power_scale(self.design, self.draws, self.parameters)))
+        return PriorSensitivity(**vars(power_scale(self.design, self.draws)))
 
     def proportional_odds(self, column: str | None = None) -> ProportionalOdds:
         """Check that each fixed effect, or that of `column`, is the same at every cut."""

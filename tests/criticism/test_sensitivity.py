@@ -15,11 +15,6 @@ from ordinalis.density.target import split_variables
 from ordinalis.kernels.program import Program
 from ordinalis.posterior import sensitivity
 from ordinalis.posterior.log_prior import log_prior
-from ordinalis.posterior.parameters import Parameters
-
-
-def prior_of(design, values):
-    return log_prior(design, Parameters(design.encoding, values, 0))
 
 
 def assert_equal_but_for_a_constant(ours, theirs):
@@ -55,7 +50,7 @@ def test_the_log_prior_is_that_of_the_top_level_alone():
         + stats.beta(3, 3).logpdf((values["cor_judge"][0, 1] + 1) / 2)
         + stats.norm(1, 2).logpdf(values["effect_site"]).sum(axis=(0, 1))
     )
-    assert_equal_but_for_a_constant(prior_of(design, values), expected)
+    assert_equal_but_for_a_constant(log_prior(design, values), expected)
 
 
 def test_a_default_prior_on_a_pinned_level_holds_at_the_mean_of_the_data():
@@ -65,7 +60,7 @@ def test_a_default_prior_on_a_pinned_level_holds_at_the_mean_of_the_data():
     (level, slope), (intercept, coef) = design.priors.of("coef"), values["coef"]
     expected = stats.norm(level.mean, level.sd).logpdf(intercept + coef * survey().x.mean())
     expected += stats.norm(0, slope.sd).logpdf(coef)
-    assert_equal_but_for_a_constant(prior_of(design, values), expected)
+    assert_equal_but_for_a_constant(log_prior(design, values), expected)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -76,7 +71,7 @@ def test_a_change_of_prior_on_the_cuts_changes_it_as_it_does_the_sampler(kind):
     points = targets[0].start + np.random.default_rng(0).normal(0, 0.2, (6, len(targets[0].start)))
     values = split_variables(targets[0].variables, Program(targets[0].report).output(points).T)
     engine = [Program(replace(t.density, shards=())).evaluate(points)[0] for t in targets]
-    ours = [prior_of(design, values) for design in designs]
+    ours = [log_prior(design, values) for design in designs]
     assert_equal_but_for_a_constant(ours[1] - ours[0], engine[1] - engine[0])
 
 

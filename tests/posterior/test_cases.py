@@ -100,11 +100,11 @@ def test_simulated_answers_follow_the_probabilities(family):
     design = design_of_kind("scale", family=family)
     values = {name: a.repeat(4001, axis=-1) for name, a in engine_values(design, 1)[0].items()}
     cases = cells_under(design, values)
-    answers, expected = cases.simulate(seed=3), cases.probabilities()[..., 0] * 4001
+    answers = cases.latent(np.arange(cases.size)).simulate(np.random.default_rng(3))
+    expected = cases.probabilities()[..., 0] * 4001
     counts = (answers[:, None] == np.arange(5)[:, None]).sum(axis=-1)
     statistic = ((counts - expected) ** 2 / expected).sum()
     assert 0.001 < stats.chi2.sf(statistic, 4 * cases.size) < 0.999
-    assert_array_equal(answers, cases.simulate(seed=3))
 
 
 @pytest.mark.parametrize("groups", ["fitted", "population"])

@@ -12,12 +12,8 @@ from ordinalis.data.design import Design
 from ordinalis.data.values import listing, text_of
 from ordinalis.data.variables import Variable
 from ordinalis.errors import OrdinalisError
-from ordinalis.posterior.prior_draws import (
-    Values,
-    draw_effects,
-    draw_pooled_cuts,
-    groups_by_scale,
-)
+from ordinalis.posterior.baseline import groups_by_scale
+from ordinalis.posterior.prior_draws import Values, draw_effects, draw_pooled_cuts
 from ordinalis.spec.cuts import PooledCuts
 from ordinalis.spec.prior_keys import split_key
 from ordinalis.spec.priors import Fixed

@@ -153,17 +153,6 @@ class Cases:
             out[rows] = values
         return out
 
-    def simulate(self, seed: int) -> Ints:
-        """Return an answer for each row and sample, all at once."""
-
-        def work(rows: Ints, latent: Latent) -> Ints:
-            return latent.simulate(np.random.default_rng([seed, rows[0]]))
-
-        out = np.empty((self.size, self.parameters.samples), dtype=np.int16)
-        for rows, answers in self.map(work):
-            out[rows] = answers
-        return out
-
     def total(self, rows: Ints, weight: Floats, score: Floats | None = None) -> Floats:
         """Return the weighted sum of the probabilities of rows that share an answer scale.
 

@@ -18,10 +18,12 @@ from ordinalis.data.values import as_list, fold, listing, text_of
 from ordinalis.errors import DataError, OrdinalisError
 from ordinalis.kernels.selection import mean_and_interval
 from ordinalis.posterior.cases import Cases, Groups, require_groups
+from ordinalis.posterior.cell_tables import distinct_table
 from ordinalis.posterior.comparisons import comparison_name, default_values, ordered_values
 from ordinalis.posterior.parameters import Parameters
-from ordinalis.posterior.predictions import ESTIMATES, MAX_DRAWN, distinct_table, labelled_draws
+from ordinalis.posterior.predictions import ESTIMATES, MAX_DRAWN, labelled_draws
 from ordinalis.posterior.questions import Question
+from ordinalis.spec.cuts import cut_group
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -140,7 +142,7 @@ def _average(
 ) -> tuple[Scale, Ints, Floats]:
     """Return the rows' scale, where their quantities lie among all, and those quantities."""
     if len(cases.by_scale(rows)) > 1:
-        group = getattr(cases.encoding.spec.cuts, "group", "")
+        group = cut_group(cases.encoding.spec.cuts)
         raise DataError(
             f"Answers on different scales cannot be averaged together. Add by={group!r}."
         )

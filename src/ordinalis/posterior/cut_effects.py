@@ -8,6 +8,7 @@ vary less. Without such terms, this is close to Brant's (1990) test.
 
 from dataclasses import dataclass
 from itertools import combinations
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -19,11 +20,11 @@ from ordinalis.data.priors import LINK_WIDTH
 from ordinalis.density.cuts import answer_counts
 from ordinalis.errors import OrdinalisError
 from ordinalis.kernels.functions import link_functions
-from ordinalis.kernels.selection import mean_and_interval
+from ordinalis.kernels.selection import TAIL, mean_and_interval
 from ordinalis.posterior.cases import Cases, encoded_cells
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.latent import Latent
-from ordinalis.posterior.pointwise import thinned
+from ordinalis.posterior.thinning import kept_draws, thinned
 from ordinalis.words import listed
 
 ALARM_RATE = 0.01  # for all columns together
@@ -32,7 +33,7 @@ _MOST_COLUMNS, _MOST_BANDS, _FEWEST_ANSWERS = 50, 6, 5
 _WORK, _DRAWS = 1_000_000, (8, 64)  # cells times cuts times draws, and the limits on draws
 _PRIOR_SD = 5.0  # of a departure, in log odds: only keeps a cut with no events finite
 _MOST_STEPS = 60
-_Z = 1.959963984540054
+_Z = NormalDist().inv_cdf(1 - TAIL)
 NUMBERS = ("estimate", "lower", "upper", "common", "common_lower", "common_upper")
 
 
@@ -151,10 +152,8 @@ def _trials(design: Design, cuts: Ints, rows: Ints, latent: Latent) -> _Trials:
     shares = (high <= edges[:, None, :, None]).astype(float)  # of answers at or below each edge
     if (vague := np.flatnonzero(low < high)).size:
         shares = np.repeat(shares, samples, axis=-1)
-        level = np.arange(latent.levels)[:, None]
-        within = (low[vague] <= level) & (level <= high[vague])
-        mass = ((latent.probabilities()[vague] + 1e-300) * within).cumsum(axis=1)
-        below = np.pad(mass / mass[:, -1:], [(0, 0), (1, 0), (0, 0)])
+        chances = latent.given_range(cells.low[rows], cells.high[rows])[vague]
+        below = np.pad(chances.cumsum(axis=1), [(0, 0), (1, 0), (0, 0)])
         shares[:, vague] = below[:, edges + 1].swapaxes(0, 1)
     start = 0 if latent.family == "cumulative" else shares[0]
     end = shares[2] if latent.family == "adjacent" else 1
@@ -177,9 +176,8 @@ class _Regressions:
         self.design, self.link, self.columns = design, design.spec.link, columns
         self.cuts, size = np.concatenate(bands), len(design.cells.count)
         self.ends = np.cumsum([0, *map(len, bands)])
-        few, self.kept = thinned(
-            design, draws, int(np.clip(_WORK // (size * len(self.cuts)), *_DRAWS))
-        )
+        most = int(np.clip(_WORK // (size * len(self.cuts)), *_DRAWS))
+        few, self.kept = thinned(design, draws, most), kept_draws(draws, most)
         cases = Cases(few, encoded_cells(design))
         blocks = list(cases.map(lambda rows, latent: _trials(design, self.cuts, rows, latent)))
         self.matrix = self._matrix(draws, places)
@@ -217,12 +215,8 @@ class _Regressions:
 
     def _matrix(self, draws: Draws, places: list[int]) -> Floats:
         """Return the columns in the units of their default priors, then an intercept if needed."""
-        rows, layout, count = (
-            self.design.location,
-            self.design.encoding.location,
-            self.design.cells.count,
-        )
-        fixed = len(layout.columns)
+        rows, layout = self.design.location, self.design.encoding.location
+        count, fixed = self.design.cells.count, len(layout.columns)
         parts = [rows.fixed[:, [i for i in places if i < fixed]].toarray()]
         for position in (i - fixed for i in places if i >= fixed):
             steps = draws[f"steps_{layout.monotonic[position].column}"].mean(axis=1)

@@ -43,6 +43,11 @@ class Draws:
         """The number of draws in each chain."""
         return self.samples.values[self.variables[0].name].shape[-1]
 
+    @property
+    def total(self) -> int:
+        """The number of draws in all chains together."""
+        return self.chains * self.draws
+
     def __repr__(self) -> str:
         names = ", ".join(repr(variable.name) for variable in self.variables)
         return f"<Draws: {self.chains} x {self.draws} of {names}>"
@@ -53,7 +58,7 @@ class Draws:
     def __getitem__(self, name: str) -> Floats:
         """Return a variable's draws as (*shape, chains * draws), chain after chain."""
         shape = self.variable(name).shape
-        return _read_only(self.samples.values[name].reshape(*shape, self.chains * self.draws))
+        return _read_only(self.samples.values[name].reshape(*shape, self.total))
 
     def variable(self, name: str) -> Variable:
         """Return the variable of this name."""

@@ -11,7 +11,7 @@ from ordinalis.inference.convergence import compute_statistics
 from ordinalis.inference.gibbs.chains import SAMPLED, Chains
 from ordinalis.inference.samples import Samples
 from ordinalis.inference.sampling import Progress
-from ordinalis.kernels.functions import link_functions
+from ordinalis.posterior.baseline import baseline_shares
 from ordinalis.posterior.diagnostics import diagnose
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.fitting import Plan
@@ -27,25 +27,13 @@ _MOST_THINNING = 200
 _MOST_WORK = {"collapsed": 5_000_000, "uniform": 100_000}
 
 
-def _baseline(design: Design, values: dict[str, Floats]) -> Floats:
-    """Return the level probabilities of the baseline respondent."""
-    share, cuts = design.cells.count / design.cells.count.sum(), values["cut"]
-    if "coef" in values:
-        cuts = cuts - np.einsum("i,i...", share @ design.location.fixed, values["coef"])
-    if "scale_coef" in values and design.spec.pinned:
-        cuts = cuts * np.exp(-np.einsum("i,i...", share @ design.scale.fixed, values["scale_coef"]))
-    link = link_functions("probit")
-    inner = link.log_between.of(cuts[:-1], cuts[1:], np.log(np.diff(cuts, axis=0)))
-    ends = link.log_below.of(cuts[:1]), link.log_above.of(cuts[-1:])
-    return np.exp(np.concatenate([ends[0], inner, ends[1]]))
-
-
 def _by_variable(design: Design, parameters: Floats) -> dict[str, Floats]:
     sampled = [v for name in SAMPLED for v in design.variables if v.name == name]
-    values = dict(split_variables(sampled, parameters))
+    values = dict(split_variables(sampled, parameters.reshape(len(parameters), -1)))
     with np.errstate(all="ignore"):
-        values["baseline"] = _baseline(design, values)
-    return {variable.name: values[variable.name] for variable in design.variables}
+        values["baseline"] = baseline_shares(design, values)
+    run = parameters.shape[1:]
+    return {v.name: values[v.name].reshape(*v.shape, *run) for v in design.variables}
 
 
 def _slowness(parameters: Floats, threads: int) -> float:

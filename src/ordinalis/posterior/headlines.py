@@ -10,12 +10,11 @@ from ordinalis.arrays import Floats, Ints
 from ordinalis.data.design import Design
 from ordinalis.data.values import text_of
 from ordinalis.posterior.cases import Cases
+from ordinalis.posterior.cell_tables import distinct_table
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.latent import Latent
-from ordinalis.posterior.pointwise import thinned
-from ordinalis.posterior.predictions import distinct_table
 from ordinalis.posterior.strata import Strata
-from ordinalis.posterior.thinning import sample_rows
+from ordinalis.posterior.thinning import sample_rows, thinned
 from ordinalis.spec.cuts import middle_cut
 
 _WORK = 1e7  # rows x draws x cuts, for one call
@@ -72,7 +71,7 @@ class Headlines:
         row = self._table.iloc[np.full(len(values), self._count.argmax())].copy()
         row[column] = values
         draws = max(_SCREENING_DRAWS, int(_WORK / (len(values) * len(self.bands.of_level))))
-        cases = Cases.of_table(thinned(self.design, self.draws, draws)[0], row)
+        cases = Cases.of_table(thinned(self.design, self.draws, draws), row)
         score, means = np.array(self.bands.scale.scores), np.empty(len(values))
         for rows, found in cases.map(lambda _, latent: latent.expectation(score).mean(axis=1)):
             means[rows] = found
@@ -90,13 +89,13 @@ class Headlines:
             self.fewest_rows = min(most, self.fewest_rows or most)
         rows, weight = sample_rows(count, most)
         draws = max(_FEWEST_DRAWS, int(_WORK / (size * len(rows) * cuts)) // 100 * 100)
-        if draws < self.draws.chains * self.draws.draws:
+        if draws < self.draws.total:
             self.fewest_draws = min(draws, self.fewest_draws or draws)
 
         stacked: pd.DataFrame = table.iloc[np.tile(rows, size)].reset_index(drop=True)
         for column, values in setting.items():
             stacked[column] = np.repeat(values, len(rows))
-        cases = Cases.of_table(thinned(self.design, self.draws, draws)[0], stacked)
+        cases = Cases.of_table(thinned(self.design, self.draws, draws), stacked)
         parts = np.arange(len(stacked)).reshape(size, -1)
         return np.array([cases.total(part, weight, score) for part in parts])
 
@@ -112,7 +111,7 @@ class Headlines:
         table = table.iloc[rows]
         reference = {column: values[0] for column, values in setting.items()}
         whole = pd.DataFrame({**table, **reference}, index=table.index)
-        cases = Cases.of_table(thinned(self.design, self.draws, _SCREENING_DRAWS)[0], whole)
+        cases = Cases.of_table(thinned(self.design, self.draws, _SCREENING_DRAWS), whole)
 
         def above_middle(_: Ints, latent: Latent) -> Floats:
             middle = latent.cuts[:, middle_cut(latent.levels)][latent.cut_set]

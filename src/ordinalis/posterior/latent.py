@@ -20,6 +20,14 @@ _REACH = 5.0  # standard deviations
 _MOST_NODES = 200  # on each side
 
 
+def padded(values: Floats) -> Floats:
+    """Return doubles whose last draw is repeated up to a whole number of lanes."""
+    samples = values.shape[-1]
+    out = np.empty((*values.shape[:-1], -(-samples // WIDTH) * WIDTH))
+    out[..., :samples], out[..., samples:] = values, values[..., -1:]
+    return out
+
+
 @dataclass(frozen=True)
 class NewGroups:
     """The variation between groups that a `Latent` is to be averaged over."""
@@ -54,6 +62,14 @@ class Latent:
         """Return (rows, levels, samples)."""
         return self.padded_sums()[..., : self.samples]
 
+    def given_range(self, low: Ints, high: Ints) -> Floats:
+        """Return the same, given that each row's answer lies from `low` to `high`."""
+        level = np.arange(self.levels)
+        within = (low[:, None] <= level) & (level <= high[:, None])
+        # The floor spreads evenly a range that the model all but rules out.
+        chances = self.probabilities().clip(min=1e-300) * within[:, :, None]
+        return chances / chances.sum(axis=1, keepdims=True)
+
     def expectation(self, score: Floats) -> Floats:
         """Return the mean of a number given to each level, as (rows, samples)."""
         return self.padded_sums(score)[:, 0, : self.samples]
@@ -80,15 +96,11 @@ class Latent:
 
     def log_probability(self, low: ArrayLike, high: ArrayLike) -> Floats:
         """Return log P(low <= y <= high) for each row, as (rows, samples). Exact in the tails."""
+        assert self.new_groups is None
         links = np.column_stack(np.broadcast_arrays(self.cut_set, low, high))
         low, high = links[:, 1], links[:, 2]
         if not ((low >= 0) & (low <= high) & (high < self.levels)).all():
             raise IndexError(f"an answer lies outside a scale of {self.levels} levels")
-        if self.new_groups is not None:
-            level = np.arange(self.levels)
-            within = (low[:, None] <= level) & (level <= high[:, None])
-            with np.errstate(divide="ignore"):
-                return np.log((self.probabilities() * within[:, :, None]).sum(axis=1))
         out = np.zeros(self.location.shape)
         kernel = range_kernel(self.family, self.link)
         run(kernel, *self._arguments(self.sharpness, self.cuts), links.astype(np.uint32), out)

@@ -10,25 +10,26 @@ import numpy as np
 
 from ordinalis.arrays import Floats
 from ordinalis.data.design import Design
+from ordinalis.data.means import judged_at_mean, layout_of, mean_effect
 from ordinalis.data.variables import Variable
 from ordinalis.density.scalars import add_priors
 from ordinalis.density.target import Builder
 from ordinalis.kernels.program import Program
-from ordinalis.posterior.parameters import Parameters
+from ordinalis.posterior.prior_draws import Values
 from ordinalis.spec.cuts import PooledCuts, spacing
 from ordinalis.spec.priors import InducedDirichlet, ScalarPrior
 
 _ELEMENTS = 500  # evaluated at a time
 
 
-def log_prior(design: Design, parameters: Parameters) -> Floats:
+def log_prior(design: Design, values: Values) -> Floats:
     """Return a value for each sample, up to a constant."""
     terms = [
-        *_cut_terms(design, parameters),
-        *_linear_terms(design, parameters, ""),
-        *_linear_terms(design, parameters, "scale_"),
+        *_cut_terms(design, values),
+        *_linear_terms(design, values, ""),
+        *_linear_terms(design, values, "scale_"),
     ]
-    return sum(terms, np.zeros(parameters.samples))
+    return np.sum(terms, axis=0)
 
 
 def _scalars(priors: Sequence[ScalarPrior], values: Floats, *, positive: bool = False) -> Floats:
@@ -52,8 +53,8 @@ def _log_powers(powers: Floats, shares: Floats) -> Floats:
     return np.maximum(powers, 0) @ logs
 
 
-def _cut_terms(design: Design, parameters: Parameters) -> Iterator[Floats]:
-    priors, encoding, values = design.priors, design.encoding, parameters.values
+def _cut_terms(design: Design, values: Values) -> Iterator[Floats]:
+    priors, encoding, samples = design.priors, design.encoding, values["cut"].shape[-1]
     if isinstance(design.spec.cuts, PooledCuts):
         yield _log_powers(priors.alpha("cut_base", len(encoding.levels)) - 1, values["cut_base"])
         yield _scalars(priors.of("cut_spread"), values["cut_spread"], positive=True)
@@ -61,13 +62,13 @@ def _cut_terms(design: Design, parameters: Parameters) -> Iterator[Floats]:
     if "gap_coef" in values:
         yield _scalars(priors.of("gap_coef"), values["gap_coef"])
     if not isinstance(priors.of("cut"), InducedDirichlet):
-        cuts = values["cut"].reshape(-1, parameters.samples)
+        cuts = values["cut"].reshape(-1, samples)
         yield _scalars([priors.of("cut")], cuts[~np.isnan(cuts[:, 0])])
         return
-    groups, total = max(1, len(encoding.cut_groups)), np.zeros(parameters.samples)
+    groups, total = max(1, len(encoding.cut_groups)), np.zeros(samples)
     for group in range(groups):
         shares, cuts = (
-            values[name].reshape(groups, -1, parameters.samples)[group, positions(group)]
+            values[name].reshape(groups, -1, samples)[group, positions(group)]
             for name, positions in (
                 ("baseline", encoding.level_positions),
                 ("cut", encoding.boundary_positions),
@@ -92,10 +93,10 @@ def _induced_dirichlet(design: Design, alpha: Floats, shares: Floats, cuts: Floa
     return outer + _log_powers(inner - 1 / copies, np.diff(cuts, axis=0) / (cuts[-1] - cuts[0]))
 
 
-def _linear_terms(design: Design, parameters: Parameters, prefix: str) -> Iterator[Floats]:
-    priors, layout, values = design.priors, parameters.layout(prefix), parameters.values
+def _linear_terms(design: Design, values: Values, prefix: str) -> Iterator[Floats]:
+    priors, layout = design.priors, layout_of(design, prefix)
     if f"{prefix}coef" in values:
-        yield _scalars(priors.of(f"{prefix}coef"), _judged_coef(design, parameters, prefix))
+        yield _scalars(priors.of(f"{prefix}coef"), _judged_coef(design, values, prefix))
     for term in layout.monotonic:
         name = f"{prefix}steps_{term.column}"
         yield _log_powers(priors.alpha(name, len(term.levels) - 1) - 1, values[name])
@@ -109,18 +110,10 @@ def _linear_terms(design: Design, parameters: Parameters, prefix: str) -> Iterat
             yield (priors.of(cor).eta - 1) * np.linalg.slogdet(values[cor].T.astype(float))[1]
 
 
-def _judged_coef(design: Design, parameters: Parameters, prefix: str) -> Floats:
-    """Return the coefficients. A default prior on the level holds at the other columns' mean."""
-    layout, coef, count = parameters.layout(prefix), parameters.coef(prefix), design.cells.count
-    is_level = np.array([column.carries_level for column in layout.columns], bool)
-    levels = np.flatnonzero(is_level).tolist()
-    moved = [i for i in levels if design.priors.is_default(f"{prefix}coef", i)]
-    if not moved:
-        return coef
-    mean = count @ (design.scale if prefix else design.location).fixed / count.sum()
-    others = (mean * ~is_level).astype(coef.dtype) @ coef[: len(mean)]
-    for position, term in enumerate(layout.monotonic):
-        others = others + np.array(term.shares) @ parameters.monotonic(prefix, position)
-    coef = coef.copy()
-    coef[moved] += others
+def _judged_coef(design: Design, values: Values, prefix: str) -> Floats:
+    """Return the coefficients as their priors see them."""
+    coef, at_mean = values[f"{prefix}coef"], np.flatnonzero(judged_at_mean(design, prefix))
+    if len(at_mean):
+        coef = coef.copy()
+        coef[at_mean] += mean_effect(design, prefix, values, with_level=False)
     return coef

@@ -70,7 +70,7 @@ class Membership:
 
     def thinned(self, most: int) -> "Membership":
         """Return the same with at most this many draws."""
-        return replace(self, stride=-(-self.draws.chains * self.draws.draws // most))
+        return replace(self, stride=-(-self.draws.total // most))
 
     def _of(self, name: str) -> Floats:
         return self.draws[name][..., :: self.stride]

@@ -22,6 +22,7 @@ from ordinalis.posterior.comparisons import (
     quantiles_of,
 )
 from ordinalis.posterior.parameters import Parameters
+from ordinalis.spec.cuts import cut_group
 
 _AT_EVERY_CUT = {
     "cumulative": "a higher answer",
@@ -106,7 +107,7 @@ def _at_each_cut(design: Design, parameters: Parameters) -> Iterator[tuple[Any, 
     encoding, spec = design.encoding, design.spec
     typical = {name: _typical(design, name) for name in encoding.needed_columns(ignore_groups=True)}
     for column in spec.predictors:
-        if column == getattr(spec.cuts, "group", None):
+        if column == cut_group(spec.cuts):
             continue
         values, versus = default_values(design, column)
         cases = Cases.of_table(parameters, typical | {column: [versus, *values]}, "typical")

@@ -15,6 +15,7 @@ from ordinalis.errors import OrdinalisError
 from ordinalis.kernels.functions import link_functions
 from ordinalis.kernels.lanes import WIDTH
 from ordinalis.kernels.levels import WIDEST_ODDS
+from ordinalis.posterior.latent import padded
 from ordinalis.spec.cuts import middle_cut
 
 _REMEMBERED = 8_000_000  # values drawn for new groups that are kept for their next rows
@@ -22,7 +23,7 @@ _BETA_NODES = 12
 _DIRICHLET_POINTS = 128
 
 
-class Values(Protocol):
+class ByName(Protocol):
     """Arrays of shape (*variable.shape, samples), by name: `Draws`, or a dict."""
 
     def __getitem__(self, name: str, /) -> Floats: ...
@@ -37,7 +38,7 @@ class Parameters:
     read when first needed, so known groups need no `sd_<g>`, and new ones no `effect_<g>`.
     """
 
-    def __init__(self, encoding: Encoding, values: Values, seed: int) -> None:
+    def __init__(self, encoding: Encoding, values: ByName, seed: int) -> None:
         self.encoding, self.values, self.seed = encoding, values, seed
         self.samples: int = values["cut" if "cut" in values else "cut_base"].shape[-1]
         self.width = -(-self.samples // WIDTH) * WIDTH  # padded, for the kernels
@@ -75,12 +76,6 @@ class Parameters:
             return np.ascontiguousarray(values, dtype=kind).reshape(-1, self.samples)
 
         return self._once(name, read)
-
-    def padded(self, values: Floats) -> Floats:
-        """Return doubles whose last sample is repeated up to `width`."""
-        out = np.empty((*values.shape[:-1], self.width))
-        out[..., : self.samples], out[..., self.samples :] = values, values[..., -1:]
-        return out
 
     def coef(self, prefix: str) -> Floats:
         layout = self.layout(prefix)
@@ -151,11 +146,11 @@ class Parameters:
         """Return the cuts of known groups on one scale, as (groups, cuts, padded draws)."""
         count, boundaries = len(self.encoding.cut_groups), len(self.encoding.boundaries)
         cuts = self.table("cut", count, boundaries).reshape(count, boundaries, -1)
-        return self.padded(cuts[groups[:, None], self.encoding.boundary_positions(groups[0])])
+        return padded(cuts[groups[:, None], self.encoding.boundary_positions(groups[0])])
 
     @cached_property
     def shared_cuts(self) -> Floats:
-        return self.padded(self.table("cut", len(self.encoding.boundaries))[None])
+        return padded(self.table("cut", len(self.encoding.boundaries))[None])
 
     @cached_property
     def shared_odds(self) -> tuple[Floats, Floats] | None:
@@ -168,7 +163,7 @@ class Parameters:
     def gap_coef(self) -> Floats:
         """(columns, cuts * padded draws): each gap's coefficient, at the cut on its outer end."""
         shape = len(self.encoding.varying.columns), len(self.encoding.levels) - 2
-        gaps = self.padded(self.table("gap_coef", *shape).reshape(*shape, -1))
+        gaps = padded(self.table("gap_coef", *shape).reshape(*shape, -1))
         return np.insert(gaps, middle_cut(shape[1] + 2), 0.0, axis=1).reshape(shape[0], -1)
 
     @cached_property
@@ -189,7 +184,7 @@ class Parameters:
         return (base / np.maximum(self.table("cut_spread"), 1e-12) + 1).T
 
     def _from_baseline(self, cuts: Floats) -> Floats:
-        return self.padded(cuts.mT + self.baseline_location)
+        return padded(cuts.mT + self.baseline_location)
 
     def _new_cuts(self, label: str) -> Floats:
         weights = self._generator("cut", label).standard_gamma(self._alpha)

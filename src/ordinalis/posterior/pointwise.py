@@ -20,16 +20,6 @@ if TYPE_CHECKING:
 _BYTES_UNASKED, _MOST_BYTES = 250e6, 8e9  # of the log likelihood that ArviZ is given
 
 
-def thinned(design: Design, draws: Draws, most: int) -> tuple[Parameters, Ints]:
-    """Return up to `most` evenly spaced draws, and their places among all."""
-    total = draws.chains * draws.draws
-    if most >= total:
-        return Parameters(design.encoding, draws, draws.samples.seed), np.arange(total)
-    kept = np.arange(most) * total // most
-    values = {v.name: draws[v.name][..., kept] for v in draws.variables if v.role != "derived"}
-    return Parameters(design.encoding, values, draws.samples.seed), kept
-
-
 def _reduced(
     design: Design, parameters: Parameters, reduce: Callable[[Ints, Floats], Floats]
 ) -> Iterator[tuple[Ints, Floats]]:
@@ -57,7 +47,7 @@ def relative_efficiency(draws: Draws) -> float:
     names = [variable.name for variable in draws.variables if variable.role != "derived"]
     found = [draws.statistics(name) for name in names]
     sizes = np.concatenate([each.ess_bulk[(each.sd > 0) & (each.ess_bulk > 0)] for each in found])
-    return float(sizes.mean()) / (draws.chains * draws.draws) if len(sizes) else 1.0
+    return float(sizes.mean()) / draws.total if len(sizes) else 1.0
 
 
 def cells_left_out(design: Design, parameters: Parameters, efficiency: float) -> Floats:

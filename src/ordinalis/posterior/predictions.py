@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.cells import group_rows
 from ordinalis.data.design import Design
 from ordinalis.errors import DataError, OrdinalisError
 from ordinalis.kernels.selection import mean_and_interval
 from ordinalis.posterior.cases import Cases, Groups, require_groups
+from ordinalis.posterior.cell_tables import distinct_table
 from ordinalis.posterior.latent import Latent
 from ordinalis.posterior.parameters import Parameters
 from ordinalis.posterior.questions import Question
@@ -23,16 +23,6 @@ MAX_DRAWN = 250_000_000  # values in one array of draws: 2 GB
 MAX_LINES = 50_000_000  # of one table of predictions: about 2 GB
 ESTIMATES = ("mean", "lower", "upper")
 _RESERVED = ("chain", "draw", "row", "level", "quantity", *ESTIMATES)
-
-
-def distinct_table(table: pd.DataFrame, count: Floats) -> tuple[pd.DataFrame, Floats]:
-    """Return the distinct rows of a table of cells, sorted, with their counts."""
-    keys = [np.zeros(len(count), np.int8)]
-    for _, column in table.items():
-        is_labels = isinstance(column.dtype, pd.CategoricalDtype)
-        keys.append((column.cat.codes if is_labels else column).to_numpy())
-    number, example = group_rows(keys)
-    return table.iloc[example].reset_index(drop=True), np.bincount(number, count).astype(float)
 
 
 def labelled_draws(

@@ -10,17 +10,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ordinalis.arrays import Floats, Ints
+from ordinalis.arrays import Floats
 from ordinalis.data.design import Design, design_from_cells
-from ordinalis.data.encoding import Encoding
 from ordinalis.data.layout import Grouping
+from ordinalis.data.means import judged_at_mean, layout_of, mean_effect
 from ordinalis.density.ordinal import ordinal_target
 from ordinalis.errors import OrdinalisError
-from ordinalis.kernels.lanes import WIDTH
 from ordinalis.posterior import prior_cuts
+from ordinalis.posterior.baseline import baseline_line, baseline_shares, groups_by_scale
 from ordinalis.posterior.draws import warn_if_failed
 from ordinalis.posterior.fitting import Plan, draw_posterior
-from ordinalis.posterior.latent import Latent
 from ordinalis.posterior.prior_cuts import cuts_of_shares, log_dirichlet, separated
 from ordinalis.spec import priors as p
 from ordinalis.spec.cuts import PooledCuts, spacing
@@ -39,14 +38,13 @@ def draw_prior(design: Design, samples: int, seed: int) -> Values:
     rng, values = np.random.default_rng(seed), Values()
     for prefix in ("", "scale_"):
         _draw_fixed(rng, design, prefix, samples, values)
-        for grouping in (design.encoding.scale if prefix else design.encoding.location).groupings:
+        for grouping in layout_of(design, prefix).groupings:
             _draw_grouping(rng, design, prefix, grouping, samples, values)
     if design.encoding.varying.columns:
         values["gap_coef"] = _draw_each(rng, "gap_coef", design.priors.of("gap_coef"), samples)
 
-    location, scale = mean_effect(design, "", values, samples), np.ones(samples)
+    location, scale = baseline_line(design, values, samples)
     if design.spec.pinned:
-        scale = np.exp(mean_effect(design, "scale_", values, samples))
         values["cut"] = _pinned_cuts(rng, design, location, scale)
     elif isinstance(design.spec.cuts, PooledCuts):
         alpha = design.priors.alpha("cut_base", len(design.encoding.levels))
@@ -56,7 +54,7 @@ def draw_prior(design: Design, samples: int, seed: int) -> Values:
         values["cut"] = draw_pooled_cuts(rng, design, values)
     else:
         values["cut"] = _own_cuts(rng, design, location)
-    values["baseline"] = _baseline(design.encoding, values["cut"], location, scale)
+    values["baseline"] = baseline_shares(design, values)
     return {v.name: values[v.name].reshape(*v.shape, samples) for v in design.variables}
 
 
@@ -138,35 +136,16 @@ def draw_simplex(rng: np.random.Generator, alpha: Floats, samples: int) -> Float
     return np.exp(log_dirichlet(rng, np.tile(alpha[:, None], samples)))
 
 
-def _column_means(design: Design, prefix: str, values: Values, samples: int) -> Floats:
-    """Return the mean over the answers of what multiplies each coefficient."""
-    rows, count = design.scale if prefix else design.location, design.cells.count
-    means = [np.tile((count @ rows.fixed / count.sum())[:, None], samples)]
-    for term in (design.encoding.scale if prefix else design.encoding.location).monotonic:
-        climbed = values[f"{prefix}steps_{term.column}"].cumsum(axis=0)
-        means.append(np.array(term.shares[1:]) @ climbed)
-    return np.vstack(means)
-
-
-def mean_effect(design: Design, prefix: str, values: Values, samples: int) -> Floats:
-    """Return the mean over the answers of the fixed and monotonic effects."""
-    coef = values.get(f"{prefix}coef", 0.0)
-    return (_column_means(design, prefix, values, samples) * coef).sum(axis=0)
-
-
 def _draw_fixed(
     rng: np.random.Generator, design: Design, prefix: str, samples: int, values: Values
 ) -> None:
-    layout, name = design.encoding.scale if prefix else design.encoding.location, f"{prefix}coef"
-    for term in layout.monotonic:
+    name = f"{prefix}coef"
+    for term in layout_of(design, prefix).monotonic:
         steps = f"{prefix}steps_{term.column}"
         values[steps] = draw_simplex(rng, design.priors.alpha(steps, len(term.levels) - 1), samples)
-    coef = values[name] = _draw_each(rng, name, design.priors.of(name), samples)
-    # A default prior on the level holds at the mean of the other columns, and a given one at 0.
-    carriers = [i for i, column in enumerate(layout.columns) if column.carries_level]
-    if shifted := [i for i in carriers if design.priors.is_default(name, i)]:
-        effects = _column_means(design, prefix, values, samples) * coef
-        coef[shifted] -= np.delete(effects, carriers, axis=0).sum(axis=0)
+    values[name] = _draw_each(rng, name, design.priors.of(name), samples)
+    others = mean_effect(design, prefix, values, with_level=False)
+    values[name][np.flatnonzero(judged_at_mean(design, prefix))] -= others
 
 
 def _correlations(rng: np.random.Generator, size: int, eta: float, samples: int) -> Floats:
@@ -213,7 +192,7 @@ def draw_effects(rng: np.random.Generator, levels: int, sd: Floats, cor: Floats 
     return standard * sd
 
 
-def placed(spec: ModelSpec, cuts: Floats, location: Floats) -> Floats:
+def _placed(spec: ModelSpec, cuts: Floats, location: Floats) -> Floats:
     """Return cuts in natural terms, given those that are met at `location`."""
     return separated(cuts + location) if spec.family == "cumulative" else cuts + location
 
@@ -223,7 +202,7 @@ def draw_pooled_cuts(rng: np.random.Generator, design: Design, values: Values) -
     alpha = values["cut_base"] / np.maximum(values["cut_spread"], _TIGHTEST_SPREAD) + 1
     alpha = np.broadcast_to(alpha, (len(design.encoding.cut_groups), *alpha.shape))
     cuts = cuts_of_shares(design.spec, log_dirichlet(rng, alpha))
-    return placed(design.spec, cuts, mean_effect(design, "", values, alpha.shape[-1]))
+    return _placed(design.spec, cuts, mean_effect(design, "", values))
 
 
 def _pinned_cuts(
@@ -240,14 +219,6 @@ def _pinned_cuts(
         inner = draw_scalar(rng, "cut", prior, (levels - 3, samples), first[0], last[0])
         inner.sort(axis=0)
     return separated(np.vstack([first, inner.clip(first, last), last]), keep_last=True)
-
-
-def groups_by_scale(encoding: Encoding) -> list[Ints]:
-    """Return the cut groups that share each answer scale. Shared cuts are group 0."""
-    alike: dict[tuple[str, ...], list[int]] = {}
-    for group in range(max(1, len(encoding.cut_groups))):
-        alike.setdefault(encoding.scale_of(group).labels, []).append(group)
-    return [np.array(groups) for groups in alike.values()]
 
 
 def _own_cuts(rng: np.random.Generator, design: Design, location: Floats) -> Floats:
@@ -272,7 +243,7 @@ def _own_cuts(rng: np.random.Generator, design: Design, location: Floats) -> Flo
         else:
             cuts = draw_scalar(rng, "cut", prior, (len(groups), levels - 1, samples))
             cuts = np.sort(cuts, axis=1) if ordered else cuts
-        out[where] = placed(spec, cuts, location * induced)
+        out[where] = _placed(spec, cuts, location * induced)
     return out
 
 
@@ -287,16 +258,3 @@ def _cuts_by_nuts(rng: np.random.Generator, design: Design, samples: int) -> Flo
     drawn = draw_posterior(target, NUTS(), plan, lambda *_: None)
     warn_if_failed(drawn.diagnosis)
     return drawn["cut"][..., :: plan.chains * plan.draws // samples][..., :samples]
-
-
-def _baseline(encoding: Encoding, cuts: Floats, location: Floats, scale: Floats) -> Floats:
-    samples, spec = len(location), encoding.spec
-    padded = np.arange(-(-samples // WIDTH) * WIDTH).clip(max=samples - 1)
-    cuts = cuts.reshape(-1, len(encoding.boundaries), samples)
-    out = np.full((len(cuts), len(encoding.levels), samples), np.nan)
-    for groups in groups_by_scale(encoding):
-        own = cuts[np.ix_(groups, encoding.boundary_positions(groups[0]), padded)]
-        line = np.tile(location[padded], (len(groups), 1)), 1 / scale[None, padded]
-        latent = Latent(spec.family, spec.link, samples, *line, own, np.arange(len(groups)))
-        out[np.ix_(groups, encoding.level_positions(groups[0]))] = latent.probabilities()
-    return out

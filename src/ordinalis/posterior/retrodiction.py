@@ -27,11 +27,7 @@ def observed_counts(strata: Strata, parameters: Parameters) -> Floats:
         np.add.at(out, (strata.of_cell[own], bands.of_level[cells.low[own]]), cells.count[own])
 
     def share_out(rows: Ints, latent: Latent) -> Floats:
-        level = np.arange(latent.levels)
-        within = (cells.low[rows, None] <= level) & (level <= cells.high[rows, None])
-        # The floor spreads evenly a range that the model all but rules out.
-        chances = latent.probabilities().clip(min=1e-300) * within[:, :, None]
-        chances = (chances / chances.sum(axis=1, keepdims=True)).mean(axis=2)
+        chances = latent.given_range(cells.low[rows], cells.high[rows]).mean(axis=2)
         return _banded(strata, rows, chances) * cells.count[rows, None]
 
     ranges = np.flatnonzero(used & ~exact)

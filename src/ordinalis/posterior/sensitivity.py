@@ -16,8 +16,8 @@ from ordinalis.data.design import Design
 from ordinalis.errors import OrdinalisError
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.log_prior import log_prior
-from ordinalis.posterior.parameters import Parameters
-from ordinalis.posterior.pointwise import thinned, total_log_likelihood
+from ordinalis.posterior.pointwise import total_log_likelihood
+from ordinalis.posterior.thinning import kept_draws, thinned
 
 THRESHOLD = 0.05
 _HOPELESS = 0.25  # noise; a parameter that the data alone determine has a sensitivity near 0.1
@@ -39,16 +39,17 @@ class Sensitivities:
     likelihood_draws: int
 
 
-def power_scale(design: Design, draws: Draws, parameters: Parameters) -> Sensitivities:
+def power_scale(design: Design, draws: Draws) -> Sensitivities:
     """Return the sensitivity of every free structural parameter."""
-    if parameters.samples < 20:
+    if draws.total < 20:
         raise OrdinalisError("Prior sensitivity needs at least 20 draws. Refit with more.")
-    prior = log_prior(design, parameters)
+    prior = log_prior(design, {v.name: draws[v.name] for v in draws.variables})
     names, values, total = _elements(draws, prior)
     work = len(design.cells.count)
     if design.spec.family != "cumulative" or design.encoding.varying.columns:
         work *= len(design.encoding.levels) // 2
-    few, kept = thinned(design, draws, max(_FEWEST_DRAWS, _LIKELIHOOD_WORK // work))
+    most = max(_FEWEST_DRAWS, _LIKELIHOOD_WORK // work)
+    few, kept = thinned(design, draws, most), kept_draws(draws, most)
     by_prior, prior_noise = _with_noise(values, prior, total)
     by_data, data_noise = _with_noise(values[:, kept], total_log_likelihood(design, few), total)
 
@@ -66,7 +67,7 @@ def power_scale(design: Design, draws: Draws, parameters: Parameters) -> Sensiti
         by_data[by_data < data_noise] = np.nan
     columns = {"prior": by_prior, "likelihood": by_data, "diagnosis": diagnosis}
     table = pd.DataFrame(columns, pd.Index(names, name="parameter"))
-    return Sensitivities(table, prior_noise, data_noise, total, parameters.samples, len(kept))
+    return Sensitivities(table, prior_noise, data_noise, total, draws.total, len(kept))
 
 
 def _elements(draws: Draws, prior: Floats) -> tuple[list[str], Floats, int]:

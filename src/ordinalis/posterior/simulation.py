@@ -1,27 +1,29 @@
 """Answers simulated for a design's own rows: as cells, as a table, or as prior predictions."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ordinalis.arrays import Floats, Ints
+from ordinalis.arrays import Ints
 from ordinalis.data.capacity import require_memory
-from ordinalis.data.cells import Cells, group_rows
+from ordinalis.data.cells import Cells
 from ordinalis.data.design import Design
 from ordinalis.data.values import number_of, text_of
 from ordinalis.data.variables import Variable
 from ordinalis.inference.samples import Samples
 from ordinalis.posterior.assumed import SIMULATED_ANSWERS, read_parameters, with_effects
+from ordinalis.posterior.baseline import groups_by_scale
 from ordinalis.posterior.cases import Cases, encoded_cells
+from ordinalis.posterior.cell_tables import merged_cells
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.fitting import Plan
 from ordinalis.posterior.latent import Latent
 from ordinalis.posterior.parameters import Parameters
-from ordinalis.posterior.prior_draws import Values, draw_prior, groups_by_scale
+from ordinalis.posterior.prior_draws import Values, draw_prior
+from ordinalis.spec.cuts import cut_group
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -76,24 +78,6 @@ def simulated_cells(design: Design, values: Values, seed: int, *, ranges: bool =
     hidden = ranges & (low <= level) & (level <= high)
     low, high = np.where(hidden, low, level), np.where(hidden, high, level)
     return merged_cells(design.cells, cell, low, high, count)
-
-
-def column_keys(table: pd.DataFrame) -> list[Any]:
-    """Return an array of numbers for each column of a table of cells, to sort and group by."""
-    columns = [column.array for _, column in table.items()]
-    return [c.codes if isinstance(c, pd.Categorical) else np.asarray(c) for c in columns]
-
-
-def merged_cells(cells: Cells, rows: Ints, low: Ints, high: Ints, count: Ints | Floats) -> Cells:
-    """Return cells that have the predictors of `rows`, and these answers, with repeats summed."""
-    cell, example = group_rows([low, high, *(key[rows] for key in column_keys(cells.table))])
-    return replace(
-        cells,
-        table=cells.table.take(rows[example]).reset_index(drop=True),
-        low=low[example].astype(np.int64),
-        high=high[example].astype(np.int64),
-        count=np.bincount(cell, count).astype(float),
-    )
 
 
 def prior_predictive(design: Design, draws: int, seed: int | None) -> "xr.Dataset":
@@ -158,7 +142,7 @@ def _labelled_answers(design: Design, cells: Cells) -> Any:
     numbers = _as_numbers(encoding.levels)
     labels = np.array(encoding.levels, object) if numbers is None else numbers
     if len(kinds := groups_by_scale(encoding)) > 1:
-        column = getattr(design.spec.cuts, "group", "")
+        column = cut_group(design.spec.cuts)
         names = cells.table[column].map(text_of).astype(object)
         group, position = pd.Index(encoding.cut_groups).get_indexer(names), cells.low.copy()
         for groups in kinds:

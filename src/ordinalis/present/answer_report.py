@@ -16,8 +16,8 @@ from ordinalis.posterior.comparisons import default_values, ordered_values
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.headlines import Headlines
 from ordinalis.posterior.odds import odds_ratios
-from ordinalis.posterior.pointwise import thinned
 from ordinalis.posterior.strata import split_answers
+from ordinalis.posterior.thinning import thinned
 from ordinalis.present.report import Part, Points, Section, Table, percent, short_number
 from ordinalis.present.text import format_number
 from ordinalis.words import listed
@@ -196,7 +196,7 @@ def _odds_ratios(design: Design, draws: Draws) -> Iterator[Part]:
     if by_cut and len(encoding.location.columns) * len(encoding.boundaries) > _MOST_RATIO_WORK:
         return
     try:
-        ratios = odds_ratios(design, thinned(design, draws, draws.chains * draws.draws)[0])
+        ratios = odds_ratios(design, thinned(design, draws, draws.total))
     except OrdinalisError:  # another link, or no fixed predictors
         return
     limits = [_ratios(*row) for row in ratios[["odds_ratio", "lower", "upper"]].to_numpy()]

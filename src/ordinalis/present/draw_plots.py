@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from ordinalis.arrays import Bools, Floats
 from ordinalis.data.catalogue import list_variables
 from ordinalis.data.design import Design
+from ordinalis.data.means import judged_at_mean
 from ordinalis.data.priors import resolve_priors
 from ordinalis.data.values import as_list, listing
 from ordinalis.data.variables import Variable
@@ -264,9 +265,6 @@ def _is_improper(design: Design, name: str, position: int) -> bool:
     if name.startswith(f"{prefix}effect_") and priors.of(name) is None:
         return any(flat(name.replace("effect_", "sd_", 1)))
     own = flat(name)
-    columns = (design.encoding.scale if prefix else design.encoding.location).columns
-    is_level = (
-        name == f"{prefix}coef" and position < len(columns) and columns[position].carries_level
-    )
-    # The default prior of an intercept holds at the mean of the other columns.
-    return any(own) if is_level and priors.is_default(name, position) else own[position % len(own)]
+    if name == f"{prefix}coef" and position in np.flatnonzero(judged_at_mean(design, prefix)):
+        return any(own)
+    return own[position % len(own)]

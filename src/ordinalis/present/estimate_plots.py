@@ -31,6 +31,7 @@ from ordinalis.present.figures import (
     wrapped,
 )
 from ordinalis.present.forest import forest
+from ordinalis.spec.cuts import cut_group
 
 _MOST_DENSITIES = 12  # cuts in one panel; any more are drawn as one curve
 _MOST_PANELS = 6
@@ -50,7 +51,7 @@ def cuts_figure(design: Design, draws: Draws, only: Any = None) -> Figure:
         groups = np.array(
             [position_of(value, names, "cut group") for value in as_list(only) or [""]]
         )
-    title = "The cuts" + (f" of each {getattr(design.spec.cuts, 'group', '')}" if names else "")
+    title = "The cuts" + (f" of each {cut_group(design.spec.cuts)}" if names else "")
     if len(groups) > _MOST_PANELS:
         figure, (axes,) = new_figure(7.5, 1.7 + 0.16 * min(max(len(groups), 12), _MOST_NAMED))
         _draw_groups(figure, axes, design, cuts, groups)

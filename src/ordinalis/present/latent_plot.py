@@ -8,9 +8,8 @@ from matplotlib.figure import Figure
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.kernels.functions import link_functions
-from ordinalis.kernels.lanes import WIDTH
 from ordinalis.posterior.cases import Cases
-from ordinalis.posterior.latent import Latent
+from ordinalis.posterior.latent import Latent, padded
 from ordinalis.posterior.parameters import Parameters
 from ordinalis.posterior.strata import Bands, Strata
 from ordinalis.posterior.thinning import sample_rows
@@ -120,7 +119,7 @@ def _draw_chances(
     colours = level_colours(len(bands.labels), diverging=True)
     for row, line in enumerate(lines):
         location, sharpness, cuts = (
-            values[..., None].repeat(WIDTH, axis=-1)
+            padded(values[..., None])
             for values in (grid, 1 / (line.weight @ line.scale)[None], line.cuts[None])
         )
         latent = Latent(family, link, 1, location, sharpness, cuts, np.zeros(len(grid), int))

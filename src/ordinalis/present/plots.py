@@ -13,9 +13,9 @@ from ordinalis.data.source import Source
 from ordinalis.errors import OrdinalisError
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.parameters import Parameters
-from ordinalis.posterior.pointwise import thinned
 from ordinalis.posterior.retrodiction import expected_counts, observed_counts
 from ordinalis.posterior.strata import Strata, split_answers
+from ordinalis.posterior.thinning import thinned
 from ordinalis.present.bars import diverging_bars
 from ordinalis.present.draw_plots import pairs_figure, prior_posterior_figure, trace_figure
 from ordinalis.present.estimate_plots import cuts_figure, effects_figure
@@ -53,7 +53,7 @@ class Plots:
             draws = int(np.clip(_SIMULATIONS / np.count_nonzero(strata.of_cell >= 0), *_DRAWS))
         if not isinstance(draws, Integral) or draws < 1:
             raise OrdinalisError(f"draws must be a whole number from 1, not {draws!r}.")
-        return thinned(self._design, self._draws, int(draws))[0]
+        return thinned(self._design, self._draws, int(draws))
 
     def retrodictive(
         self,

@@ -183,7 +183,7 @@ def _simulation(
 
 def _kept(drawn: Draws) -> Ints:
     """Return the draws to rank among: so far apart that they are as good as independent."""
-    return np.linspace(0, drawn.chains * drawn.draws - 1, RANKS - 1).astype(int)
+    return np.linspace(0, drawn.total - 1, RANKS - 1).astype(int)
 
 
 def _beside_draws(truth: Values, drawn: Draws) -> Values:

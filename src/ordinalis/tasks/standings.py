@@ -9,7 +9,8 @@ import pandas as pd
 from ordinalis.arrays import Floats, Ints
 from ordinalis.kernels.selection import TAIL, mean_and_interval
 from ordinalis.posterior.blocks import map_blocks
-from ordinalis.posterior.latent import Latent
+from ordinalis.posterior.latent import Latent, padded
+from ordinalis.posterior.thinning import kept_draws
 from ordinalis.result import Fit
 from ordinalis.spec.cuts import PooledCuts
 
@@ -40,10 +41,10 @@ class Standings:
         position = 0 if prefix else self._position
         grouping = self.parameters.layout(prefix).groupings[position]
         is_new = items >= len(self._rated)
-        out = self.parameters.padded(self.parameters.effects(prefix, grouping)[items * ~is_new])
+        out = padded(self.parameters.effects(prefix, grouping)[items * ~is_new])
         if labels := [self.labels[item] for item in items[is_new]]:
             drawn = self.parameters.new_effects(prefix, position, labels)
-            out[is_new] = self.parameters.padded(drawn)
+            out[is_new] = padded(drawn)
         return out
 
     def _draws(self, items: Ints) -> tuple[Floats, Floats, Floats]:
@@ -71,7 +72,7 @@ class Standings:
         """Return a row for each item, in the order of their numbers."""
         size, samples = len(self.labels), self.parameters.samples
         rated = len(self._rated)
-        chosen = np.arange(self.ranked_draws) * samples // self.ranked_draws
+        chosen = kept_draws(self._fit.draws, self.ranked_draws)
         kept = np.empty((self.ranked_draws, size), np.float32)
         interval, (quality, spread) = np.empty((size, 3)), np.empty((2, size))
 

@@ -16,9 +16,10 @@ from ordinalis.data.scales import Scale
 from ordinalis.data.values import listing
 from ordinalis.errors import OrdinalisError
 from ordinalis.posterior.assumed import checked_shares, find_element, read_parameters, sibling
+from ordinalis.posterior.cell_tables import column_keys, merged_cells
 from ordinalis.posterior.prior_cuts import cuts_of_shares
 from ordinalis.posterior.prior_draws import Values
-from ordinalis.posterior.simulation import column_keys, merged_cells
+from ordinalis.spec.cuts import cut_group
 from ordinalis.spec.model import ModelSpec
 
 _EFFECTS = ("coef", "scale_coef", "gap_coef")
@@ -159,7 +160,7 @@ def own_size(design: Design, unit: str | None) -> int:
 
 
 def _separate_column(design: Design) -> str | None:
-    return getattr(design.spec.cuts, "group", None) if "cut" in design.priors else None
+    return cut_group(design.spec.cuts) if "cut" in design.priors else None
 
 
 def resized(study: Study, n: int, unit: str | None) -> Study:

@@ -15,6 +15,7 @@ from scipy.sparse import block_diag, csr_array, eye_array, hstack, vstack
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.data.design import Design
 from ordinalis.data.layout import Layout
+from ordinalis.data.means import column_means, judged_at_mean, level_columns
 from ordinalis.inference.gibbs.scope import require_scope, require_size
 from ordinalis.spec.priors import InducedDirichlet
 
@@ -95,10 +96,10 @@ def _outer(column: Any, row: Floats) -> csr_array:
     return csr_array(column[:, None] * 1.0) @ csr_array(row[None])
 
 
-def _prior_arguments(design: Design, name: str, is_level: Bools, mean: Floats) -> csr_array:
-    """A default prior on a column that carries the level holds at the mean of the other columns."""
-    default = np.array([design.priors.is_default(name, i) for i in range(len(mean))], dtype=bool)
-    return eye_array(len(mean)) + _outer(is_level & default, mean * ~is_level)
+def _prior_arguments(design: Design, prefix: str) -> csr_array:
+    """Return the matrix that turns coefficients into what their priors are on."""
+    others = column_means(design, prefix) * ~level_columns(design, prefix)
+    return eye_array(len(others)) + _outer(judged_at_mean(design, prefix), others)
 
 
 def _baseline_cells(design: Design, levels: int) -> tuple[Floats, Ints]:
@@ -134,8 +135,8 @@ def lay_out(design: Design) -> Problem:
     cells, pinned, cuts = design.cells, design.spec.pinned, len(design.encoding.boundaries)
     layouts = (design.encoding.location, design.encoding.scale)
     x, z = design.location.fixed, design.scale.fixed
-    x_mean, z_mean = (cells.count @ matrix / cells.count.sum() for matrix in (x, z))
-    x_level, z_level = (np.array([c.carries_level for c in s.columns], bool) for s in layouts)
+    x_mean, z_mean = column_means(design, ""), column_means(design, "scale_")
+    x_level = level_columns(design, "")
     factor, scale_factor = _largest_factor(layouts[0], x), _largest_factor(layouts[1], z)
     observed, coefs, first_cut = len(cells.count), len(x_mean), len(x_mean) + len(z_mean)
     size = first_cut + cuts
@@ -147,11 +148,7 @@ def lay_out(design: Design) -> Problem:
     x = x - _outer(np.ones(observed), removed)
     makes_up = np.r_[-1.0 * x_level, 0 * z_mean, np.full(cuts, not pinned)]
     to_natural = eye_array(size) + _outer(makes_up, np.r_[removed, np.zeros(size - coefs)])
-    judged = [
-        _prior_arguments(design, "coef", x_level, x_mean),
-        _prior_arguments(design, "scale_coef", z_level, z_mean),
-        eye_array(cuts),
-    ]
+    judged = [_prior_arguments(design, ""), _prior_arguments(design, "scale_"), eye_array(cuts)]
     arguments = csr_array(block_diag(judged) @ to_natural)
 
     baseline, induced = _baseline_cells(design, cuts + 1)
