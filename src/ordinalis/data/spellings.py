@@ -27,7 +27,7 @@ def one_spelling(
     clashes = {key: uses for key, uses in spellings.items() if len(uses) > 1}
     if len(spellings) > _MANY_LABELS and not any(" " in key for key in clashes):
         return texts, {}
-    merged = {}
+    merged: dict[str, str] = {}
     for key, uses in sorted(clashes.items()):
         if _is_code(key):
             raise DataError(

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.data.stage_counts import Responses
-from ordinalis.data.tables import column_names
-from ordinalis.data.trials import MAX_TOYS, read_trials
+from ordinalis.data.tables import check_missing, column_names
+from ordinalis.data.trials import covariates_of, read_trials
 from ordinalis.data.values import as_list, fold, listing, number_of, text_of
 from ordinalis.errors import DataError
 from ordinalis.spec.model import ModelSpec
 from ordinalis.spec.stages import StageRule, StageSpec
 
+MAX_TOYS = 1_000  # the largest answer of a Give-N task
 NEW_CHILD = "new"
 
 
@@ -34,6 +35,10 @@ class TrialColumns:
     ) -> tuple[dict[str, StageRule], Responses]:
         """Return the rule of each task in the data, and the responses."""
         columns = self if self.asked or self.given else self._laid_out(data)
+        used = [*columns.child, *columns._others(regression)]
+        if isinstance(self.missing, Mapping):
+            # The answers of a wide sheet have no column, and go by this name.
+            check_missing({key: () for key in self.missing if key != "given"}, used, data)
         return columns._read(data, rules, regression, {}, all_tasks=False)
 
     def read_new(self, new: Any, keywords: Mapping[str, Any], spec: StageSpec) -> Responses:
@@ -72,7 +77,7 @@ class TrialColumns:
 
     def _others(self, regression: ModelSpec | None) -> list[str]:
         """Return the columns in use, other than the child's."""
-        return [*filter(None, (self.asked, self.given, self.task)), *_predictors(regression)]
+        return [*filter(None, (self.asked, self.given, self.task)), *covariates_of(regression)]
 
     def _named(self, keywords: Mapping[str, Any], spec: StageSpec) -> dict[str, Any]:
         """Return keywords under the names of their columns."""
@@ -119,35 +124,13 @@ class TrialColumns:
         *,
         all_tasks: bool,
     ) -> tuple[dict[str, StageRule], Responses]:
-        bowls = {task: int(rule.answers[-1]) for task, rule in rules.items() if self.counts_toys}
-        trials = read_trials(
-            data,
-            child=self.child,
-            asked=self.asked,
-            given=self.given,
-            toys=bowls.get("", bowls or None),
-            task=self.task,
-            covariates=_predictors(regression),
-            groups=list({*regression.groups} - {*regression.predictors}) if regression else [],
-            missing=self.missing,
-            rules=rules,
-            constants=constants,
-        )
-        used = [trials.tasks[k] for k in np.unique(trials.task)]
+        tasks, responses = read_trials(data, rules, regression, constants, **vars(self))
+        used = [tasks[k] for k in np.unique(responses.task)]
         if "" in rules:
             rules = dict.fromkeys(used, rules[""])
         rules = {task: rule for task, rule in rules.items() if all_tasks or task in used}
-        return rules, Responses(
-            trials.labels,
-            trials.child,
-            pd.Index(list(rules)).get_indexer(trials.tasks)[trials.task],
-            trials.asked - 1,
-            trials.given - 1,
-            trials.count,
-            trials.children[_predictors(regression)],
-            trials.rows_read,
-            trials.dropped,
-        )
+        places = pd.Index(list(rules)).get_indexer(tasks)
+        return rules, replace(responses, task=places[responses.task])
 
     def to_json(self) -> dict[str, Any]:
         """Return data that `json.dumps` accepts."""
@@ -163,10 +146,6 @@ class TrialColumns:
     def from_json(cls, stored: Mapping[str, Any]) -> "TrialColumns":
         """Invert `to_json`."""
         return cls(**{**stored, "child": tuple(stored["child"])})
-
-
-def _predictors(regression: ModelSpec | None) -> list[str]:
-    return list(dict.fromkeys([*regression.predictors, *regression.groups])) if regression else []
 
 
 def amounts_of(toys: Any) -> Sequence[int]:

@@ -1,19 +1,17 @@
-"""Give-N sheets, long or wide, as counts of trials."""
+"""From a sheet of trials to each child's counts of them, under the rule of each task."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordinalis.arrays import Bools, Floats, Ints
+from ordinalis.arrays import Bools, Ints
 from ordinalis.data.cells import drop_rows, group_rows
 from ordinalis.data.columns import as_labels, as_predictor
-from ordinalis.data.names import find_columns
 from ordinalis.data.provenance import where
-from ordinalis.data.tables import select
+from ordinalis.data.stage_counts import Responses
+from ordinalis.data.trial_sheets import Sheet, is_all, long_sheet, texts_are, wide_sheet
 from ordinalis.data.values import (
     Missing,
     as_list,
@@ -25,225 +23,149 @@ from ordinalis.data.values import (
     text_of,
 )
 from ordinalis.errors import DataError
+from ordinalis.spec.model import ModelSpec
 from ordinalis.spec.stages import StageRule
-
-MAX_TOYS = 1_000  # the largest answer of a Give-N task
-
-# pandas reads the headers 1,1,1 as 1, 1.1, 1.2; Polars as 1_duplicated_0; R as X1.1 or 1...3.
-_REQUEST = re.compile(r"X?(\d+)(?:\.\d+|\.\.\.\d+|_(?:duplicated_)?\d+)?")
-
-# "3*", "1b", "ask 2", "two" or a letter l for 1; but not "age_t1" or "session 2".
-_GARBLED = re.compile(
-    r"^\W*\d+(\W|\w?$)|^(?!(session|visit|wave|time|age|year|day|week)\b)\w+\W+\d+\W*$"
-    r"|^(l|one|two|three|four|five|six|seven|eight|nine|ten)$"
-)
-
-
-@dataclass(frozen=True)
-class Trials:
-    """Counts of trials, sorted by child, task, request and answer."""
-
-    children: pd.DataFrame  # a row for each child: the `child` columns, then the covariates
-    labels: tuple[str, ...]  # each child's name; several columns are joined by " / "
-    tasks: tuple[str, ...]  # ("",) without a column of tasks
-    toys: tuple[int, ...]  # the largest possible answer in each task
-    child: Ints  # a row of `children`
-    task: Ints  # a place in `tasks`
-    asked: Ints  # from 1
-    given: Ints  # from 1
-    count: Floats
-    rows_read: int  # trials; in a wide sheet, the cells that are filled
-    dropped: Mapping[str, int]
 
 
 def read_trials(
     data: Any,
+    rules: Mapping[str, StageRule],
+    regression: ModelSpec | None,
+    constants: Mapping[str, Any],
     *,
-    child: str | Sequence[str],
+    child: Sequence[str],
     asked: str | None,
     given: str | None,
-    toys: int | Mapping[Any, int] | None,
-    task: str | None = None,
-    covariates: Sequence[str] = (),
-    groups: Sequence[str] = (),
-    missing: Any = None,
-    rules: Mapping[str, StageRule] | None = None,
-    constants: Mapping[str, Any] | None = None,
-) -> Trials:
-    """Read a row for each trial or, without `asked` and `given`, a column for each request.
+    task: str | None,
+    missing: Any,
+    counts_toys: bool,
+) -> tuple[list[str], Responses]:
+    """Return the names of the tasks, and the responses, whose `task` is a place among those.
 
-    With `rules` by task ("" serves every task), requests and answers must be among their rule's,
-    and are numbered by their places there; `toys=None` then reads them as labels. `constants` are
-    columns that the table lacks, each with its one value. `groups` are the covariates that are
-    labels even when numeric.
+    `rules` go by task, and one under "" serves them all. `constants` are columns that the table
+    lacks, each with its one value. Without `asked` and `given`, the sheet is wide.
     """
-    keys = as_list(child)
-    constants, rules = constants or {}, rules or {}
-    about = [n for n in dict.fromkeys([*keys, *covariates, *as_list(task)]) if n not in constants]
-    if not keys or (asked is None) != (given is None):
+    if not child or (asked is None) != (given is None):
         raise DataError(
             "Name the `child` column, and both `asked` and `given`. Leave both out for a sheet "
             "whose headers are the requests (1, 1, 1, 2, ...)."
         )
-    if asked is None or given is None:
-        table, row, requests, answers = _wide(data, about)
-    else:
-        table = select(data, [*about, asked, given])
-        row, requests, answers = np.arange(len(table)), table[asked], table[given]
-    if not len(row):
-        raise DataError("The table is empty: it has no trials.")
+    if asked is not None and asked == given:
+        raise DataError(f"`asked` and `given` are both {asked!r}. Name two columns.")
+    covariates = covariates_of(regression)
+    about = [n for n in dict.fromkeys([*child, *covariates, *as_list(task)]) if n not in constants]
+    is_wide = asked is None
+    sheet = wide_sheet(data, about) if asked is None else long_sheet(data, about, asked, str(given))
+    table, row = sheet.table.assign(**constants), sheet.row
 
-    table = table.assign(**constants)
-    names = {name: as_labels(table[name]) for name in [*keys, *as_list(task)]}
-    meant = {fold(text) for rule in rules.values() for text in (*rule.questions, *rule.answers)}
+    empty = _empty_trials(sheet, rules)
+    listed = texts_are(sheet.answers, Missing.of(missing, given or "given").covers)
+    if asked:
+        listed |= texts_are(sheet.requests, Missing.of(missing, asked).covers)
+    valid = ~(empty | listed)
 
-    def is_empty(text: str) -> bool:
-        return is_blank(text) and fold(text) not in meant
-
-    unused = _texts_are(requests, is_empty) | _texts_are(answers, is_empty)
+    names = {name: as_labels(table[name]) for name in [*child, *as_list(task)]}
     for name, labels in names.items():
-        if (unnamed := labels.isna()[row] & ~unused).any():
-            raise DataError(f"{name!r} is empty{where(answers, unnamed)}. Fill it in on every row.")
-    named = np.all([~labels.isna() for labels in names.values()], axis=0)
-    if not named.any():
-        raise DataError("The table is empty: it has no trials.")
-    child_of = np.full(len(table), -1)
-    child_of[named], first = group_rows([names[key].codes[named] for key in keys])
-    children = pd.DataFrame({key: names[key][named][first] for key in keys})
-    child_labels = tuple(map(" / ".join, zip(*(children[key] for key in keys), strict=True)))
-    if totals := [label for label in child_labels if is_total(label)]:
-        raise DataError(f"{listing(totals)} looks like a row of totals, not a child. Remove it.")
-
-    tasks = tuple(names[task].categories) if task else ("",)
+        if (unnamed := labels.isna()[row] & ~empty).any():
+            place = where(sheet.answers, unnamed)
+            raise DataError(f"{name!r} is empty{place}. Fill it in on every row.")
+    child_of, children = _number_children(names, child)
+    tasks = list(names[task].categories) if task else [""]
     task_of = names[task].codes[row].astype(np.int64) if task else np.zeros(len(row), np.int64)
-    if rules and "" not in rules and (absent := [name for name in tasks if name not in rules]):
-        raise DataError(
-            f"The task {listing(absent)} is not among those described: {listing(rules)}. Correct "
-            "its name, or give it an entry in `toys` or `rule`."
-        )
-    own_rules = [rules.get(name) or rules[""] for name in tasks] if rules else []
-    are_labels = toys is None and bool(rules)
-    bowls = tuple(len(rule.answers) for rule in own_rules) if are_labels else _bowls(toys, tasks)
-    bowl = np.array(bowls)[task_of]
-    padding = _texts_are(answers, is_blank) & (asked is None)
-    reasons = {"the trial is empty": unused & ~padding, "listed as missing": np.zeros_like(unused)}
-    for column, name in ((requests, asked), (answers, given)):
-        if name or column is answers:
-            reasons["listed as missing"] |= _texts_are(
-                column, Missing.of(missing, name or "given").covers
-            )
-    valid = ~(unused | reasons["listed as missing"])
-    if not are_labels:
-        request = _numbers(requests, "request", bowl, valid)
-        answer = _numbers(answers, "answer", bowl, valid)
-        requests = pd.Series(request, requests.index, name=requests.name)
-        answers = pd.Series(answer, answers.index, name=answers.name)
-    if rules:
-        request = _places(requests, "request", [r.questions for r in own_rules], task_of, valid)
-        answer = _places(answers, "answer", [r.answers for r in own_rules], task_of, valid)
+    request, answer = _under_rules(sheet, _rules_of(tasks, rules), task_of, valid, counts_toys)
 
     trials_of = np.bincount(child_of[row[valid]], minlength=len(children))
-    if idle := [child_labels[k] for k in np.flatnonzero(trials_of == 0)]:
+    if idle := [children[k] for k in np.flatnonzero(trials_of == 0)]:
         raise DataError(
             f"Child {listing(idle)} has no valid trial, so there is nothing to score. Remove the "
             "child's rows, or fill in the answers."
         )
+    padding = texts_are(sheet.answers, is_blank) & is_wide
+    reasons = {"the trial is empty": empty & ~padding, "listed as missing": listed}
     dropped = drop_rows(reasons, np.ones(len(row)), table.attrs["dropped"])[1]
-    for name in covariates:
-        read = as_labels if name in groups else as_predictor
-        values = pd.Series(read(table[name], missing=missing), table.index, name=name)
-        children[name] = _one_per_child(values[named], child_of[named], child_labels)
 
-    columns = [column[valid] for column in (child_of[row], task_of, request, answer)]
-    cell, example = group_rows(columns)
-    child_of, task_of, request, answer = (column[example] for column in columns)
-    return Trials(
+    values = pd.DataFrame(index=pd.RangeIndex(len(children)))
+    for name in covariates:
+        read = as_predictor if regression and name in regression.predictors else as_labels
+        column = pd.Series(read(table[name], missing=missing), table.index, name=name)
+        values[name] = _one_per_child(column[child_of >= 0], child_of[child_of >= 0], children)
+
+    keys = [key[valid] for key in (child_of[row], task_of, request, answer)]
+    cell, example = group_rows(keys)
+    return tasks, Responses(
         children=children,
-        labels=child_labels,
-        tasks=tasks,
-        toys=bowls,
-        child=child_of,
-        task=task_of,
-        asked=request,
-        given=answer,
+        child=keys[0][example],
+        task=keys[1][example],
+        question=keys[2][example],
+        answer=keys[3][example],
         count=np.bincount(cell).astype(float),
+        covariates=values,
         rows_read=int(valid.sum()) + sum(dropped.values()),
         dropped=dropped,
     )
 
 
-def _wide(data: Any, about: list[str]) -> tuple[pd.DataFrame, Ints, pd.Series, pd.Series]:
-    """Return the children's columns, and each trial's row, request and answer."""
-    sheet = select(data, None, header=about)
-    places = find_columns(list(sheet), about)
-    headers = {k: name.strip() for k, name in enumerate(sheet) if k not in places}
-    requests = {
-        k: match[1] if match else name
-        for k, name in headers.items()
-        if (match := _REQUEST.fullmatch(name)) or number_of(name) is not None
-    }
-    if not requests:
+def covariates_of(regression: ModelSpec | None) -> list[str]:
+    """Return the columns that a regression on stage uses."""
+    return list(dict.fromkeys([*regression.predictors, *regression.groups])) if regression else []
+
+
+def _empty_trials(sheet: Sheet, rules: Mapping[str, StageRule]) -> Bools:
+    """Mark the trials that lack a request or an answer. A rule may give "-" or "NA" a meaning."""
+    meant = {fold(text) for rule in rules.values() for text in (*rule.questions, *rule.answers)}
+
+    def is_empty(text: str) -> bool:
+        return is_blank(text) and fold(text) not in meant
+
+    return texts_are(sheet.requests, is_empty) | texts_are(sheet.answers, is_empty)
+
+
+def _number_children(
+    names: Mapping[str, pd.Categorical], child: Sequence[str]
+) -> tuple[Ints, tuple[str, ...]]:
+    """Return each row's child (-1 where it lacks a name), and labels such as "ann / 2"."""
+    named = np.all([~labels.isna() for labels in names.values()], axis=0)
+    if not named.any():
+        raise DataError("The table is empty: it has no trials.")
+    child_of = np.full(len(named), -1)
+    child_of[named], example = group_rows([names[key].codes[named] for key in child])
+    parts = [names[key][named][example] for key in child]
+    children = tuple(map(" / ".join, zip(*parts, strict=True)))
+    if totals := [label for label in children if is_total(label)]:
+        raise DataError(f"{listing(totals)} looks like a row of totals, not a child. Remove it.")
+    return child_of, children
+
+
+def _rules_of(tasks: list[str], rules: Mapping[str, StageRule]) -> list[StageRule]:
+    if "" not in rules and (absent := [name for name in tasks if name not in rules]):
         raise DataError(
-            "Name the columns `asked` and `given` (--asked, --given): no header is a request such "
-            f"as 1 or 2. The columns are: {listing(sheet, 20)}."
+            f"The task {listing(absent)} is not among those described: {listing(rules)}. Correct "
+            "its name, or give it an entry in `toys` or `rule`."
         )
-    for k in sorted(headers.keys() - requests.keys()):
-        if _holds_trials(sheet.iloc[:, k], headers[k], k, min(requests), max(requests)):
-            raise DataError(
-                f"Column {k + 1} looks like a trial, but its header {headers[k]!r} is not a "
-                "request. Write the request above it; if it is no trial, move it to the left of "
-                "the child's column."
-            )
-    row = np.repeat(np.arange(len(sheet)), len(requests))
-    cells = sheet.iloc[:, list(requests)].to_numpy(dtype=object).ravel()
-    asked = pd.Series(list(requests.values()) * len(sheet), sheet.index[row], name="the header")
-    table = select(sheet, about).set_axis(sheet.index)
-    return table, row, asked, pd.Series(cells, asked.index, name="the sheet")
+    return [rules.get(name) or rules[""] for name in tasks]
 
 
-def _holds_trials(column: pd.Series, header: str, place: int, first: int, last: int) -> bool:
-    """Whether a column that names no request has answers, among the trials or beside them."""
-    if not _texts_are(column, lambda text: text.isdigit() or fold(text) == "all").any():
-        return False
-    unnamed = (
-        is_blank(header) or header.startswith("Unnamed:") or bool(re.fullmatch(r"#.+[!?]", header))
+def _under_rules(
+    sheet: Sheet, rules: list[StageRule], task_of: Ints, valid: Bools, counts_toys: bool
+) -> tuple[Ints, Ints]:
+    """Return the place of each valid trial's request and answer in its task's rule."""
+    requests, answers = sheet.requests, sheet.answers
+    if counts_toys:
+        bowl = np.array([int(rule.answers[-1]) for rule in rules])[task_of]
+        requests = _numbers(requests, "request", bowl, valid)
+        answers = _numbers(answers, "answer", bowl, valid)
+    return (
+        _places(requests, "request", [rule.questions for rule in rules], task_of, valid),
+        _places(answers, "answer", [rule.answers for rule in rules], task_of, valid),
     )
-    if first < place and (unnamed or place < last):
-        return True
-    garbled = unnamed or bool(_GARBLED.search(fold(header)))
-    has_all = bool(_texts_are(column, lambda text: fold(text) == "all").any())
-    return place > 0 and place in (first - 1, last + 1) and (garbled or has_all)
 
 
-def _texts_are(column: pd.Series, test: Any) -> Bools:
-    which, values = pd.factorize(column)
-    return np.array([test(text_of(value)) for value in [*values, ""]], dtype=bool)[which]
-
-
-def _bowls(toys: Any, tasks: Sequence[str]) -> tuple[int, ...]:
-    sizes = dict.fromkeys(tasks, toys)
-    if isinstance(toys, Mapping):
-        sizes = {text_of(task): size for task, size in toys.items()}
-        if absent := [task for task in tasks if task not in sizes]:
-            raise DataError(
-                f"`toys` has no entry for the task {listing(absent)}. Name the `task` column, and "
-                "give the largest possible answer in each task."
-            )
-    bowls = [number_of(text_of(sizes[task])) or 0 for task in tasks]
-    if not all(2 <= bowl <= MAX_TOYS and bowl == int(bowl) for bowl in bowls):
-        raise DataError(
-            f"`toys` (--toys) must be the number of toys in the bowl, from 2 to {MAX_TOYS:,}; "
-            f"got {toys!r}."
-        )
-    return tuple(map(int, bowls))
-
-
-def _numbers(column: pd.Series, kind: str, bowl: Ints, valid: Bools) -> Ints:
+def _numbers(column: pd.Series, kind: str, bowl: Ints, valid: Bools) -> pd.Series:
     """Return the requests or the answers, each a whole number from 1 to its bowl's size."""
     which, values = pd.factorize(column)
     numbers = np.array([number_of(text_of(value)) for value in [*values, ""]], dtype=float)[which]
     if kind == "answer":
-        numbers = np.where(_texts_are(column, lambda text: fold(text) == "all"), bowl, numbers)
+        numbers = np.where(texts_are(column, is_all), bowl, numbers)
     wrong = valid & ~((numbers >= 1) & (numbers <= bowl) & (numbers == np.round(numbers)))
     if wrong.any():
         first = int(wrong.argmax())
@@ -254,30 +176,30 @@ def _numbers(column: pd.Series, kind: str, bowl: Ints, valid: Bools) -> Ints:
             f"not a number of toys from 1 to {bowl[first]}. Correct it, {mend}or list it in "
             f"`missing` (--missing) to drop the trial.{others}"
         )
-    return np.where(valid, numbers, 0).astype(np.int64)
+    return pd.Series(np.where(valid, numbers, 0).astype(np.int64), column.index, name=column.name)
 
 
 def _finder(labels: Sequence[str]) -> Callable[[str], int]:
-    """Return the function that gives a label's place from 1, or 0. Spelling may be loose."""
+    """Return the function that gives a label's place, or -1. Spelling may be loose."""
 
     def loosely(text: str) -> Any:
         return fold(text) if (number := number_of(text)) is None else number
 
-    exact = {label: place for place, label in enumerate(labels, 1)}
+    exact = {label: place for place, label in enumerate(labels)}
     loose: dict[Any, int] = {}
     for label, place in exact.items():
-        loose[loosely(label)] = 0 if loosely(label) in loose else place
-    return lambda text: exact.get(text) or loose.get(loosely(text), 0)
+        loose[loosely(label)] = -1 if loosely(label) in loose else place
+    return lambda text: exact[text] if text in exact else loose.get(loosely(text), -1)
 
 
 def _places(
     column: pd.Series, kind: str, labels: Sequence[Sequence[str]], task_of: Ints, valid: Bools
 ) -> Ints:
-    """Return the place of each request or answer among its task's labels, from 1."""
+    """Return the place of each request or answer among its task's labels."""
     which, values = pd.factorize(column)
     texts = [*map(text_of, values), ""]
     places = np.array([list(map(_finder(own), texts)) for own in labels])[task_of, which]
-    if (wrong := valid & (places == 0)).any():
+    if (wrong := valid & (places < 0)).any():
         first = int(wrong.argmax())
         raise DataError(
             f"The {kind} {listing([column.iloc[first]])} in {column.name}{where(column, wrong)} is "
