@@ -112,6 +112,12 @@ def test_sheets(cli):
     assert "20 rows used" in cli("fit", "book.xlsx", "y ~ 1", "--sheet", "2024").out
 
 
+def test_rows_of_a_chosen_sheet_are_counted_as_a_spreadsheet_does(cli):
+    table = pd.DataFrame({"y": [1, 2, 3], "x": [1, 2, "lots"]})
+    table.to_excel("book.xlsx", sheet_name="a", startrow=2, index=False)
+    assert "(row 6)" in cli("fit", "book.xlsx", "y ~ x", "--sheet", "a").err
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

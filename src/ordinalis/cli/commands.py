@@ -1,13 +1,15 @@
 """The commands: each turns its flags into one call of the library."""
 
+from collections.abc import Callable
+from inspect import signature
 from typing import Annotated, Any
 
 from typer import Argument, Context, Exit, Option, Typer, echo
 
 import ordinalis as od
 from ordinalis.cli import options as o, values
-from ordinalis.cli.options import Format, column, option
-from ordinalis.cli.running import running
+from ordinalis.cli.options import column, option
+from ordinalis.cli.running import Run, running
 
 # Rich's help would take most of the time that a person will wait for it.
 app = Typer(
@@ -17,6 +19,26 @@ app = Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+
+
+def command(*groups: Callable[..., None], **settings: Any) -> Callable[[Callable[..., Any]], None]:
+    """Register a function of a `Run` and its own flags, which returns the result to print.
+
+    The command also takes the flags of `groups`, and those of sampling and output. The function
+    finds their values in its `Run`.
+    """
+
+    def register(function: Callable[..., Any]) -> None:
+        def call(context: Context, **flags: Any) -> None:
+            with running(context) as run:
+                run.finish(function(run, **{name: flags[name] for name in own}))
+
+        own = list(signature(function).parameters)[1:]
+        call.__signature__ = o.joined(function, *groups, o.sampling, o.output)  # type: ignore[attr-defined]
+        name = function.__name__.replace("_", "-")
+        app.command(name, help=function.__doc__, context_settings=settings)(call)
+
+    return register
 
 
 def _show_version(wanted: bool) -> None:
@@ -44,27 +66,14 @@ def ordinalis(
     """
 
 
-@app.command()
+@command(o.table, o.answers)
 def fit(
-    context: Context,
-    file: o.File,
+    run: Run,
     formula: Annotated[str, Argument(metavar="FORMULA", help='Such as "y ~ x + (1 | group)".')],
-    levels: o.Levels = None,
-    missing: o.Missing = None,
-    weights: o.Weights = None,
-    link: o.Link = "logit",
     family: Annotated[str, option("NAME", "cumulative, sequential or adjacent.")] = "cumulative",
     scale: Annotated[str | None, option("TERMS", "Predictors of the answers' spread.")] = None,
     cuts: Annotated[str, option("KIND", f"{values.CUTS}.")] = "free",
-    sheet: o.Sheet = None,
-    chains: o.Chains = 4,
-    draws: o.Draws = 1000,
-    threads: o.Threads = None,
-    seed: o.Seed = None,
-    style: o.Style = Format.table,
-    report: o.Report = None,
-    save: o.Save = None,
-) -> None:
+) -> Any:
     """Fit an ordinal regression.
 
     \b
@@ -73,19 +82,17 @@ def fit(
       ordinalis fit poll.csv "pain ~ arm" --levels None,Mild,Severe --missing -99
       ordinalis fit poll.csv '`How was it?` ~ age' --cuts separate:country --format csv
     """
-    with running(context) as run:
-        from ordinalis.spec.model import ModelSpec
+    from ordinalis.spec.model import ModelSpec
 
-        model: dict[str, Any] = {"scale": scale, "family": family, "cuts": values.cuts(cuts)}
-        spec = ModelSpec(formula, link=link, weights=weights, **model)
-        data = run.data(spec.answer, *spec.predictors, *spec.groups, weights)
-        run.finish(od.fit(formula, data, **model, **run.reading, **run.sampling))
+    model: dict[str, Any] = {"scale": scale, "family": family, "cuts": values.cuts(cuts)}
+    spec = ModelSpec(formula, **model)
+    data = run.data(spec.answer, *spec.predictors, *spec.groups)
+    return od.fit(formula, data, **model, **run.reading, **run.sampling)
 
 
-@app.command()
+@command(o.table, o.answers)
 def rank(
-    context: Context,
-    file: o.File,
+    run: Run,
     item: Annotated[str, column("What was rated.")],
     rating: Annotated[str | None, column("The ratings, one in each row.")] = None,
     counts: Annotated[
@@ -96,19 +103,7 @@ def rank(
     rater_cuts: Annotated[
         bool, Option("--rater-cuts", help="Let each rater use the scale in their own way.")
     ] = False,
-    levels: o.Levels = None,
-    missing: o.Missing = None,
-    weights: o.Weights = None,
-    link: o.Link = "logit",
-    sheet: o.Sheet = None,
-    chains: o.Chains = 4,
-    draws: o.Draws = 1000,
-    threads: o.Threads = None,
-    seed: o.Seed = None,
-    style: o.Style = Format.table,
-    report: o.Report = None,
-    save: o.Save = None,
-) -> None:
+) -> Any:
     """Rank items by their ratings.
 
     Each item has a quality and a polarisation, pooled so that one five-star review does not win.
@@ -119,18 +114,16 @@ def rank(
       ordinalis rank films.csv --item title --counts n1,n2,n3,n4,n5 --format csv
       ordinalis rank scores.csv --item model --rating score --rater judge --prompt prompt
     """
-    with running(context) as run:
-        names = run.columns(counts)
-        data = run.data(item, rating, rater, prompt, weights, *names or ())
-        roles: dict[str, Any] = {"item": item, "rating": rating, "rater": rater, "prompt": prompt}
-        settings = run.reading | run.sampling
-        run.finish(od.rank(data, counts=names, rater_cuts=rater_cuts, **roles, **settings))
+    names = run.columns(counts)
+    data = run.data(item, rating, rater, prompt, *names or ())
+    roles: dict[str, Any] = {"item": item, "rating": rating, "rater": rater, "prompt": prompt}
+    settings = run.reading | run.sampling
+    return od.rank(data, counts=names, rater_cuts=rater_cuts, **roles, **settings)
 
 
-@app.command(context_settings={"allow_extra_args": True})
+@command(o.table, o.answers, allow_extra_args=True)
 def survey(
-    context: Context,
-    file: o.File,
+    run: Run,
     items: Annotated[list[str], option("A,B,...", "The columns of answers, by commas or spaces.")],
     by: Annotated[str | None, column("Groups, waves or conditions to compare.")] = None,
     respondent: Annotated[str | None, column("Pairs the answers of one person.")] = None,
@@ -139,19 +132,7 @@ def survey(
         option("N", "Levels in the top box: by default 2, or 1 on a short scale.", min=1),
     ] = None,
     reference: Annotated[str | None, option("GROUP", "The group to compare others with.")] = None,
-    levels: o.Levels = None,
-    missing: o.Missing = None,
-    weights: o.Weights = None,
-    link: o.Link = "logit",
-    sheet: o.Sheet = None,
-    chains: o.Chains = 4,
-    draws: o.Draws = 1000,
-    threads: o.Threads = None,
-    seed: o.Seed = None,
-    style: o.Style = Format.table,
-    report: o.Report = None,
-    save: o.Save = None,
-) -> None:
+) -> Any:
     """Summarise a questionnaire, and compare groups.
 
     \b
@@ -160,17 +141,15 @@ def survey(
       ordinalis survey form.csv --items "Was it easy?" "Was it quick?" --missing "Don't know"
       ordinalis survey panel.csv --items trust --by wave --respondent id --reference before
     """
-    with running(context) as run:
-        names = run.columns([*items, *context.args]) or []
-        data = run.data(*names, by, respondent, weights)
-        groups: dict[str, Any] = {"by": by, "respondent": respondent, "reference": reference}
-        run.finish(od.survey(data, items=names, top=top, **groups, **run.reading, **run.sampling))
+    names = run.columns([*items, *run.extra_words]) or []
+    data = run.data(*names, by, respondent)
+    groups: dict[str, Any] = {"by": by, "respondent": respondent, "reference": reference}
+    return od.survey(data, items=names, top=top, **groups, **run.reading, **run.sampling)
 
 
-@app.command("give-n")
+@command(o.table)
 def give_n(
-    context: Context,
-    file: o.File,
+    run: Run,
     toys: Annotated[int, option("N", "How many toys the bowl holds.")],
     child: Annotated[
         list[str] | None, option("COLUMN", "Names the child; or several, as id,session.")
@@ -190,16 +169,7 @@ def give_n(
     cardinal: Annotated[
         int | None, option("N", "The number from which the conventional score is cardinal.")
     ] = None,
-    missing: o.Missing = None,
-    sheet: o.Sheet = None,
-    chains: o.Chains = 4,
-    draws: o.Draws = 1000,
-    threads: o.Threads = None,
-    seed: o.Seed = None,
-    style: o.Style = Format.table,
-    report: o.Report = None,
-    save: o.Save = None,
-) -> None:
+) -> Any:
     """Score children's number knowledge from Give-N trials.
 
     Leave out --asked and --given if each child has one row, and the headers are the requests.
@@ -209,18 +179,17 @@ def give_n(
       ordinalis give-n trials.csv --child id --asked request --given answer --toys 15
       ordinalis give-n sheet.xlsx --child id --toys 10 --missing DNF --report children.html
     """
-    with running(context) as run:
-        names = run.columns(child) or ["child"]
-        data = run.data(*names, asked, given, task)
-        roles: dict[str, Any] = {"child": names, "asked": asked, "given": given, "task": task}
-        scoring: dict[str, Any] = {"five_knower": five_knower, "rule": rule, "cardinal": cardinal}
-        settings = run.reading | run.sampling
-        run.finish(od.give_n(data, toys=toys, stage=stage, **roles, **scoring, **settings))
+    names = run.columns(child) or ["child"]
+    data = run.data(*names, asked, given, task)
+    roles: dict[str, Any] = {"child": names, "asked": asked, "given": given, "task": task}
+    scoring: dict[str, Any] = {"five_knower": five_knower, "rule": rule, "cardinal": cardinal}
+    settings = run.reading | run.sampling
+    return od.give_n(data, toys=toys, stage=stage, **roles, **scoring, **settings)
 
 
-@app.command()
+@command()
 def power(
-    context: Context,
+    run: Run,
     control: Annotated[
         list[str], option("A,B,C", "The control arm's shares or counts, lowest level first.")
     ],
@@ -234,14 +203,8 @@ def power(
     allocation: Annotated[float, option("SHARE", "The share that is treated.")] = 0.5,
     alpha: Annotated[float, option("RATE", "An effect is found if 1 - RATE excludes 0.")] = 0.05,
     simulations: Annotated[int, option("N", "Trials to simulate at each size.", min=2)] = 1000,
-    chains: o.Chains = 4,
     draws: o.Draws = 500,
-    threads: o.Threads = None,
-    seed: o.Seed = None,
-    style: o.Style = Format.table,
-    report: o.Report = None,
-    save: o.Save = None,
-) -> None:
+) -> Any:
     """Simulate a two-arm trial's power by sample size.
 
     \b
@@ -249,15 +212,13 @@ def power(
       ordinalis power --control 0.2,0.5,0.3 --odds-ratio 2 --n 100,200,400
       ordinalis power --control 10,15,15,20,20,10,10 --odds-ratio 1.5 --lower-is-better --n 600
     """
-    with running(context) as run:
-        result = od.power(
-            control=values.numbers("--control", control),
-            odds_ratio=odds_ratio,
-            n=values.numbers("--n", n),
-            lower_is_better=lower_is_better,
-            allocation=allocation,
-            alpha=alpha,
-            simulations=simulations,
-            **run.sampling,
-        )
-        run.finish(result)
+    return od.power(
+        control=values.numbers("--control", control),
+        odds_ratio=odds_ratio,
+        n=values.numbers("--n", n),
+        lower_is_better=lower_is_better,
+        allocation=allocation,
+        alpha=alpha,
+        simulations=simulations,
+        **run.sampling,
+    )

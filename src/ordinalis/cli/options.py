@@ -1,9 +1,11 @@
 """The arguments and options that several commands share."""
 
+from collections.abc import Callable
 from enum import StrEnum
+from inspect import Parameter, Signature, signature
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 
 class Format(StrEnum):
@@ -24,21 +26,68 @@ def column(meaning: str) -> Any:
     return option("COLUMN", meaning)
 
 
-File = Annotated[
-    str, Argument(metavar="FILE", help="A CSV, TSV, xlsx, Parquet, JSON Lines, SPSS or Stata file.")
-]
-Sheet = Annotated[str | None, option("NAME", "The sheet of a workbook.")]
-Levels = Annotated[
-    list[str] | None,
-    option("A,B,C", r"The answers from lowest to highest. Write a comma in a label as \,"),
-]
-Missing = Annotated[list[str] | None, option("A,B", "Values that mean no answer, such as -99.")]
-Weights = Annotated[str | None, column("How many times each row's answer was given.")]
-Link = Annotated[str, option("NAME", "logit, probit, cloglog, loglog or cauchit.")]
-Chains = Annotated[int, option("N", "Chains to run.", min=1)]
+def joined(*functions: Callable[..., Any]) -> Signature:
+    """Return the signature that gives Typer the flags of all the functions.
+
+    Of two flags with one name the first wins. A `run` gives way to Typer's context.
+    """
+    flags = {"run": Parameter("context", Parameter.KEYWORD_ONLY, annotation=Context)}
+    for function in functions:
+        for name, flag in signature(function).parameters.items():
+            flags.setdefault(name, flag.replace(kind=Parameter.KEYWORD_ONLY))
+    # Arguments are typed in the order of the signature, and FILE comes first.
+    return Signature(sorted(flags.values(), key=lambda flag: flag.name != "file"))
+
+
 Draws = Annotated[int, option("N", "Draws in each chain.", min=1)]
-Threads = Annotated[int | None, option("N", "Threads to use; by default, every core.", min=1)]
-Seed = Annotated[int | None, option("N", "Makes the results repeatable.", min=0)]
-Style = Annotated[Format, option("table|csv|json", "How to print the results.", "--format")]
-Report = Annotated[str | None, option("FILE.html", "Also write a page of results and plots.")]
-Save = Annotated[str | None, option("FILE", "Also save the result, for od.load in Python.")]
+
+# Each function below is a group of flags. Typer reads its signature, and nothing calls it.
+
+
+def table(
+    file: Annotated[
+        str,
+        Argument(metavar="FILE", help="A CSV, TSV, xlsx, Parquet, JSON Lines, SPSS or Stata file."),
+    ],
+    sheet: Annotated[str | None, option("NAME", "The sheet of a workbook.")] = None,
+    missing: Annotated[
+        list[str] | None, option("A,B", "Values that mean no answer, such as -99.")
+    ] = None,
+) -> None:
+    """The flags of a command that reads a file."""
+
+
+def answers(
+    levels: Annotated[
+        list[str] | None,
+        option("A,B,C", r"The answers from lowest to highest. Write a comma in a label as \,"),
+    ] = None,
+    weights: Annotated[str | None, column("How many times each row's answer was given.")] = None,
+    link: Annotated[str, option("NAME", "logit, probit, cloglog, loglog or cauchit.")] = "logit",
+) -> None:
+    """The flags of a model of ordered answers."""
+
+
+def sampling(
+    chains: Annotated[int, option("N", "Chains to run.", min=1)] = 4,
+    draws: Draws = 1000,
+    threads: Annotated[
+        int | None, option("N", "Threads to use; by default, every core.", min=1)
+    ] = None,
+    seed: Annotated[int | None, option("N", "Makes the results repeatable.", min=0)] = None,
+) -> None:
+    """The arguments of `Model.fit`."""
+
+
+def output(
+    style: Annotated[
+        Format, option("table|csv|json", "How to print the results.", "--format")
+    ] = Format.table,
+    report: Annotated[
+        str | None, option("FILE.html", "Also write a page of results and plots.")
+    ] = None,
+    save: Annotated[
+        str | None, option("FILE", "Also save the result, for od.load in Python.")
+    ] = None,
+) -> None:
+    """The flags that say what becomes of the result."""

@@ -25,6 +25,7 @@ class Run:
     def __init__(self, context: Context) -> None:
         self._command, self._given = str(context.command.name), context.params
         self._flags = {flag for option in context.command.params for flag in option.opts}
+        self.extra_words = context.args  # those that follow no flag of their own
 
     @property
     def sampling(self) -> dict[str, Any]:
@@ -59,7 +60,8 @@ class Run:
             return file
         from ordinalis.data.files import read_file
 
-        return read_file(file, None, header=[name for name in columns if name], sheet=sheet)
+        header = [name for name in (*columns, self._given.get("weights")) if name]
+        return read_file(file, None, header=header, sheet=sheet)
 
     def check_paths(self) -> None:
         """Refuse, before any work, an output that cannot be written or would replace the input."""
