@@ -36,7 +36,7 @@ def outcome_of(command: str, result: Any) -> Outcome:
         draws = result.fit.draws
         facts = fit_sections(result.fit.design, draws, result.notes)
     elif command == "survey":
-        facts, draws = result.view.facts(), result.view.draws
+        facts, draws = result.view.facts(), result.view.draws[0]
     else:
         from ordinalis.present.stage_text import stage_sections
 
