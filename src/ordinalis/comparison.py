@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ordinalis.errors import OrdinalisError
-from ordinalis.posterior.pairing import Source, error_of_difference, strata
+from ordinalis.posterior.pairing import NamedCells, error_of_difference, match_cells
 from ordinalis.result import Fit
 
 
@@ -32,14 +32,16 @@ def compare(
             raise OrdinalisError(
                 f"{name!r} is a {type(fit).__name__}, but compare takes the results of od.fit."
             )
-    sources = {name: Source.of_design(repr(name), fit.design) for name, fit in fits.items()}
+    sources = {name: NamedCells.of_design(repr(name), fit.design) for name, fit in fits.items()}
     for pair in combinations(sources.values(), 2):
-        strata(*pair)
+        match_cells(*pair)
     tables = list(sources.values())
     if data is not None:
-        tables.append(Source.of_data(data, [fit.design for fit in fits.values()], levels, missing))
+        tables.append(
+            NamedCells.of_data(data, [fit.design for fit in fits.values()], levels, missing)
+        )
         for source in sources.values():
-            strata(source, tables[-1])
+            match_cells(source, tables[-1])
 
     found = {name: fit.loo() for name, fit in fits.items()}
     names = sorted(found, key=lambda name: -found[name].elpd)

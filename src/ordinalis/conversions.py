@@ -45,10 +45,8 @@ def log_probabilities_from_cuts(
     """
     require_choice("link", link, LINKS)
     cuts = np.atleast_1d(_numbers("Cuts", cuts))
-    location, scale = (
-        _numbers("Locations", location)[..., None],
-        _numbers("Scales", scale)[..., None],
-    )
+    location = _numbers("Locations", location)[..., None]
+    scale = _numbers("Scales", scale)[..., None]
     if not cuts.shape[-1] or (np.diff(cuts) < 0).any():
         raise DataError("Give at least one cut, in increasing order.")
     if (scale <= 0).any():

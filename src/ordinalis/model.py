@@ -1,6 +1,6 @@
 """The path of a fit: table, design, density, draws, result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -136,12 +136,20 @@ class Model:
         return simulate_table(self.design, parameters, seed)
 
 
+_BUILDING, SAMPLING = (tuple(each.__kwdefaults__ or ()) for each in (Model.__init__, Model.fit))
+
+
+def require_known(caller: Callable[..., Any], given: Iterable[str], passed: Sequence[str]) -> None:
+    """Refuse a keyword that is neither the caller's own nor one of those that it passes on."""
+    known = [*(caller.__kwdefaults__ or ()), *passed]
+    if unknown := [name for name in given if name not in known]:
+        raise OrdinalisError(
+            f"{caller.__name__} takes no argument {unknown[0]!r}. It takes {', '.join(known)}."
+        )
+
+
 def fit(formula: str, data: Any, **options: Any) -> Fit:
     """Build a `Model` and fit it. Takes the arguments of both `Model` and `Model.fit`."""
-    building, sampling = (list(each.__kwdefaults__ or ()) for each in (Model.__init__, Model.fit))
-    if unknown := [name for name in options if name not in building + sampling]:
-        raise OrdinalisError(
-            f"fit takes no argument {unknown[0]!r}. It takes {', '.join(building + sampling)}."
-        )
-    model = Model(formula, data, **{name: options[name] for name in options if name in building})
-    return model.fit(**{name: options[name] for name in options if name in sampling})
+    require_known(fit, options, _BUILDING + SAMPLING)
+    sampling = {name: options.pop(name) for name in SAMPLING if name in options}
+    return Model(formula, data, **options).fit(**sampling)

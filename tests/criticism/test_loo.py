@@ -17,7 +17,7 @@ from scipy.special import logsumexp
 import ordinalis as od
 from ordinalis.kernels.pareto import leave_one_out
 from ordinalis.posterior import cases
-from ordinalis.posterior.pairing import Source, error_of_difference
+from ordinalis.posterior.pairing import NamedCells, error_of_difference
 
 unsampled = pytest.mark.filterwarnings("ignore::ordinalis.CheckWarning")
 
@@ -199,7 +199,7 @@ def test_the_bound_is_the_worst_of_all_pairings(seed):
     for name in "ab":
         table[name] = rng.permutation([0, 1, *rng.integers(0, 3, 5)])
         design = design_of(f"y ~ {name}", table)
-        sources.append(Source.of_design(name, design))
+        sources.append(NamedCells.of_design(name, design))
         values.append(rng.normal(size=len(design.cells.count)))
         rows.append(values[-1].repeat(design.cells.count.astype(int)))
     orders = [[*i, *j] for i in permutations(range(3)) for j in permutations(range(3, 7))]

@@ -15,7 +15,7 @@ from model_kinds import KINDS, design_of_kind, engine_values, survey
 
 import ordinalis as od
 from ordinalis.present.answer_report import answer_section
-from ordinalis.present.report import Preformatted, Section, Table, notebook_html, write_report
+from ordinalis.present.report import Points, Section, Table, notebook_html, write_report
 
 # The report is loaded in a frame as wide as a phone, and this page writes down what it finds there.
 PROBE = """<!DOCTYPE html><meta charset="utf-8"><pre></pre><script>
@@ -130,7 +130,7 @@ def test_the_page_works_in_a_browser(hostile_page, tmp_path):
 def test_every_part_is_escaped(tmp_path):
     bad = "<x-bad>"
     table = Table(pd.DataFrame({bad: [bad, bad]}, pd.Index([bad, bad], name=bad)), bad, most=1)
-    write_report(tmp_path / "page", bad, [Section(bad, [bad, table, Preformatted(bad)], bad)])
+    write_report(tmp_path / "page", bad, [Section(bad, [bad, table, Points([bad])], bad)])
     page = (tmp_path / "page").read_text("utf-8")
     assert bad not in page
     assert words(page).count(bad) == 11

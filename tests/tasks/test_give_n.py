@@ -152,6 +152,7 @@ def test_listed_codes_are_dropped_and_reported():
         ({}, {"toys": {"a": 15}}, "task"),
         ({}, {"stage": "agee"}, "Did you mean 'age'"),
         ({}, {"rule": "strict"}, "ratio, once"),
+        ({}, {"bowl": 15}, "give_n takes no argument 'bowl'"),
         ({}, {"cardinal": 1}, "cardinal"),
         ({}, {"sampler": od.Gibbs()}, "NUTS"),
         ({}, {"priors": {"evidenc": od.Fixed(3)}}, "Did you mean 'evidence'"),

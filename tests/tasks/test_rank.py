@@ -181,6 +181,7 @@ def test_the_name_of_the_column_changes_nothing(ranking, name):
         (STARS[1:2], {}, "needs two items"),
         (STARS, {"rating": "n1"}, "either `rating`"),
         (STARS, {"rater": "title"}, "both `item` and `rater`"),
+        (STARS, {"raters": "title"}, "rank takes no argument 'raters'.* rater,.* seed"),
         (STARS, {"rater_cuts": True}, "needs `rater`"),
         (STARS, {"weights": "n1"}, "drop `weights`"),
         (STARS.replace(250, -1), {}, "negative"),

@@ -203,6 +203,7 @@ def test_levels_by_item_and_a_question_put_to_one_group():
         ({"items": ["id"]}, "identifier"),
         ({"by": "quick"}, "another role"),
         ({"by": "id"}, "give it as `respondent`"),
+        ({"group": "version"}, "survey takes no argument 'group'"),
         ({"top": 4}, "`top` counts levels"),
         ({"by": "version", "reference": "c"}, "one of 'a', 'b'"),
         ({"levels": {"other": [1, 2]}}, "not among the items"),

@@ -67,16 +67,17 @@ def with_effects(design: Design, values: Values, rng: np.random.Generator) -> Va
             if name == "cut":
                 drawn = draw_pooled_cuts(rng, design, values)
             else:
-                sd, cor = (values.get(sibling(name, kind)) for kind in ("sd", "cor"))
-                assert sd is not None
-                drawn = draw_effects(rng, variable.shape[0], sd, cor)
+                sd, cor = population_of(name)
+                drawn = draw_effects(rng, variable.shape[0], values[sd], values.get(cor))
             full[name] = np.where(np.isnan(values[name]), drawn, values[name])
     return full
 
 
-def sibling(effect: str, kind: str) -> str:
-    """Return `sd_g` or `cor_g`, given `effect_g`."""
-    return effect.replace("effect_", f"{kind}_", 1)
+def population_of(effect: str) -> list[str]:
+    """Return the variables that describe the population of `effect_<g>`, or of pooled cuts."""
+    if effect == "cut":
+        return ["cut_base", "cut_spread"]
+    return [effect.replace("effect_", f"{kind}_", 1) for kind in ("sd", "cor")]
 
 
 def _entries(given: Any) -> dict[str, Any]:
@@ -163,10 +164,8 @@ def _require_complete(
     absent = {name: np.isnan(values[name]) & present[name] for name in values}
     for name, variable in variables.items():
         if variable.role == "effect" and (name == "cut" or name in design.priors.populations):
-            parents = ["cut_base", "cut_spread"]
-            parents = parents if name == "cut" else [sibling(name, "sd"), sibling(name, "cor")]
             if not absent[name].any():
-                needed -= set(parents)
+                needed -= set(population_of(name))
             absent[name] &= ~absent[name].all(axis=1, keepdims=True)
     missing = [
         variable.name if absent[name].all() and variable.shape != (1,) else element

@@ -1,5 +1,6 @@
-"""Which values of a column are compared, when the user does not say."""
+"""Which values of a column are compared: those that the user names, or else the usual ones."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,16 @@ import pandas as pd
 
 from ordinalis.data.design import Design
 from ordinalis.data.factors import Categories, labelled
-from ordinalis.data.values import text_of
+from ordinalis.data.values import fold, text_of
 from ordinalis.spec.expressions import Name
+
+
+def match_label(value: Any, labels: Sequence[str]) -> str | None:
+    """Return the label that a value spells: exactly, or as the only one alike but for case."""
+    if (text := text_of(value)) in labels:
+        return text
+    alike = [label for label in labels if fold(label) == fold(text)]
+    return alike[0] if len(alike) == 1 else None
 
 
 def ordered_values(design: Design, column: str) -> list[Any] | None:

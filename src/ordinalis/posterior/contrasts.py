@@ -14,21 +14,27 @@ from ordinalis.data.design import Design
 from ordinalis.data.names import find_columns
 from ordinalis.data.scales import Scale
 from ordinalis.data.tables import select
-from ordinalis.data.values import as_list, fold, listing, text_of
+from ordinalis.data.values import as_list, listing, text_of
 from ordinalis.errors import DataError, OrdinalisError
 from ordinalis.kernels.selection import mean_and_interval
 from ordinalis.posterior.cases import Cases, Groups, require_groups
 from ordinalis.posterior.cell_tables import distinct_table
-from ordinalis.posterior.comparisons import comparison_name, default_values, ordered_values
+from ordinalis.posterior.comparisons import (
+    comparison_name,
+    default_values,
+    match_label,
+    ordered_values,
+)
 from ordinalis.posterior.parameters import Parameters
 from ordinalis.posterior.predictions import ESTIMATES, MAX_DRAWN, labelled_draws
-from ordinalis.posterior.questions import Question
+from ordinalis.posterior.questions import Question, chance_higher
 from ordinalis.spec.cuts import cut_group
 
 if TYPE_CHECKING:
     import xarray as xr
 
 MAX_WORK = 2e11  # rows x draws, over all the values that are compared
+_RESERVED = ("chain", "draw", "contrast", "level", "quantity")
 _PAIRWISE = {"superiority": "P(A > B) + P(A = B) / 2", "higher": "P(A > B)"}
 
 
@@ -162,8 +168,7 @@ def _compare(question: Question, first: Floats, second: Floats) -> tuple[Floats,
     """Return the draws to report, and those whose sign says that the first is the greater."""
     if question.of not in _PAIRWISE:
         return first - second, first - second
-    higher = (first[1:] * second[:-1].cumsum(axis=0)).sum(axis=0, keepdims=True)
-    lower = (second[1:] * first[:-1].cumsum(axis=0)).sum(axis=0, keepdims=True)
+    higher, lower = chance_higher(first, second)[None], chance_higher(second, first)[None]
     return higher if question.of == "higher" else (1 + higher - lower) / 2, higher - lower
 
 
@@ -207,11 +212,11 @@ def _compared_values(design: Design, column: str, value: Any, versus: Any) -> tu
 
 def _known(column: str, value: Any, labels: list[str]) -> str:
     """Return a value's label. A misspelt group must not pass for a new one."""
-    if (text := text_of(value)) in labels:
-        return text
-    if len(alike := [label for label in labels if fold(label) == fold(text)]) == 1:
-        return alike[0]
-    raise DataError(f"{column} has no level {text!r}: the model knows only {listing(labels)}.")
+    if (label := match_label(value, labels)) is None:
+        raise DataError(
+            f"{column} has no level {text_of(value)!r}: the model knows only {listing(labels)}."
+        )
+    return label
 
 
 def _population_weights(table: pd.DataFrame, weights: str | None) -> Floats:
@@ -234,13 +239,14 @@ def _strata(table: pd.DataFrame, by: list[str]) -> tuple[pd.DataFrame, Ints]:
     """Return the labels of each combination of `by` that occurs, and each row's combination."""
     labels = {name: as_labels(table[name]) for name in by}
     for name, column in labels.items():
-        if name in ("chain", "draw", "contrast", "level", "quantity"):
-            labels = {f"{key}_" if key == name else key: each for key, each in labels.items()}
         if column.isna().any():
             raise DataError(f"{name!r} has missing values. Fill them in, or leave those rows out.")
     keys = [np.zeros(len(table), np.int8), *(column.codes for column in labels.values())]
     stratum, example = group_rows(keys)
-    examples = {name: np.asarray(column[example], object) for name, column in labels.items()}
+    examples = {
+        name + "_" * (name in _RESERVED): np.asarray(column[example], object)
+        for name, column in labels.items()
+    }
     return pd.DataFrame(examples, index=range(len(example))), stratum
 
 

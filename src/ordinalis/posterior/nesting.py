@@ -1,16 +1,15 @@
 """Whether one model is a special case of another, on the same answers."""
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_array, hstack
 from scipy.sparse.linalg import LinearOperator, lsmr
 
 from ordinalis.arrays import Ints
-from ordinalis.data.cells import Cells
 from ordinalis.data.design import Design
 from ordinalis.data.encoding import Encoded
 from ordinalis.data.layout import Rows
-from ordinalis.errors import DataError, OrdinalisError
+from ordinalis.errors import OrdinalisError
+from ordinalis.posterior.pairing import NamedCells, match_cells
 from ordinalis.spec.cuts import spacing
 from ordinalis.words import listed
 
@@ -23,30 +22,6 @@ def _not_nested(reason: str) -> OrdinalisError:
         f"A likelihood-ratio test needs one model to be a special case of the other, but {reason}. "
         "Compare their .aic instead."
     )
-
-
-def _tally(cells: Cells, columns: list[str]) -> pd.Series:
-    keys = [cells.low, cells.high, *(cells.table[name].to_numpy() for name in columns)]
-    return pd.Series(cells.count).groupby(keys).sum()
-
-
-def _require_same_data(first: Cells, second: Cells) -> None:
-    # A column that is a number in one model and a label in the other has two spellings.
-    alike = [
-        name
-        for name in first.table.columns.intersection(second.table.columns)
-        if first.table[name].dtype.kind == second.table[name].dtype.kind
-    ]
-    one, other = _tally(first, alike), _tally(second, alike)
-    scales = [{scale.labels for scale in cells.scales} for cells in (first, second)]
-    if scales[0] != scales[1] or not (
-        one.index.equals(other.index) and np.allclose(one, other, 1e-9)
-    ):
-        raise DataError(
-            f"The two fits are of different data ({first.count.sum():,.12g} and "
-            f"{second.count.sum():,.12g} answers), so their likelihoods cannot be compared. Fit "
-            "both to the same rows, leaving out any with a missing value in either model's columns."
-        )
 
 
 def _indicators(code: Ints) -> csr_array:
@@ -95,7 +70,9 @@ def require_nested(smaller: Design, larger: Design, gain: float, extra: int) -> 
 
     `larger` has `extra` more parameters, and a log likelihood that is higher by `gain`.
     """
-    _require_same_data(smaller.cells, larger.cells)
+    match_cells(
+        NamedCells.of_design("The smaller fit", smaller), NamedCells.of_design("the larger", larger)
+    )
     small, large = smaller.spec, larger.spec
     for name in ("link", "family"):
         if getattr(small, name) != getattr(large, name):

@@ -18,7 +18,7 @@ from ordinalis.words import listed
 
 
 @dataclass(frozen=True)
-class Source:
+class NamedCells:
     """Cells, under the name that a message gives them."""
 
     name: str
@@ -27,13 +27,15 @@ class Source:
     scale_of_cell: Ints
 
     @classmethod
-    def of_design(cls, name: str, design: Design) -> "Source":
+    def of_design(cls, name: str, design: Design) -> "NamedCells":
         """Return the cells of a fit."""
         own_scales = len(design.cells.scales) > 1
         return cls(name, design.spec.answer, design.cells, design.cut_group * own_scales)
 
     @classmethod
-    def of_data(cls, data: Any, designs: Sequence[Design], levels: Any, missing: Any) -> "Source":
+    def of_data(
+        cls, data: Any, designs: Sequence[Design], levels: Any, missing: Any
+    ) -> "NamedCells":
         """Reduce a table by every column that any of the designs uses."""
         spec, encoding = designs[0].spec, designs[0].encoding
         labels = [list(scale.labels) for scale in encoding.scales]
@@ -58,7 +60,7 @@ class Source:
         return set(self.cells.table.columns)
 
 
-def strata(first: Source, second: Source) -> tuple[Ints, Ints]:
+def match_cells(first: NamedCells, second: NamedCells) -> tuple[Ints, Ints]:
     """Number the cells of both by answer and shared columns. Refuse data that differ in those."""
     pair, both = (first, second), f"{first.name} and {second.name}"
     if first.answer != second.answer:
@@ -103,7 +105,7 @@ def _joint_key(columns: Sequence[pd.Series]) -> Any:
 
 
 def error_of_difference(
-    sources: tuple[Source, Source], values: tuple[Floats, Floats], joint: Source | None
+    sources: tuple[NamedCells, NamedCells], values: tuple[Floats, Floats], joint: NamedCells | None
 ) -> tuple[float, bool]:
     """Return the standard error of the summed difference of values by cell, and if it is exact.
 
@@ -113,10 +115,10 @@ def error_of_difference(
     if joint is not None:
         spread = []
         for source, own in zip(sources, values, strict=True):
-            fine, coarse = strata(joint, source)
+            fine, coarse = match_cells(joint, source)
             spread.append(own[np.argsort(coarse)][fine])
         return total_and_error(spread[0] - spread[1], joint.cells.count)[1], True
-    numbers, ranked, ends = strata(*sources), [], []
+    numbers, ranked, ends = match_cells(*sources), [], []
     for source, own, stratum, sign in zip(sources, values, numbers, (1, -1), strict=True):
         order = np.lexsort((sign * own, stratum))
         ranked.append(own[order])

@@ -103,6 +103,11 @@ class Question:
         return shares if self.by_level else np.array(self.scores(scale)) @ shares
 
 
+def chance_higher(first: Floats, second: Floats) -> Floats:
+    """Return P(A > B) for independent answers, whose shares run along the first axis."""
+    return (first[1:] * second[:-1].cumsum(axis=0)).sum(axis=0)
+
+
 def _place(scale: Scale, text: str, *, upwards: bool) -> int:
     """Find a level by its label, words or number. Between numeric levels, take the next one."""
     if text in scale.labels:

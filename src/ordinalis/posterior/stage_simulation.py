@@ -60,9 +60,8 @@ def simulated_responses(
     old, parts = design.responses, []
     for task in range(len(design.rules)):
         own = np.flatnonzero(old.task == task)
-        shares = _answer_shares(design, values, task)[
-            stage[old.child[own]], old.question[own], :, 0
-        ]
+        by_question = _answer_shares(design, values, task)[..., 0]
+        shares = by_question[stage[old.child[own]], old.question[own]]
         drawn = rng.multinomial(old.count[own].astype(np.int64), shares)
         row, answer = np.nonzero(drawn)
         parts.append((own[row], answer, drawn[row, answer]))
@@ -83,9 +82,8 @@ def stage_log_likelihood(design: StageDesign, values: Values) -> Floats:
         joint = np.log(stage_shares(design, values))
         for task in range(len(design.rules)):
             own = trials.task == task
-            shares = _answer_shares(design, values, task)[
-                :, trials.question[own], trials.answer[own]
-            ]
+            by_question = _answer_shares(design, values, task)
+            shares = by_question[:, trials.question[own], trials.answer[own]]
             terms = np.log(shares).swapaxes(0, 1) * trials.count[own, None, None]
             np.add.at(joint, trials.child[own], terms)
     return np.logaddexp.reduce(joint, axis=1).sum(axis=0)

@@ -13,9 +13,10 @@ from ordinalis.data.design import Design
 from ordinalis.data.encoding import Encoded
 from ordinalis.data.scales import Scale
 from ordinalis.data.source import Source
-from ordinalis.data.values import as_list, fold, listing, number_of, text_of
+from ordinalis.data.values import as_list, listing, number_of, text_of
 from ordinalis.errors import DataError, OrdinalisError
 from ordinalis.posterior.cases import encoded_cells
+from ordinalis.posterior.comparisons import match_label
 from ordinalis.words import listed
 
 MOST_LEVELS = 24  # a longer scale is shown in bands
@@ -90,10 +91,8 @@ class Strata:
             return self
         if not self.column or not as_list(values):
             raise OrdinalisError("only= needs a column in by=, and at least one of its values.")
-        wanted, own = (
-            list(dict.fromkeys(map(text_of, as_list(values)))),
-            np.array(self.values, object),
-        )
+        wanted = list(dict.fromkeys(map(text_of, as_list(values))))
+        own = np.array(self.values, object)
         if unknown := [value for value in wanted if value not in self.values]:
             raise DataError(
                 f"{self.column!r} has no value {listing(unknown)}. It has {listing(self.values)}."
@@ -113,7 +112,7 @@ def split_answers(
         raise OrdinalisError(f"by must be the name of one column, not {by!r:.60}.")
     cells, encoded, column = design.cells, encoded_cells(design), by or ""
     if column not in cells.table:
-        column = next((name for name in cells.table if fold(name) == fold(column)), column)
+        column = match_label(column, list(cells.table)) or column
     if data is not None or (column and column not in cells.table):
         cells = (source or Source()).cells_with(design, column, data, missing)
         encoded = design.encoding.encode(cells.table)

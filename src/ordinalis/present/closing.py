@@ -9,7 +9,13 @@ from ordinalis.data.design import Design
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.present.report import Facts, Part, Points, Section, Table
-from ordinalis.present.text import ESTIMATE_HEADER, estimate_rows, fit_sections, format_run
+from ordinalis.present.text import (
+    ESTIMATE_HEADER,
+    estimate_rows,
+    fit_sections,
+    format_run,
+    prior_lines,
+)
 from ordinalis.spec.cuts import (
     EquidistantCuts,
     PinnedCuts,
@@ -98,5 +104,4 @@ def _model_sentences(design: Design) -> Iterator[str]:
         yield _CUTS[type(spec.cuts)].format(**vars(spec.cuts))
     if ranges := round(cells.count[cells.low < cells.high].sum()):
         yield f"Answers known only as a range ({ranges:,}) entered with the probability of it."
-    priors = "; ".join(f"{name} ~ {prior}" for name, prior in design.priors.describe())
-    yield f"The priors were {priors}."
+    yield f"The priors were {'; '.join(prior_lines(design))}."

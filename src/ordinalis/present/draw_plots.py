@@ -57,7 +57,17 @@ class Element(NamedTuple):
         return f"{label(self.variable, width)}\n{label(within, width + 2)}"
 
 
-def choose_elements(draws: Draws, names: Any, most: int) -> tuple[list[Element], str]:
+class _Candidate(NamedTuple):
+    """An element that could be shown. Those that sort first are."""
+
+    turn: int  # its rank by ESS within its variable
+    ess: float
+    order: int  # in which they were asked for
+    variable: Variable
+    position: int
+
+
+def _choose_elements(draws: Draws, names: Any, most: int) -> tuple[list[Element], str]:
     """Return the named variables and elements, or else structural ones, and a note if not all.
 
     Where there are over `most`, variables take turns to give their element of lowest ESS.
@@ -66,7 +76,7 @@ def choose_elements(draws: Draws, names: Any, most: int) -> tuple[list[Element],
     moving = [v for v in draws.variables if v.free.any()]
     wanted = as_list(names) or [v.name for v in moving if v.role == "structural"]
     wanted = wanted or [v.name for v in moving if v.role == "effect"] or ["cut"]
-    found: list[tuple[int, float, int, Variable, int]] = []
+    found: list[_Candidate] = []
     singles = skipped = 0
     for name in dict.fromkeys(map(str, wanted)):
         variable, positions = _elements(draws, name)
@@ -78,12 +88,12 @@ def choose_elements(draws: Draws, names: Any, most: int) -> tuple[list[Element],
             skipped += len(positions) - len(some)
             positions, ess = [positions[k] for k in some], ess[some]
         turns, first = ess.argsort(kind="stable").argsort(), len(found)
-        found += [(turns[k], ess[k], first + k, variable, p) for k, p in enumerate(positions)]
+        found += [
+            _Candidate(turns[k], ess[k], first + k, variable, p) for k, p in enumerate(positions)
+        ]
     if not found:
         raise OrdinalisError(f"{listing(wanted)} never moves, so there is nothing to plot.")
-    kept = sorted(
-        sorted(found, key=lambda each: each[:3])[: max(most, singles)], key=lambda e: e[2]
-    )
+    kept = sorted(sorted(found)[: max(most, singles)], key=lambda each: each.order)
     elements = []
     for *_, variable, position in kept:
         values = draws[variable.name].reshape(-1, draws.chains, draws.draws)[position]
@@ -132,7 +142,7 @@ def _add_chain_key(figure: Figure, draws: Draws, *, markers: bool = False) -> No
 
 def trace_figure(draws: Draws, names: Any = None, most: int = 8) -> Figure:
     """Draw each chain's path and its density, and mark the divergent draws."""
-    elements, some = choose_elements(draws, names, most)
+    elements, some = _choose_elements(draws, names, most)
     size = len(elements)
     figure, panels = new_figure(7.5, 1.1 + 1.05 * size, size, 2, width_ratios=[7, 1], sharey="row")
     shown, diverging = evenly_spaced(draws.draws, _MOST_POINTS), _diverging(draws)
@@ -155,7 +165,7 @@ def trace_figure(draws: Draws, names: Any = None, most: int = 8) -> Figure:
 
 def pairs_figure(draws: Draws, names: Any = None, most: int = 4) -> Figure:
     """Draw each pair of elements against each other, with every divergent draw on top."""
-    elements, some = choose_elements(draws, names, most)
+    elements, some = _choose_elements(draws, names, most)
     size, side = len(elements), max(4.5, 1.7 * len(elements))
     figure, panels = new_figure(side + 0.7, side + 0.7, size, size, sharex="col")
     shown, diverging = evenly_spaced(draws.draws, _MOST_POINTS // 2), _diverging(draws)
@@ -191,7 +201,7 @@ def prior_posterior_figure(
     design: Design, draws: Draws, names: Any = None, most: int = 12
 ) -> Figure:
     """Draw each element's prior under its posterior. An improper prior gets a note instead."""
-    elements, some = choose_elements(draws, names, most)
+    elements, some = _choose_elements(draws, names, most)
     prior = _proper_prior_draws(design, draws.samples.seed)
     figure, panels = new_grid(
         len(elements),

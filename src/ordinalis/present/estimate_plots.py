@@ -158,15 +158,11 @@ def effects_figure(design: Design, draws: Draws, of: Any = None, term: Any = Non
         table = table.iloc[own]
     if name == "coef" and len(table) > _MOST_UNSORTED and (not choices or len(terms) == 1):
         table = table.sort_values("mean", ascending=False, kind="stable")
-    meaning, reference = "", None
+    meaning, reference, answer = "", None, design.spec.answer
     if name in effects or name in ("coef", "scale_coef"):
-        more = (
-            "more varied answers" if name.startswith("scale_") else f"higher {design.spec.answer}"
-        )
+        on_scale = name.startswith("scale_")
+        meaning = f"; right means {'more varied answers' if on_scale else f'higher {answer}'}"
         # With pinned cuts, coefficients are in the answers' units, where 0 is nothing special.
-        meaning, reference = (
-            f"; right means {more}",
-            None if design.spec.pinned and name not in effects else 0.0,
-        )
+        reference = None if design.spec.pinned and name not in effects else 0.0
     table = table[table["mean"].notna()] if table["mean"].notna().any() else table
     return forest(table, title, xlabel=f"mean and 95% interval{meaning}", reference=reference)

@@ -1,7 +1,6 @@
 """`fit.plot`: the plots of an ordinal fit."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from matplotlib.figure import Figure
 
 from ordinalis.data.design import Design
 from ordinalis.data.source import Source
-from ordinalis.errors import OrdinalisError
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.parameters import Parameters
 from ordinalis.posterior.retrodiction import expected_counts, observed_counts
@@ -21,6 +19,7 @@ from ordinalis.present.draw_plots import pairs_figure, prior_posterior_figure, t
 from ordinalis.present.estimate_plots import cuts_figure, effects_figure
 from ordinalis.present.latent_plot import MOST_CURVES, latent_figure
 from ordinalis.present.retrodictive_plot import MOST_PANELS, retrodictive_figure
+from ordinalis.spec.arguments import require_whole
 
 _SIMULATIONS = 2e7  # cells x draws, within the next two bounds
 _DRAWS = 100, 500
@@ -51,8 +50,7 @@ class Plots:
     def _thinned(self, strata: Strata, draws: int | None = None) -> Parameters:
         if draws is None:
             draws = int(np.clip(_SIMULATIONS / np.count_nonzero(strata.of_cell >= 0), *_DRAWS))
-        if not isinstance(draws, Integral) or draws < 1:
-            raise OrdinalisError(f"draws must be a whole number from 1, not {draws!r}.")
+        require_whole("draws", draws, 1)
         return thinned(self._design, self._draws, int(draws))
 
     def retrodictive(

@@ -13,13 +13,12 @@ from matplotlib.transforms import Bbox
 
 from ordinalis.errors import OrdinalisError
 from ordinalis.present.figures import GREY, INK, PALETTE, add_title, label, new_figure
-from ordinalis.present.forest import forest
+from ordinalis.present.forest import MOST_NAMED, forest
 from ordinalis.spec.arguments import require_whole
 
 _MOST_POINTS = 5_000
 _MOST_NAMES = 14
 _MOST_AVOIDED = 100  # points that no name may cover
-_MOST_AVERAGES = 50  # rows of a ranking that are all named
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +40,7 @@ class RankPlots:
         xlabel = "expected score, with its 95% interval"
         title = f"{which} of {self.item}"
         figure = forest(table, title, estimate="expected", xlabel=xlabel, reference=None)
-        if len(table) <= _MOST_AVERAGES:
+        if len(table) <= MOST_NAMED:
             averages = table["raw_mean"].to_numpy(), np.arange(len(table))
             figure.axes[0].plot(*averages, "x", color=PALETTE[1], label="plain average", zorder=1.9)
             figure.legend(loc="outside lower right", frameon=False, fontsize=9)

@@ -82,13 +82,6 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Preformatted:
-    """Lines in a fixed-width font."""
-
-    text: str
-
-
-@dataclass(frozen=True)
 class Points:
     """A bulleted list."""
 
@@ -102,7 +95,7 @@ class Facts:
     lines: Mapping[str, Sequence[str]]
 
 
-Part = str | Table | Picture | Preformatted | Points | Facts  # a str is a paragraph
+Part = str | Table | Picture | Points | Facts  # a str is a paragraph
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,13 @@ import pandas as pd
 from ordinalis.data.knower_levels import Convention
 from ordinalis.data.stage_design import StageDesign
 from ordinalis.posterior.draws import Draws
-from ordinalis.present.text import format_estimates, format_sampling, format_sections, format_table
+from ordinalis.present.text import (
+    format_estimates,
+    format_sampling,
+    format_sections,
+    format_table,
+    prior_lines,
+)
 from ordinalis.spec.priors import Fixed, Uniform
 from ordinalis.words import counted, listed, printable
 
@@ -120,7 +126,7 @@ def _prior_lines(design: StageDesign) -> list[str]:
             lines.append(f"{key} ~ {prior}{', above 1' * is_cut}")
     if (regression := design.regression) is not None:
         lines.append(f"{' '.join(regression.spec.formula.split())} (cumulative, {spec.link} link)")
-        return lines + [f"{name} ~ {prior}" for name, prior in regression.priors.describe()]
+        return lines + prior_lines(regression)
     if spec.stage == "estimated":
         return [*lines, f"stage_share ~ {spec.prior('stage_share')}"]
     return [*lines, "every stage equally likely"]

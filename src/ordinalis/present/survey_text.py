@@ -16,6 +16,7 @@ from ordinalis.present.text import (
     format_scale,
     format_sections,
     format_table,
+    prior_lines,
 )
 from ordinalis.spec.cuts import cut_group
 from ordinalis.words import listed, printable
@@ -102,10 +103,7 @@ class SurveyView:
             ]
             for item, design in designs.items()
         }
-        priors = {
-            item: [f"{name} ~ {prior}" for name, prior in design.priors.describe()]
-            for item, design in designs.items()
-        }
+        priors = {item: prior_lines(design) for item, design in designs.items()}
         return {
             "Model": model,
             "Answers": scales,

@@ -30,12 +30,17 @@ def model_and_answer(design: Design) -> dict[str, list[str]]:
     return {"Model": _model_lines(design), "Answer": _answer_lines(design)}
 
 
+def prior_lines(design: Design) -> list[str]:
+    """Return lines such as "coef ~ Normal(0, 2.5)"."""
+    return [f"{name} ~ {prior}" for name, prior in design.priors.describe()]
+
+
 def fit_sections(design: Design, draws: Draws, notes: Sequence[str] = ()) -> dict[str, list[str]]:
     """Return the model and the data as read, as lines under headings."""
     return {
         **model_and_answer(design),
         "Data": _data_lines(design),
-        "Priors": [f"{name} ~ {prior}" for name, prior in design.priors.describe()],
+        "Priors": prior_lines(design),
         "Sampler": [format_sampling(draws)],
         "Notes": list(notes),
     }

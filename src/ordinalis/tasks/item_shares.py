@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from ordinalis.arrays import Floats
+from ordinalis.density.cuts import answer_counts
 from ordinalis.kernels.selection import mean_and_interval
 from ordinalis.posterior.cases import Cases
+from ordinalis.posterior.questions import chance_higher
 from ordinalis.result import Fit
 from ordinalis.spec.cuts import cut_group
 
@@ -20,18 +22,15 @@ class ItemShares:
     """Yields the rows of a survey's table, in the order of `COLUMNS`."""
 
     def __init__(self, fit: Fit, top: int | None) -> None:
-        design, cells = fit.design, fit.design.cells
-        self.item, scale = design.spec.answer, cells.scales[0]
+        design = fit.design
+        self.item, scale = design.spec.answer, design.cells.scales[0]
         self.groups = design.encoding.cut_groups or (EVERYONE,)
         size = len(scale.labels)
         table = {cut_group(design.spec.cuts) or "": list(self.groups)}
         self._draws = Cases.of_table(fit.parameters, table, "population").probabilities()
 
         # An answer that is known only as a range is spread evenly over it.
-        counts, span = np.zeros((len(self.groups), size)), cells.high - cells.low + 1
-        for step in range(span.max()):
-            place = design.cut_group, np.minimum(cells.low + step, cells.high)
-            np.add.at(counts, place, cells.count / span * (step < span))
+        counts = answer_counts(design)[1].reshape(-1, size)
         self._answers = counts.sum(axis=1).round().astype(int)
         self._observed = counts / counts.sum(axis=1, keepdims=True)
 
@@ -45,25 +44,15 @@ class ItemShares:
         for number, group in enumerate(self.groups):
             observed = self._weights @ self._observed[number]
             found = mean_and_interval(self._weights @ self._draws[number])
+            answers = self._answers[number]
             for measure, seen, interval in zip(self._measures, observed, found, strict=True):
-                yield (
-                    self.item,
-                    group,
-                    None,
-                    *measure,
-                    self._answers[number],
-                    seen,
-                    *interval,
-                    np.nan,
-                )
+                yield self.item, group, None, *measure, answers, seen, *interval, np.nan
 
     def differences(self, group: str, versus: str) -> Iterator[tuple[Any, ...]]:
         """Yield how far `group` lies above `versus`."""
         pair = [self.groups.index(group), self.groups.index(versus)]
-        observed, draws = (
-            self._contrasts(*self._observed[pair]),
-            self._contrasts(*self._draws[pair]),
-        )
+        observed = self._contrasts(*self._observed[pair])
+        draws = self._contrasts(*self._draws[pair])
         chances = (draws > 0).mean(axis=1)
         chances[-2:] = (draws[-1] > 0.5).mean()
         measures = [*self._measures, ("higher", None), ("superiority", None)]
@@ -73,5 +62,5 @@ class ItemShares:
 
     def _contrasts(self, a: Floats, b: Floats) -> Floats:
         """Return the difference in each measure, P(A > B), and P(A > B) + P(A = B) / 2."""
-        higher, tied = (a[1:] * b.cumsum(axis=0)[:-1]).sum(axis=0), (a * b).sum(axis=0)
+        higher, tied = chance_higher(a, b), (a * b).sum(axis=0)
         return np.concatenate([self._weights @ (a - b), [higher, higher + tied / 2]])

@@ -145,13 +145,10 @@ def power(
     else:
         if not isinstance(design := getattr(model, "design", None), Design):
             raise OrdinalisError(f"model must be an od.Model or a fit, not {type(model).__name__}.")
-        study, own = (
-            studies.assumed_study(design, parameters, effect),
-            studies.own_size(design, unit),
-        )
-        planned = {
-            size: studies.resized(study, size, unit) for size in _sizes(own if n is None else n)
-        }
+        study = studies.assumed_study(design, parameters, effect)
+        own = studies.own_size(design, unit)
+        sizes = _sizes(own if n is None else n)
+        planned = {size: studies.resized(study, size, unit) for size in sizes}
         noun = f"groups of {unit}" if unit else "answers"
         noun += ", within the same groups" if design.spec.groups and not unit else ""
         assumptions = {

@@ -15,7 +15,7 @@ from ordinalis.data.design import Design, design_from_cells
 from ordinalis.data.tables import Tally, check_missing, tally
 from ordinalis.data.values import as_list, listing
 from ordinalis.errors import DataError, FormulaError
-from ordinalis.model import Model
+from ordinalis.model import SAMPLING, Model, require_known
 from ordinalis.spec.cuts import FreeCuts, PooledCuts
 from ordinalis.spec.expressions import quote
 from ordinalis.spec.model import ModelSpec
@@ -55,6 +55,7 @@ def rank(
         sampling: `chains`, `draws`, `seed`, `sampler`, `threads` and `progress`, as in `Model.fit`.
             Past about 65,000 items, `draws` defaults to fewer, so that they fit in memory.
     """
+    require_known(rank, sampling, SAMPLING)
     require_columns(item=item, rating=rating, rater=rater, prompt=prompt, weights=weights)
     if (rating is None) == (counts is None):
         raise FormulaError(

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ordinalis.data.values import fold, text_of
+from ordinalis.data.values import text_of
 from ordinalis.errors import DataError
 from ordinalis.files import FilePath
 from ordinalis.kernels.selection import mean_and_interval
 from ordinalis.posterior.archive import expect, require, texts
+from ordinalis.posterior.comparisons import match_label
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.storage import Saved, write_saved
 from ordinalis.present.rank_text import RankView, format_ranking
@@ -104,11 +105,8 @@ class Ranking:
 
     def _number(self, item: Any) -> int:
         labels, text = self._standings.labels, text_of(item)
-        if text in labels:
-            return labels.index(text)
-        alike = [number for number, label in enumerate(labels) if fold(label) == fold(text)]
-        if len(alike) == 1:
-            return alike[0]
+        if (label := match_label(item, labels)) is not None:
+            return labels.index(label)
         close = get_close_matches(text, labels, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else "The table lists them all."
         raise DataError(f"There is no item {text!r} in {self.item!r}. {hint}")

@@ -173,10 +173,8 @@ class StageFit:
             membership = Membership.untested(design, self.draws, covariates)
         else:
             responses = self.columns.read_new(new, columns, spec)
-            children, membership = (
-                [*responses.children],
-                Membership.of(design, self.draws, responses),
-            )
+            children = list(responses.children)
+            membership = Membership.of(design, self.draws, responses)
         bits = membership.thinned(_PLANNING_DRAWS).information(candidates)
         tasks, requests = zip(
             *((list(spec.rules)[t], design.rules[t].questions[q]) for t, q in candidates),

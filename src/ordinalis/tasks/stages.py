@@ -11,6 +11,7 @@ from ordinalis.data.stage_reading import TrialColumns, amounts_of
 from ordinalis.data.values import as_list, text_of
 from ordinalis.density.stages import stage_target
 from ordinalis.errors import FormulaError, IdentifiabilityError, OrdinalisError
+from ordinalis.model import SAMPLING, require_known
 from ordinalis.posterior.draws import warn_if_failed
 from ordinalis.posterior.fitting import Plan, draw_posterior
 from ordinalis.present.progress import ProgressBar
@@ -60,6 +61,7 @@ def give_n(
         priors: for `base_rate`, `evidence`, `stage_share`, or the variables of the regression.
         sampling: `chains`, `draws`, `seed`, `sampler`, `threads` and `progress`, as in `Model.fit`.
     """
+    require_known(give_n, sampling, SAMPLING)
     cardinal = 5 + bool(five_knower) if cardinal is None else cardinal
     columns = TrialColumns(tuple(as_list(child)), asked, given, task, missing, counts_toys=True)
     rules = _by_task("toys", toys, task, lambda each: give_n_rule(amounts_of(each), five_knower))
@@ -87,6 +89,7 @@ def fit_stages(
     numbered from 1. With `task` it may be a dict of rules by task. `asked` and `given` are the
     columns of questions and answers. The other arguments are those of `give_n`.
     """
+    require_known(fit_stages, sampling, SAMPLING)
     columns = TrialColumns(tuple(as_list(child)), asked, given, task, missing, counts_toys=False)
     rules = _by_task("rule", rule, task, as_rule)
     return _fit(data, columns, rules, stage, link, priors, None, **sampling)

@@ -113,10 +113,9 @@ class Standings:
         cells, item = self._design.cells, self._design.location.level[self._position]
         score = (self.scores[cells.low] + self.scores[cells.high]) / 2
         count = np.bincount(item, cells.count, len(self.labels))
+        total = np.bincount(item, cells.count * score, len(count))
         with np.errstate(invalid="ignore"):
-            return count.astype(np.int64), np.bincount(
-                item, cells.count * score, len(count)
-            ) / count
+            return count.astype(np.int64), total / count
 
     def reversals(self, table: pd.DataFrame, by: str, most: int) -> tuple[Ints, Ints, Floats]:
         """Return the surest pairs whose better item has the worse average, and how sure each is.

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
+from ordinalis.conversions import probabilities_from_cuts
 from ordinalis.data.cells import Cells, group_rows
 from ordinalis.data.design import Design, design_from_cells
 from ordinalis.data.scales import Scale
 from ordinalis.data.values import listing
 from ordinalis.errors import OrdinalisError
-from ordinalis.posterior.assumed import checked_shares, find_element, read_parameters, sibling
+from ordinalis.posterior.assumed import checked_shares, find_element, population_of, read_parameters
 from ordinalis.posterior.cell_tables import column_keys, merged_cells
 from ordinalis.posterior.prior_cuts import cuts_of_shares
 from ordinalis.posterior.prior_draws import Values
@@ -100,8 +101,7 @@ class TwoArms:
 
     @property
     def treated_shares(self) -> Floats:
-        below = (1 + np.tanh((self.cuts[:, 0] - self.log_odds) / 2)) / 2
-        return np.diff(below, prepend=0, append=1)
+        return probabilities_from_cuts(self.cuts[:, 0], self.log_odds)
 
     def study(self, n: int) -> Study:
         levels = range(1, len(self.shares) + 1)
@@ -109,9 +109,8 @@ class TwoArms:
         table, lowest = pd.DataFrame({"treated": [0.0, 1.0]}), np.zeros(2, np.int64)
         cells = Cells(table, lowest, lowest, np.array(self.arm_sizes(n), float), (scale,), n, {})
         design = design_from_cells(ModelSpec("answer ~ treated"), cells)
-        return Study(
-            design, {"cut": self.cuts, "coef": np.full((1, 1), self.log_odds)}, "coef", (0,)
-        )
+        values = {"cut": self.cuts, "coef": np.full((1, 1), self.log_odds)}
+        return Study(design, values, "coef", (0,))
 
     def whitehead(self, n: int, z: float) -> float:
         """Return the power by Whitehead's (1993) formula, at the critical value `z`."""
@@ -188,8 +187,7 @@ def resized(study: Study, n: int, unit: str | None) -> Study:
 
 
 def _require_population(study: Study, name: str, effects: Floats) -> None:
-    parents = ["cut_base", "cut_spread"]
-    parents = parents if name == "cut" else [sibling(name, "sd"), sibling(name, "cor")]
+    parents = population_of(name)
     unknown = [p for p in parents if p in study.values and np.isnan(study.values[p]).any()]
     if np.isnan(effects).any() and (unknown or parents[0] not in study.values):
         raise OrdinalisError(

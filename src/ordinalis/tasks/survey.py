@@ -11,9 +11,10 @@ from ordinalis.data.columns import as_labels
 from ordinalis.data.design import design_from_cells
 from ordinalis.data.scales import Scale
 from ordinalis.data.tables import Tally, check_missing, tally
-from ordinalis.data.values import as_list, fold, listing, text_of
+from ordinalis.data.values import as_list, listing, text_of
 from ordinalis.errors import DataError, FormulaError
-from ordinalis.model import Model
+from ordinalis.model import SAMPLING, Model, require_known
+from ordinalis.posterior.comparisons import match_label
 from ordinalis.result import Fit
 from ordinalis.spec.arguments import require_choice, require_whole
 from ordinalis.spec.cuts import FreeCuts, SeparateCuts
@@ -60,6 +61,7 @@ def survey(
         missing, weights, link, priors: as in `Model`.
         sampling: `chains`, `draws`, `seed`, `sampler`, `threads` and `progress`, as in `Model.fit`.
     """
+    require_known(survey, sampling, SAMPLING)
     require_columns(by=by, respondent=respondent, weights=weights)
     require_choice("link", link, LINKS)
     names = list(dict.fromkeys(str(item) for item in as_list(items)))
@@ -114,11 +116,11 @@ def _reference_group(rows: Tally, by: str | None, reference: Any, missing: Any) 
         )
     if reference is None:
         return None
-    text = text_of(reference)
-    found = [text] if text in groups else [group for group in groups if fold(group) == fold(text)]
-    if len(found) != 1:
-        raise DataError(f"`reference` must be one of {listing(groups)} in {by!r}, not {text!r}.")
-    return str(found[0])
+    if (found := match_label(reference, groups)) is None:
+        raise DataError(
+            f"`reference` must be one of {listing(groups)} in {by!r}, not {text_of(reference)!r}."
+        )
+    return found
 
 
 def _read_item(

@@ -135,10 +135,8 @@ class SurveyFit:
     def from_saved(cls, saved: Saved) -> "SurveyFit":
         """Rebuild what `save` wrote."""
         fits, details = [Fit.from_saved(part) for part in unbundle(saved)], saved.details
-        top, reference = (
-            expect(details["top"], int | None),
-            expect(details["reference"], str | None),
-        )
+        top = expect(details["top"], int | None)
+        reference = expect(details["reference"], str | None)
         require(fits and (top is None or top > 0), "it holds no survey")
         by_item = {fit.design.spec.answer: fit for fit in fits}
         return cls(by_item, top, reference, texts(details["borrowed"]))

@@ -86,9 +86,8 @@ def gamma_priors(density: Density, state: Floats, index: Ints, start: int, stop:
         own = index[entry]
         if density.rate[own] > 0:
             log_precision = -2 * state[density.size + own]
-            total += density.shape[own] * log_precision - density.rate[own] * math.exp(
-                log_precision
-            )
+            total += density.shape[own] * log_precision
+            total -= density.rate[own] * math.exp(log_precision)
     return total
 
 
