@@ -51,7 +51,14 @@ def log_probabilities_from_cuts(
         raise DataError("Give at least one cut, in increasing order.")
     if (scale <= 0).any():
         raise DataError("Scales must be positive.")
-    functions, x = link_functions(link), (cuts - location) / scale
+    try:
+        functions, x = link_functions(link), (cuts - location) / scale
+    except ValueError:
+        shapes = ", ".join(str(each.shape[:-1]) for each in (cuts, location, scale))
+        raise DataError(
+            f"The sets of cuts, the locations and the scales have the shapes {shapes}, which do "
+            "not broadcast. Give one of each, or equally many."
+        ) from None
     with np.errstate(divide="ignore"):
         inner = functions.log_between.of(x[..., :-1], x[..., 1:], np.log(np.diff(cuts) / scale))
     ends = functions.log_below.of(x[..., :1]), functions.log_above.of(x[..., -1:])

@@ -18,7 +18,7 @@ from ordinalis.posterior.pointwise import (
     total_and_error,
 )
 from ordinalis.posterior.sensitivity import THRESHOLD, Sensitivities
-from ordinalis.present.text import format_number, format_table
+from ordinalis.present.typesetting import format_number, format_table
 from ordinalis.words import counted, listed, printable
 
 if TYPE_CHECKING:

@@ -98,26 +98,23 @@ class Model:
         `progress` shows a bar on long fits; by default, in terminals and notebooks only.
         """
         with ProgressBar(progress) as bar:
-            drawn = self.sample(Plan.of(chains, draws, seed, threads), sampler, bar)
+            drawn = self.sample(Plan.of(chains, draws, seed, threads), chosen_sampler(sampler), bar)
         stock_up(self.design.spec.link)
         warn_if_failed(drawn.diagnosis)
         notes = tuple(finding.text for finding in self._findings)
         return Fit(self.design, drawn, notes, self._source)
 
-    def sample(self, plan: Plan, sampler: NUTS | Gibbs | None, progress: Progress) -> Draws:
+    def sample(self, plan: Plan, sampler: NUTS | Gibbs, progress: Progress) -> Draws:
         """Return the checked draws of `fit` without its warning, for those who count failures."""
-        sampler = NUTS() if sampler is None else sampler
         require_memory(self.design.variables, plan.chains, plan.draws)
         # No tuning mends an improper posterior.
         proper = not any(finding.fatal for finding in self._findings)
         if isinstance(sampler, NUTS):
             return draw_posterior(self._target, sampler, plan, progress, persist=proper)
-        if isinstance(sampler, Gibbs):
-            # Imported late, since NUTS has no use for its kernels or for sparse solvers.
-            from ordinalis.posterior.gibbs_fitting import draw_by_gibbs
+        # Imported late, since NUTS has no use for its kernels or for sparse solvers.
+        from ordinalis.posterior.gibbs_fitting import draw_by_gibbs
 
-            return draw_by_gibbs(self.design, self._target, sampler, plan, progress, persist=proper)
-        raise OrdinalisError(f"sampler must be od.NUTS() or od.Gibbs(), not {sampler!r}.")
+        return draw_by_gibbs(self.design, self._target, sampler, plan, progress, persist=proper)
 
     def prior_predictive(self, draws: int = 1000, *, seed: int | None = None) -> "xr.Dataset":
         """Return independent draws from the prior, laid out like `fit.posterior` with one chain.
@@ -134,6 +131,13 @@ class Model:
         drawn from their population. There is a row for each row used, and counts stay counts.
         """
         return simulate_table(self.design, parameters, seed)
+
+
+def chosen_sampler(sampler: Any) -> NUTS | Gibbs:
+    """Return the sampler that the user asked for, or the default."""
+    if not isinstance(sampler, NUTS | Gibbs | None):
+        raise OrdinalisError(f"sampler must be od.NUTS() or od.Gibbs(), not {sampler!r}.")
+    return sampler or NUTS()
 
 
 _BUILDING, SAMPLING = (tuple(each.__kwdefaults__ or ()) for each in (Model.__init__, Model.fit))

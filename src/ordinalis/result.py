@@ -17,11 +17,11 @@ from ordinalis.posterior.archive import texts
 from ordinalis.posterior.cases import Groups
 from ordinalis.posterior.contrasts import compute_contrast
 from ordinalis.posterior.cut_effects import cut_effects
+from ordinalis.posterior.datatree import to_datatree
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.odds import odds_ratios
 from ordinalis.posterior.parameters import Parameters
-from ordinalis.posterior.pointwise import to_datatree
 from ordinalis.posterior.predictions import Prediction
 from ordinalis.posterior.sensitivity import power_scale
 from ordinalis.posterior.storage import Saved, write_saved

@@ -103,6 +103,7 @@ def test_conversions_broadcast():
         (lambda: od.probabilities_from_cuts([1, 0]), "increasing"),
         (lambda: od.probabilities_from_cuts([0], scale=0), "positive"),
         (lambda: od.probabilities_from_cuts([0, np.nan]), "finite"),
+        (lambda: od.probabilities_from_cuts([0], [0, 1], [1, 2, 3]), "equally many"),
         (lambda: od.probabilities_from_cuts([0], link="identity"), "probit"),
     ],
 )

@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import ordinalis as od
 from ordinalis.posterior import contrasts, predictions
+from ordinalis.posterior.cases import Cases
 from ordinalis.spec.model import FAMILIES
 
 ESTIMATES = ["mean", "lower", "upper"]
@@ -104,7 +105,7 @@ def test_varying_cuts_never_cross(x):
     fit = fit_with(design_of_kind("varying"))
     draws = fit.predict_draws({"x": x, "arm": "treated", "dose": "lo"})
     assert_allclose(draws.sum("level"), 1, rtol=1e-12)
-    cases = predictions.Cases.of_table(fit.parameters, {"x": x, "arm": "treated", "dose": "lo"})
+    cases = Cases.of_table(fit.parameters, {"x": x, "arm": "treated", "dose": "lo"})
     assert (np.diff(cases.latent(np.arange(1)).cuts, axis=1) >= 0).all()
 
 

@@ -41,6 +41,8 @@ def test_summary_selects_variables(draws):
     assert len(draws.summary(["spread", "coef"])) == 4
     with pytest.raises(OrdinalisError, match=r"no variable 'coefs'.*'coef'"):
         draws.summary("coefs")
+    with pytest.raises(OrdinalisError, match="no variable 3"):
+        draws.summary(3)
 
 
 def test_views_share_the_draws_and_cannot_change_them(draws):

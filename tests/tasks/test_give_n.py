@@ -167,6 +167,17 @@ def test_bad_input_is_explained(change, options, culprit):
         give_n(TRIALS.assign(**change), **options)
 
 
+@pytest.mark.parametrize("wrong", [{"seed": -1}, {"requests": 16}, {"age_effect": "large"}])
+def test_a_wrong_argument_of_the_simulation_is_named(wrong):
+    with pytest.raises(od.OrdinalisError, match=f"{next(iter(wrong))} must"):
+        od.simulate_give_n(**wrong)
+
+
+def test_simulated_requests_may_be_any_whole_numbers():
+    floats, whole = (od.simulate_give_n(3, requests=each, seed=1) for each in ([2.0], 2))
+    assert floats.equals(whole)
+
+
 def test_a_predictor_may_be_written_once_for_each_child():
     once = TRIALS.assign(age=TRIALS["age"].mask(TRIALS["child"].duplicated()))
     assert give_n(once, stage="age").table.equals(give_n(stage="age").table)

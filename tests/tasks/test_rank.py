@@ -92,6 +92,11 @@ def test_misordered_pairs(ranking):
     assert found["quality", "Split", "Steady"] > 0.95
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::ordinalis.CheckWarning")
+def test_intervals_of_no_width_still_order_the_reversals():
+    assert (rank_stars(chains=1, draws=1).misordered()["probability"] == 1).all()
+
+
 @given(st.integers(0, 1000))
 def test_rivals_in_a_large_catalogue_hold_the_widest_reversal(seed):
     rng = np.random.default_rng(seed)

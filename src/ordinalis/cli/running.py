@@ -86,7 +86,7 @@ class Run:
         """Print a result, write its files, and exit with the verdict of its checks."""
         from ordinalis.cli.formats import as_csv, as_json
         from ordinalis.cli.outcomes import outcome_of
-        from ordinalis.present.text import format_sections
+        from ordinalis.present.typesetting import format_sections
 
         outcome, style = outcome_of(self._command, result), self._given["style"]
         verdict = in_flags(outcome.verdict, self._flags)

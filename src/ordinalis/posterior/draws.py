@@ -13,6 +13,7 @@ import pandas as pd
 
 from ordinalis import __version__
 from ordinalis.arrays import Floats
+from ordinalis.data.values import as_list
 from ordinalis.data.variables import Variable
 from ordinalis.errors import CheckWarning, OrdinalisError
 from ordinalis.inference.convergence import Statistics, compute_statistics
@@ -85,7 +86,7 @@ class Draws:
             variables = [variable.name for variable in self.variables]
         names: list[str] = []
         tables = [np.empty((0, len(SUMMARY_COLUMNS)))]
-        for name in [variables] if isinstance(variables, str) else variables:
+        for name in as_list(variables):
             variable, statistics = self.variable(name), self.statistics(name)
             table = np.column_stack([getattr(statistics, column) for column in SUMMARY_COLUMNS])
             present = variable.free | ~np.isnan(statistics.mean)

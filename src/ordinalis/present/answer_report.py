@@ -19,7 +19,7 @@ from ordinalis.posterior.odds import odds_ratios
 from ordinalis.posterior.strata import split_answers
 from ordinalis.posterior.thinning import thinned
 from ordinalis.present.report import Part, Points, Section, Table, percent, short_number
-from ordinalis.present.text import format_number
+from ordinalis.present.typesetting import format_number
 from ordinalis.words import listed
 
 _MOST_SCALES = 4

@@ -18,7 +18,7 @@ from matplotlib.text import Text
 from ordinalis.arrays import Floats
 from ordinalis.data.values import listing, text_of
 from ordinalis.errors import OrdinalisError
-from ordinalis.present.text import display_width
+from ordinalis.present.typesetting import display_width
 from ordinalis.words import printable
 
 # Okabe and Ito's colours, for groups that have no order.

@@ -7,7 +7,8 @@ import pandas as pd
 
 from ordinalis.data.design import Design
 from ordinalis.posterior.draws import Draws
-from ordinalis.present.text import fit_sections, format_sections, format_table
+from ordinalis.present.text import fit_sections
+from ordinalis.present.typesetting import format_sections, format_table
 from ordinalis.words import printable
 
 _MOST_ROWS = 40  # a longer ranking shows only its ends

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from ordinalis.arrays import Floats
-from ordinalis.present.text import format_number, format_sections, format_table
+from ordinalis.present.typesetting import format_number, format_sections, format_table
 from ordinalis.words import listed, printable
 
 _MOST_SHARES = 12

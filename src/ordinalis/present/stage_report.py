@@ -1,6 +1,7 @@
 """The report of a fit of latent stages, for a reader who tests children and may not program."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,6 @@ from ordinalis.files import FilePath
 from ordinalis.kernels.selection import mean_and_interval
 from ordinalis.posterior.draws import Draws
 from ordinalis.present.closing import checks_section, estimates_table, sampling_sentences
-from ordinalis.present.notebook import children_table
 from ordinalis.present.report import (
     Facts,
     Part,
@@ -18,16 +18,19 @@ from ordinalis.present.report import (
     Points,
     Section,
     Table,
+    notebook_html,
     percent,
     short_number,
     write_report,
 )
-from ordinalis.present.stage_plots import StagePlots
 from ordinalis.present.stage_text import children_counted, shown_variables, stage_findings
 from ordinalis.words import counted, listed
 
+if TYPE_CHECKING:
+    from ordinalis.present.stage_plots import StagePlots
+
 _SURE = 0.8  # the probability from which a child counts as placed
-_MOST_CHILDREN = 5000
+_IN_REPORT, _IN_NOTEBOOK = 5000, 20  # children
 _MOST_PLOTS = 2  # of one kind: for tasks, or for predictors
 _MOST_EFFECTS = 12
 
@@ -38,7 +41,7 @@ def write_stage_report(
     draws: Draws,
     lines: dict[str, list[str]],
     table: pd.DataFrame,
-    plots: StagePlots,
+    plots: "StagePlots",
 ) -> None:
     """Write the page. `lines` are the printed sections, and `table` has a row for each child."""
     is_give_n, stages = "conventional" in table, design.spec.stages
@@ -48,7 +51,7 @@ def write_stage_report(
         yield Section("What goes with stage", list(_predictors(design, draws, plots)))
         caption = "The probability of each stage, and the most likely one."
         caption += " A star marks a conventional score that differs." * is_give_n
-        yield Section("Each child", [children_table(table, stages, caption, _MOST_CHILDREN)])
+        yield Section("Each child", [_children_table(table, stages, caption, _IN_REPORT)])
         yield Section("How the children answer", list(_answering(design, draws, plots)))
         yield checks_section(draws.diagnosis, lines["Notes"])
         rule = [" ".join(lines["Conventional"][:2]), *lines["Conventional"][2:]] * is_give_n
@@ -61,7 +64,27 @@ def write_stage_report(
     write_report(path, f"{subject} of {children_counted(len(table))}", sections())
 
 
-def _answer(table: pd.DataFrame, stages: tuple[str, ...], plots: StagePlots) -> Iterator[Part]:
+def stages_html(
+    design: StageDesign, draws: Draws, lines: dict[str, list[str]], table: pd.DataFrame
+) -> str:
+    """Return for a notebook the data as read, the first children, the estimates and the checks."""
+    stages = design.spec.stages
+    children = _children_table(table, stages, " ".join(stage_findings(table, stages)), _IN_NOTEBOOK)
+    overview = Section(
+        "", [Facts(lines), children, *estimates_table(draws, shown_variables(draws))]
+    )
+    return notebook_html([overview, checks_section(draws.diagnosis)])
+
+
+def _children_table(table: pd.DataFrame, stages: Sequence[str], caption: str, most: int) -> Table:
+    """Return the children's stages, with a star where the conventional score differs."""
+    if "disagree" in table:
+        starred = table["conventional"].where(~table["disagree"], "*" + table["conventional"])
+        table = table.assign(conventional=starred).drop(columns="disagree")
+    return Table(table, caption, dict.fromkeys(stages, ".2f"), most)
+
+
+def _answer(table: pd.DataFrame, stages: tuple[str, ...], plots: "StagePlots") -> Iterator[Part]:
     chances = table[list(stages)]
     unsure = table["child"][chances.max(axis=1) < _SURE].tolist()
     placed = f"Every child is placed at one stage with a probability of {_SURE:.0%} or more."
@@ -84,7 +107,7 @@ def _answer(table: pd.DataFrame, stages: tuple[str, ...], plots: StagePlots) -> 
     yield Picture(plots.stages(), "A bar of one colour is a child whose stage is clear.")
 
 
-def _predictors(design: StageDesign, draws: Draws, plots: StagePlots) -> Iterator[Part]:
+def _predictors(design: StageDesign, draws: Draws, plots: "StagePlots") -> Iterator[Part]:
     if "coef" in draws:
         names, sentences = draws.variable("coef").labels[0], []
         for name, coef in zip(names[:_MOST_EFFECTS], draws["coef"], strict=False):
@@ -101,7 +124,7 @@ def _predictors(design: StageDesign, draws: Draws, plots: StagePlots) -> Iterato
         yield Picture(plots.stage_by(column), f"The stages that the model expects, by {column}.")
 
 
-def _answering(design: StageDesign, draws: Draws, plots: StagePlots) -> Iterator[Part]:
+def _answering(design: StageDesign, draws: Draws, plots: "StagePlots") -> Iterator[Part]:
     for task in list(design.spec.rules)[:_MOST_PLOTS]:
         yield Picture(
             plots.answers(task=task),

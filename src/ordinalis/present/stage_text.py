@@ -7,13 +7,8 @@ import pandas as pd
 from ordinalis.data.knower_levels import Convention
 from ordinalis.data.stage_design import StageDesign
 from ordinalis.posterior.draws import Draws
-from ordinalis.present.text import (
-    format_estimates,
-    format_sampling,
-    format_sections,
-    format_table,
-    prior_lines,
-)
+from ordinalis.present.text import format_estimates, format_sampling, prior_lines
+from ordinalis.present.typesetting import format_sections, format_table
 from ordinalis.spec.priors import Fixed, Uniform
 from ordinalis.words import counted, listed, printable
 

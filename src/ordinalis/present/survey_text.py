@@ -10,14 +10,8 @@ import pandas as pd
 from ordinalis.data.design import Design
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
-from ordinalis.present.text import (
-    format_rows,
-    format_sampling,
-    format_scale,
-    format_sections,
-    format_table,
-    prior_lines,
-)
+from ordinalis.present.text import format_rows, format_sampling, format_scale, prior_lines
+from ordinalis.present.typesetting import format_sections, format_table
 from ordinalis.spec.cuts import cut_group
 from ordinalis.words import listed, printable
 

@@ -220,8 +220,8 @@ def _fit_stages(
     stage = stage_simulation.draw_stages(rng, stage_simulation.stage_shares(design, truth))
     responses = stage_simulation.simulated_responses(rng, design, truth, stage[:, 0])
     design = design_stages(design.spec, responses)
-    settings = refitting.sampler if isinstance(refitting.sampler, NUTS) else NUTS()
-    plan = refitting.plan(rng)
+    settings, plan = refitting.sampler, refitting.plan(rng)
+    assert isinstance(settings, NUTS)
     drawn = draw_posterior(stage_target(design), settings, plan, silent, bounded=["evidence"])
 
     # Stages drawn from their stated probabilities rank the true ones only if those are right.

@@ -45,7 +45,7 @@ class PairedModel(Model):
         self._prepare(design, check=True)
         self._person = design.cells.table[respondent].cat.codes.to_numpy(np.int64)
 
-    def sample(self, plan: Plan, sampler: NUTS | Gibbs | None, progress: Progress) -> Draws:
+    def sample(self, plan: Plan, sampler: NUTS | Gibbs, progress: Progress) -> Draws:
         """Return independent draws, which need no sampler."""
         design, rng = self.design, np.random.default_rng(plan.seed)
         require_memory(design.variables, plan.chains, plan.draws)
@@ -98,7 +98,7 @@ def _summed_weights(
         # that spread too widens the intervals as Student's t does.
         evenness = rng.chisquare(max(size - 1, 1), samples) / size if size else np.ones(samples)
         own = np.flatnonzero(peers[example] == size)
-        for part in np.array_split(own, 1 + len(own) * samples // _BLOCK):
+        for part in np.array_split(own, 1 + len(own) * samples // max(_BLOCK, weights.size)):
             drawn = rng.standard_gamma(alike[part, None] * evenness) / evenness
             weights += given[example[part]].T @ drawn
     return weights

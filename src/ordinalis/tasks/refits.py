@@ -11,7 +11,7 @@ from ordinalis.data.design import Design
 from ordinalis.density.ordinal import ordinal_target
 from ordinalis.errors import OrdinalisError
 from ordinalis.inference.sampling import blas
-from ordinalis.model import Model
+from ordinalis.model import Model, chosen_sampler
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.fitting import Plan, draw_posterior
 from ordinalis.present.progress import ProgressBar
@@ -30,27 +30,26 @@ class Refitting:
 
     chains: int
     draws: int
-    sampler: NUTS | Gibbs | None
+    sampler: NUTS | Gibbs
     threads: int
 
     @classmethod
     def of(cls, plan: Plan, sampler: Any, executor: Any) -> "Refitting":
         """On an executor each fit keeps to one thread, since the workers fill the cores."""
-        if not isinstance(sampler, NUTS | Gibbs | None):
-            raise OrdinalisError(f"sampler must be od.NUTS() or od.Gibbs(), not {sampler!r}.")
         if not isinstance(executor, Executor | None):
             raise OrdinalisError(
                 "executor must be a concurrent.futures.Executor, such as ProcessPoolExecutor() or "
                 f"a Dask client's get_executor(), not {executor!r}."
             )
-        return cls(plan.chains, plan.draws, sampler, plan.threads if executor is None else 1)
+        threads = plan.threads if executor is None else 1
+        return cls(plan.chains, plan.draws, chosen_sampler(sampler), threads)
 
     def plan(self, rng: np.random.Generator) -> Plan:
         return Plan(self.chains, self.draws, next_seed(rng), self.threads)
 
     def fit(self, design: Design, rng: np.random.Generator, *, check: bool) -> Draws:
         """Sample and check, as `Model.fit` does but without its warning."""
-        sampler, plan = self.sampler or NUTS(), self.plan(rng)
+        sampler, plan = self.sampler, self.plan(rng)
         # New answers can make a posterior improper only where a prior is flat.
         is_flat = any(isinstance(prior, Flat) for prior in design.spec.priors.values())
         if isinstance(sampler, NUTS) and not (check and is_flat):

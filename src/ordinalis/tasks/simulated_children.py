@@ -1,11 +1,14 @@
 """Simulated Give-N sessions, for examples and for trying out a design."""
 
+import math
 from collections.abc import Sequence
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from ordinalis.conversions import probabilities_from_cuts
+from ordinalis.data.values import as_list
 from ordinalis.errors import OrdinalisError
 from ordinalis.spec.arguments import require_whole
 from ordinalis.spec.stages import give_n_rule
@@ -34,8 +37,14 @@ def simulate_give_n(
     """
     for name, value in {"children": children, "toys": toys, "repeats": repeats}.items():
         require_whole(name, value, 1)
-    if not len(requests) or not set(requests) <= set(range(1, toys + 1)):
+    requests = as_list(requests)
+    if not requests or any(request not in range(1, toys + 1) for request in requests):
         raise OrdinalisError(f"requests must lie between 1 and toys={toys}, not {requests!r}.")
+    requests = list(map(int, requests))
+    if not (isinstance(age_effect, Real) and math.isfinite(age_effect)):
+        raise OrdinalisError(f"age_effect must be a finite number, not {age_effect!r}.")
+    if seed is not None:
+        require_whole("seed", seed, 0)
     rng, rule = np.random.default_rng(seed), give_n_rule(range(1, toys + 1), five_knower=False)
     age = rng.uniform(*_MONTHS, children).round(2)
     shares = probabilities_from_cuts(_CUTS, age_effect * (age - np.mean(_MONTHS)))

@@ -14,6 +14,7 @@ from ordinalis.data.stage_contrasts import child_notes, design_notes, usual_requ
 from ordinalis.data.stage_counts import Responses
 from ordinalis.data.stage_design import StageDesign
 from ordinalis.data.stage_reading import TrialColumns, find_requests
+from ordinalis.data.values import as_list
 from ordinalis.data.variables import Variable
 from ordinalis.files import FilePath
 from ordinalis.inference.convergence import compute_statistics
@@ -47,7 +48,7 @@ class StageFit:
         return format_stages(self.design, self.draws, self._sections, self.table)
 
     def _repr_html_(self) -> str:
-        from ordinalis.present.notebook import stages_html
+        from ordinalis.present.stage_report import stages_html
 
         return stages_html(self.design, self.draws, self._sections, self.table)
 
@@ -107,7 +108,7 @@ class StageFit:
             variables = [*(variable.name for variable in self.draws.variables), "stage_prob"]
         tables = [
             self._stage_summary if name == "stage_prob" else self.draws.summary(name)
-            for name in ([variables] if isinstance(variables, str) else variables)
+            for name in as_list(variables)
         ]
         return pd.concat(tables) if tables else self.draws.summary([])
 

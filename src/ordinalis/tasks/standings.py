@@ -132,7 +132,7 @@ class Standings:
             merit = self.sign * rated["expected"].to_numpy()
             width = (rated["upper"] - rated["lower"]).to_numpy()
         better, worse = _candidates(average, merit, width)
-        gap = (merit[better] - merit[worse]) / np.hypot(width[better], width[worse])
+        gap = (merit[better] - merit[worse]) / np.hypot(width[better], width[worse]).clip(1e-12)
         surest = np.argsort(-gap, kind="stable")[: max(_CANDIDATES, 2 * most)]
         better, worse = better[surest], worse[surest]
         probability, samples = np.empty(len(better)), self.parameters.samples
