@@ -128,6 +128,7 @@ def test_rows_of_a_chosen_sheet_are_counted_as_a_spreadsheet_does(cli):
         ([*FIT, "--link", "log"], "--link must be one of"),
         ([*FIT, "--cuts", "pooled"], "pooled:COLUMN"),
         ([*FIT, "--levels", "1,2"], "Add to --levels what"),
+        ([*FIT, "--levels", "0-6"], "such as 1,2,3,4,5;"),
         (["rank", TRIAL, "--item", "arm"], "either --rating"),
         (["give-n", *COMMANDS["give-n"][:3], "--toys", 5], "--missing to drop"),
         (["power", "--control", "a,b", "--odds-ratio", 2, "--n", 9], "--control takes numbers"),

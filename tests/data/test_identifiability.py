@@ -127,6 +127,12 @@ def test_absorption(cuts, shift):
     assert only(findings(f"y ~ x + {shift}", data, cuts=cuts), True).startswith("Absorption")
 
 
+def test_a_suggested_term_can_be_pasted():
+    data = DATA.rename(columns={"rater": "my rater"})
+    found = findings("y ~ `my rater`", data, cuts=od.PooledCuts("my rater"))
+    assert "(0 + x | `my rater`)" in only(found, True)
+
+
 def test_what_own_cuts_leave_room_for():
     data = DATA.assign(senior=DATA.rater.isin(["r0", "r1"]) * 1)
     assert findings("y ~ senior + (0 + x | rater)", data, cuts=od.PooledCuts("rater")) == ()

@@ -1,11 +1,11 @@
 """Reword the library's advice in flags."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from ordinalis.words import printable
 
-_PHRASES = {
+_PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"od\.read\(path, sheet=(.+?)\), or": r"--sheet \1, or",
     r"the default draws=(\d+)": r"the default --draws \1",
     r" \(--asked, --given\)": "",
@@ -19,6 +19,7 @@ _PHRASES = {
         lambda match: f"Leave out {match[1] or ''}--cuts{' or --family' * bool(match[2])}"
     ),
     r"make the column a categorical": "write them as distinct words",
+    r"(such as|as in) \[([\d., ]+)\]": lambda match: f"{match[1]} {match[2].replace(' ', '')}",
     r"whole scale in levels": "whole scale in --levels",
 }
 _POINTERS = {
@@ -38,7 +39,7 @@ def in_flags(message: str, flags: Collection[str]) -> str:
     message = re.sub(r"`(\w+)`(?: \(--[\w-]+\))?", flag, message)
     message = re.sub(r"^(\w+)(?= must )", flag, message)
     for pattern, replacement in _PHRASES.items():
-        message = re.sub(pattern, replacement, message)  # type: ignore[call-overload]
+        message = re.sub(pattern, replacement, message)
     return "\n".join(map(printable, message.split("\n")))
 
 

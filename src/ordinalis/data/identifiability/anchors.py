@@ -2,8 +2,13 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from ordinalis.data.identifiability.subject import Finding, Side, Subject
+from ordinalis.data.means import level_columns
 from ordinalis.spec.cuts import SeparateCuts
+from ordinalis.spec.expressions import quote
+from ordinalis.words import listed
 
 
 def absorption(subject: Subject) -> Iterator[Finding]:
@@ -20,7 +25,7 @@ def absorption(subject: Subject) -> Iterator[Finding]:
             yield Finding(
                 f"Absorption: each {groups.name!r} has its own cuts, which already shift its "
                 f"answers, so {term} is redundant. Drop it from the formula; a slope may stay, as "
-                f"in (0 + x | {groups.name}).",
+                f"in (0 + x | {quote(groups.name)}).",
                 True,
             )
         elif shifts.key != "coef" and isinstance(subject.design.spec.cuts, SeparateCuts):
@@ -35,14 +40,14 @@ def absorption(subject: Subject) -> Iterator[Finding]:
 def _flat_levels(subject: Subject, side: Side) -> list[str]:
     """Return the keys of the flat priors that each leave the whole predictor free to move."""
     keys = [groups.key for groups in side.intercepts if groups.flat]
-    carriers = [j for j, column in enumerate(side.layout.columns) if column.carries_level]
-    if carriers and side.flat[carriers].all():
+    carriers = np.flatnonzero(level_columns(subject.design, side.prefix))
+    if len(carriers) and side.flat[carriers].all():
         keys.insert(0, f"{side.prefix}coef")
     return keys
 
 
-def _traded(keys: list[str]) -> str:
-    return " and ".join(repr(key) for key in keys)
+def _quoted(keys: list[str]) -> str:
+    return listed([repr(key) for key in keys], most=len(keys))
 
 
 def shift(subject: Subject) -> Iterator[Finding]:
@@ -51,7 +56,7 @@ def shift(subject: Subject) -> Iterator[Finding]:
     keys = ["cut"] * (subject.flat_cuts and not pinned) + _flat_levels(subject, subject.location)
     if len(keys) > 1:
         yield Finding(
-            f"Shift: {_traded(keys)} have flat priors and can move together without changing any "
+            f"Shift: {_quoted(keys)} have flat priors and can move together without changing any "
             "probability, so nothing anchors the latent line. Anchor one level at 0 by making the "
             "group a fixed term, or give all but one of them a proper prior.",
             True,
@@ -69,14 +74,14 @@ def stretch(subject: Subject) -> Iterator[Finding]:
     keys = _flat_levels(subject, subject.scale)
     if keys and not subject.design.spec.pinned:
         yield Finding(
-            f"Stretch: {_traded(keys)} has a flat prior, so every scale is free, and the cuts, "
+            f"Stretch: {_quoted(keys)} has a flat prior, so every scale is free, and the cuts, "
             "locations and scales can grow together without changing any probability. Anchor one "
             "scale by making the group a fixed term, use PinnedCuts, or give it a proper prior.",
             True,
         )
     elif len(keys) > 1:
         yield Finding(
-            f"Stretch: {_traded(keys)} have flat priors, and one can grow as another shrinks "
+            f"Stretch: {_quoted(keys)} have flat priors, and one can grow as another shrinks "
             "without changing any scale. Give all but one of them a proper prior.",
             True,
         )

@@ -8,6 +8,7 @@ from scipy.sparse import coo_array
 
 from ordinalis.arrays import Ints
 from ordinalis.data.identifiability.subject import Finding, Partition, Subject
+from ordinalis.data.means import level_columns
 from ordinalis.data.values import listing
 from ordinalis.spec.priors import Fixed, Flat
 from ordinalis.words import abridged
@@ -45,10 +46,9 @@ def weak_populations(subject: Subject) -> Iterator[Finding]:
 def _flat_sd(subject: Subject, key: str, groups: int, bounded: int) -> Iterator[Finding]:
     # For a large sd the likelihood falls as sd ** -n. Here n counts the groups whose effect the
     # answers bound on both sides, less one if a flat prior lets all the effects move together.
-    location = subject.location
     if subject.design.spec.pinned:
-        carriers = [j for j, column in enumerate(location.layout.columns) if column.carries_level]
-        is_adrift = bool(location.flat[carriers].any())
+        carriers = np.flatnonzero(level_columns(subject.design, ""))
+        is_adrift = bool(subject.location.flat[carriers].any())
     else:
         is_adrift = subject.flat_cuts
     power = bounded - is_adrift
