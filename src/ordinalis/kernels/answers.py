@@ -164,14 +164,17 @@ def _adjacent(
     for i in range(size):
         low, high, cuts = int(bounds[3 * i]), int(bounds[3 * i + 1]), int(bounds[3 * i + 2])
         count = weight[i]
-        level = peak = mass[0] = splat(0.0)
-        for k in range(cuts):
-            level = mass[k + 1] = level - ratios[k]
-            peak = at_least(peak, level)
+        # Sums run outwards from the answer, since a huge ratio would swamp the digits beyond it.
+        peak = mass[low] = splat(0.0)
+        for k in range(low, cuts):
+            mass[k + 1] = mass[k] - ratios[k]
+            peak = at_least(peak, mass[k + 1])
+        for k in range(low - 1, -1, -1):
+            mass[k] = mass[k + 1] + ratios[k]
+            peak = at_least(peak, mass[k])
         # The answer's own mass is scaled apart from the rest, since it may be far in a tail.
-        own_peak, own, whole = mass[low], splat(1.0), splat(0.0)
+        own_peak, own, whole = splat(0.0), splat(1.0), splat(0.0)
         share = mass + (cuts + 1)
-        share[low] = 1.0
         if high > low:
             own = splat(0.0)
             for k in range(low, high + 1):
@@ -182,12 +185,15 @@ def _adjacent(
         for k in range(cuts + 1):
             mass[k] = exp(mass[k] - peak)
             whole += mass[k]
-        per_whole, per_own, running = count / whole, count / own, splat(0.0)
-        for k in range(cuts):
-            running -= mass[k] * per_whole
-            if low <= k <= high:
-                running += share[k] * per_own
-            d_ratios[k] += running
+        per_whole, per_own, below, above = count / whole, count / own, splat(0.0), splat(0.0)
+        for k in range(high):
+            below -= mass[k] * per_whole
+            if k >= low:
+                below += share[k] * per_own
+            d_ratios[k] += below
+        for k in range(cuts, high, -1):
+            above += mass[k] * per_whole
+            d_ratios[k - 1] += above
         factor = per_whole / per_own
         total, product = accumulate_log(total + count * (own_peak - peak), product, count, factor)
         ratios, d_ratios = ratios + cuts, d_ratios + cuts
