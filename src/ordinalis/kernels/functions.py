@@ -153,7 +153,6 @@ class LinkFunctions:
 
     def __init__(self, link: Link) -> None:
         between, log_density, quantile = link.between, link.log_density, link.quantile
-        below, above = link.below, link.above
 
         def log_between(size: int, lo: Vector, hi: Vector, log_gap: Vector, out: Vector) -> None:
             for i in range(size):
@@ -165,18 +164,13 @@ class LinkFunctions:
                 out[3 * size + i] = gap_slope * gap
 
         @inner
-        def to_log_odds(x: Lanes) -> tuple[Lanes, Lanes]:
-            under, over = below(x), above(x)
-            return under[0] - over[0] + elementary.log(under[1] / over[1]), under[2] - over[2]
-
-        @inner
         def from_log_odds(log_odds: Lanes) -> tuple[Lanes, Lanes]:
             x = quantile(log_odds)
             log_logistic = log_odds - 2.0 * elementary.softplus(log_odds)[0]
             return x, elementary.exp(log_logistic - log_density(x)[0])
 
         self.link = link
-        self.log_odds = _unary(to_log_odds, f"{link.name}_log_odds")  # log(F / (1 - F))
+        self.log_odds = _unary(link.log_odds, f"{link.name}_log_odds")  # log(F / (1 - F))
         self.log_below = _log_tail(link.below, f"{link.name}_below")
         self.log_above = _log_tail(link.above, f"{link.name}_above")
         self.log_between = Function(log_between, link.name)  # of lower, upper and log(gap)

@@ -109,10 +109,10 @@ def _log_of(tail: Any) -> Any:
 
 
 def _log_odds(link: Link) -> Any:
-    log_below, log_above = _log_of(link.below), _log_of(link.above)
     if link.name == "logit":
         return link.quantile
-    return inner(lambda x: log_below(x) - log_above(x))
+    log_odds = link.log_odds
+    return inner(lambda x: at_most(at_least(log_odds(x)[0], _LOG_ZERO), -_LOG_ZERO))
 
 
 @inner

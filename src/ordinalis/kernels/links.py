@@ -7,6 +7,7 @@ Slopes are those of the log probability.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ordinalis.kernels.compiler import inner
@@ -40,6 +41,18 @@ class Link:
     between: Any
     log_density: Any  # x -> log F'(x), slope
     quantile: Any  # log(F / (1 - F)) -> x
+
+    @cached_property
+    def log_odds(self) -> Any:
+        """x -> log(F / (1 - F)), slope"""
+        below, above = self.below, self.above
+
+        @inner
+        def log_odds(x: Lanes) -> tuple[Lanes, Lanes]:
+            under, over = below(x), above(x)
+            return under[0] - over[0] + log(under[1] / over[1]), under[2] - over[2]
+
+        return log_odds
 
 
 def _mirrored(tail: Any) -> Any:
