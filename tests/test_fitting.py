@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from model_kinds import KINDS, survey
-from monte_carlo import assert_mean
+from monte_carlo import assert_alike, assert_clean, assert_mean
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import ordinalis as od
-from ordinalis.inference.rescaling import rescale
+from ordinalis.inference.centre import rescale
 from ordinalis.inference.whitening import whiten
 from ordinalis.kernels import stock
 from ordinalis.kernels.program import Program
@@ -31,17 +31,6 @@ def simulated(rows, groups=5, sd=1.0, seed=0, levels=5):
     latent = 0.8 * x + rng.normal(0, sd, groups)[g] + rng.logistic(size=rows)
     cuts = special.logit(np.arange(1, levels) / levels)
     return pd.DataFrame({"y": 1 + np.searchsorted(cuts, latent), "x": x, "g": g})
-
-
-def assert_clean(fit):
-    assert fit.diagnose().ok, str(fit.diagnose())
-    assert fit.diagnose().divergences == 0
-
-
-def assert_alike(first, second):
-    """Two summaries with the same rows agree within Monte Carlo error."""
-    error = np.hypot(*((each.sd / np.sqrt(each.ess_bulk)).to_numpy() for each in (first, second)))
-    assert (np.abs(first["mean"].to_numpy() - second["mean"].to_numpy()) < 4.5 * error).all()
 
 
 @pytest.mark.filterwarnings("ignore::ordinalis.CheckWarning")  # a cauchit's end cut has no mean
@@ -270,18 +259,5 @@ def test_once_one_fit_has_compiled_another_formula_compiles_nothing(monkeypatch)
     table = survey(300).assign(pupil=np.arange(300) // 3)
     for options in ({}, {"scale": "arm + (1 | pupil)"}, {"levels": range(9)}):
         target, rng = od.Model(formula, table, **options)._target, np.random.default_rng(0)
-        program = whiten(target, *rescale(target, Program(target.density), rng), rng).program()
+        program = whiten(target, *rescale(target, Program(target.density), rng), rng).program
         assert set(program.code[:, 0]) <= stocked
-
-
-@pytest.mark.parametrize("cuts", [None, od.PooledCuts("rater")])
-def test_pupils_who_do_not_differ_within_well_known_schools_sample_in_few_steps(cuts):
-    rng = np.random.default_rng(0)
-    pupil = np.arange(126)
-    shares = od.probabilities_from_cuts([-1, 0, 1], rng.normal(0, 1, 42)[pupil // 3])
-    table = pd.DataFrame({"pupil": pupil.repeat(4), "y": np.tile([1, 2, 3, 4], 126)})
-    table = table.assign(school=table.pupil // 3, n=rng.multinomial(400, shares).ravel())
-    table["rater"] = table.pupil % 2
-    fit = od.fit("y ~ (1 | school) + (1 | pupil)", table, weights="n", cuts=cuts, seed=1)
-    assert_clean(fit)
-    assert fit.draws.samples.trajectories.steps.mean() < 64

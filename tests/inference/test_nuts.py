@@ -2,16 +2,11 @@
 
 import numpy as np
 import pytest
-from differences import assert_gradient_matches, jacobian
-from model_kinds import design_of, design_of_kind, survey
 from monte_carlo import assert_mean
 from numpy.testing import assert_allclose
 from scipy import special
 
-from ordinalis.density.ordinal import ordinal_target
 from ordinalis.inference.nuts import Chains, Pace, Stat
-from ordinalis.inference.rescaling import rescale
-from ordinalis.inference.whitening import whiten
 from ordinalis.kernels.functions import exp
 from ordinalis.kernels.graph import Node
 from ordinalis.kernels.program import Graph, Program
@@ -70,38 +65,3 @@ def test_a_cliff_is_a_divergence():
     x = Node(1)
     _, stats = run(x, [x * x * -0.5, -exp(x * 1e9 - 1.5e9)], Pace(0.5, 1, 4, False), 300)
     assert stats[:, Stat.DIVERGED].any()
-
-
-def many_groups():
-    table = survey(400)
-    table["pupil"], table["room"] = np.arange(400) // 3, np.arange(400) // 9
-    return design_of("y ~ x + (1 + x | pupil) + (1 | room) + (1 | site)", table, scale="(1 | room)")
-
-
-@pytest.mark.parametrize("kind", ["plain", "slopes", "scale", "pooled", "pinned", "many groups"])
-def test_every_change_of_variables_has_its_jacobian_and_gradient(kind):
-    target = ordinal_target(many_groups() if kind == "many groups" else design_of_kind(kind))
-    rng, density = np.random.default_rng(0), Program(target.density)
-    whitening = whiten(target, *rescale(target, density, rng), rng)
-    draws = rng.normal(size=(900, density.size))
-    whitening = whitening.reshaped(np.array([1]), draws[:, :1] ** 3, draws[:4])[0]
-    scale = (
-        np.eye(density.size) + 0.05 * draws[: density.size]
-        if kind == "slopes"
-        else 1 + 0.1 * draws[0]
-    )
-    program = whitening.adapted(0.2 * draws[1], scale).program()
-
-    def to_model(points):
-        layer = program
-        while layer is not density:
-            layer, points = layer.then, layer.output(points)
-        return points
-
-    gaps = []
-    for point in 0.7 * draws[:3]:
-        volume = np.linalg.slogdet(jacobian(to_model, point))[1]
-        added = program.evaluate(point[None])[0] - density.evaluate(to_model(point[None]))[0]
-        gaps.append(added[0] - volume)
-    assert np.ptp(gaps) < 1e-5
-    assert_gradient_matches(program, 0.7 * draws[0])

@@ -38,8 +38,8 @@ OPERATIONS = [
     (lambda x, y: f.log_add_exp(x, y), np.logaddexp),
     (lambda x, y: f.log_sum_exp(x, 1) - y, lambda x, y: logsumexp(x) - y),
     (
-        lambda x, y: Shrunk(f.exp(0.1 * x), MATRIX[0] ** 2, y, x)[:-1],
-        lambda x, y: (s := (MATRIX[0] ** 2 + np.exp(-0.2 * x)) ** -0.5) * (s * y + x),
+        lambda x, y: Shrunk(f.exp(0.1 * x[0]), MATRIX[0] ** 2, y, x)[:-1],
+        lambda x, y: (s := (MATRIX[0] ** 2 + np.exp(-0.2 * x[0])) ** -0.5) * (s * y + x),
     ),
 ]
 CHOICES = st.tuples(st.sampled_from(OPERATIONS), st.integers(0, 9), st.integers(0, 9))

@@ -9,17 +9,21 @@ import numpy as np
 
 from ordinalis.arrays import Bools, Floats
 from ordinalis.data.design import Design
-from ordinalis.data.layout import Layout
+from ordinalis.data.layout import Layout, Rows
 
 
 def layout_of(design: Design, prefix: str) -> Layout:
     return design.encoding.scale if prefix else design.encoding.location
 
 
+def rows_of(design: Design, prefix: str) -> Rows:
+    return design.scale if prefix else design.location
+
+
 def column_means(design: Design, prefix: str) -> Floats:
     """Return the mean of each fixed column over the answers."""
-    rows, count = design.scale if prefix else design.location, design.cells.count
-    return np.asarray(count @ rows.fixed / count.sum())
+    count = design.cells.count
+    return np.asarray(count @ rows_of(design, prefix).fixed / count.sum())
 
 
 def level_columns(design: Design, prefix: str) -> Bools:

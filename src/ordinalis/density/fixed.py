@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ordinalis.arrays import Bools, Floats, Ints
-from ordinalis.data.layout import Layout, Rows
-from ordinalis.data.priors import Priors
+from ordinalis.data.design import Design
+from ordinalis.data.means import column_means, judged_at_mean, layout_of, level_columns, rows_of
 from ordinalis.density.scalars import add_priors, is_unbounded, prior_width, supported
 from ordinalis.density.simplex import log_simplex
 from ordinalis.density.summands import Summands, distinct_pairs, distinct_rows
@@ -32,25 +32,18 @@ class FixedMeans:
 class FixedEffects:
     """Adds the fixed part of one linear predictor to a builder and to its summands."""
 
-    def __init__(
-        self,
-        builder: Builder,
-        prefix: str,
-        layout: Layout,
-        rows: Rows,
-        count: Floats,
-        known: Priors,
-    ) -> None:
-        self.builder, self.prefix, self.layout, self.rows = builder, prefix, layout, rows
-        self.count, self.known = count, known
-        self.priors = known.of(f"{prefix}coef")
-        columns, extra = layout.columns, [False] * len(layout.monotonic)
+    def __init__(self, builder: Builder, design: Design, prefix: str) -> None:
+        self.builder, self.prefix, self.known = builder, prefix, design.priors
+        self.layout, self.rows = layout_of(design, prefix), rows_of(design, prefix)
+        self.count, self.priors = design.cells.count, design.priors.of(f"{prefix}coef")
+        columns, extra = self.layout.columns, np.zeros(len(self.layout.monotonic), dtype=bool)
         self.free = is_unbounded(self.priors)
-        self.is_level = np.array([c.carries_level for c in columns] + extra, dtype=bool)
-        self.is_indicator = np.array([c.indicator for c in columns] + extra, dtype=bool)
-        self.mean = np.asarray(count @ rows.fixed / count.sum())
+        self.is_level = np.r_[level_columns(design, prefix), extra]
+        self.is_judged_at_mean = np.r_[judged_at_mean(design, prefix), extra]
+        self.is_indicator = np.array([*(c.indicator for c in columns), *extra], dtype=bool)
+        self.mean = column_means(design, prefix)
         self.unit = np.array([c.typical_effect for c in columns] + [1.0] * len(extra))
-        self.matrix = rows.fixed.tocsc()
+        self.matrix = self.rows.fixed.tocsc()
 
     def add_to(self, summands: Summands, *, centre: bool, log_stretch: Node) -> FixedMeans:
         """Add the coefficients. With `centre`, columns lose their mean and the cuts make it up."""
@@ -83,14 +76,11 @@ class FixedEffects:
         removed, left = mean_of(self.centred), mean_of(~self.centred)
         natural = coef
         if absorbed and removed is not ZERO:
-            natural, removed, left = coef - removed * self.is_level.astype(float), ZERO, left
+            natural, removed = coef - removed * self.is_level.astype(float), ZERO
         self.builder.reported[f"{self.prefix}coef"] = natural
         judged = natural
         if self.is_level.any() and (others := mean_of(~self.is_level)) is not ZERO:
-            # A default prior on the level holds at the mean of the other columns.
-            name = f"{self.prefix}coef"
-            default = np.array([self.known.is_default(name, i) for i in range(natural.size)])
-            judged = natural + others * (self.is_level & default).astype(float)
+            judged = natural + others * self.is_judged_at_mean.astype(float)
         add_priors(self.builder, self.priors, judged)
         return FixedMeans(removed + left, removed, left)
 

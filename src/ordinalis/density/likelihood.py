@@ -15,11 +15,10 @@ from ordinalis.kernels.answers import OPEN, AdjacentRatios, Intervals, LogitInte
 from ordinalis.kernels.functions import exp, log_one_minus_decay
 from ordinalis.kernels.graph import ONE, Node, concatenate, total
 from ordinalis.kernels.linear import Linear, sum_into
-from ordinalis.kernels.program import Part
+from ordinalis.kernels.program import Part, shard_count
 
 _PART = 2048  # intervals evaluated at a time
 _SHARD = 140_000  # the least work that repays waking a thread
-_MOST_SHARDS = 16
 _CACHED = 256  # entries of a table
 
 
@@ -194,8 +193,7 @@ def likelihood_shards(latent: Latent, cells: Cells) -> list[list[Part]]:
     # Each shard keeps its own derivatives of the tables that the cells are not sorted by.
     unsorted = sum(table.size for table, index in lookups if not np.array_equal(index, largest))
     effort = sum(node.work for each in parts for node in each.own)
-    count = min(_MOST_SHARDS, len(parts), effort // max(_SHARD, 40 * unsorted))
-    count = 1 << max(count, 1).bit_length() - 1
+    count = shard_count(min(len(parts), effort // max(_SHARD, 40 * unsorted)))
     shards = [parts[i * len(parts) // count : (i + 1) * len(parts) // count] for i in range(count)]
     shards[0] += likelihood.extra
     return [shard for shard in shards if shard]

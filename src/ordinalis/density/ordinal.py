@@ -7,6 +7,7 @@ import numpy as np
 from ordinalis.arrays import Floats, Ints
 from ordinalis.data.cells import Cells
 from ordinalis.data.design import Design
+from ordinalis.data.means import layout_of, rows_of
 from ordinalis.density.cut_sets import CutValues
 from ordinalis.density.cuts import Frame, answer_counts, own_cuts, pinned_cuts, varied_cuts
 from ordinalis.density.families import FAMILIES, Family
@@ -47,15 +48,13 @@ def _add_predictor(
     builder: Builder, design: Design, prefix: str, log_scale: Node = ZERO, log_stretch: Node = ZERO
 ) -> _Predictor:
     """Group effects are sampled in units of exp(log_scale), and fixed ones of exp(log_stretch)."""
-    layout, rows = (
-        (design.encoding.scale, design.scale)
-        if prefix
-        else (design.encoding.location, design.location)
-    )
+    layout, rows = layout_of(design, prefix), rows_of(design, prefix)
     summands, count = Summands(), design.cells.count
     centre = not prefix and not design.spec.pinned
-    effects = FixedEffects(builder, prefix, layout, rows, count, design.priors)
+    effects, first = FixedEffects(builder, design, prefix), builder.point.size
     fixed = effects.add_to(summands, centre=centre, log_stretch=log_stretch)
+    if prefix:
+        builder.scales = np.arange(first, builder.point.size)
     group_mean: Node = ZERO
     centres_cuts = not prefix and isinstance(design.spec.cuts, PooledCuts)
     most_levels = max(FEW_LEVELS, centres_cuts * _answers_behind_cuts(design) / 2)
@@ -87,9 +86,10 @@ def add_parameters(builder: Builder, design: Design) -> Latent:
     spec = design.spec
     family = FAMILIES[spec.family](spec.link)
     scale = _add_predictor(builder, design, "scale_")
-    log_scale = log_stretch = scale.fixed.whole + scale.group_mean
-    if log_stretch is not ZERO and (spec.pinned or not _data_outweigh_priors(design, family, 10)):
-        log_stretch = ZERO
+    log_scale = scale.fixed.whole + scale.group_mean
+    if log_scale is not ZERO and not _data_outweigh_priors(design, family, 10):
+        log_scale = ZERO
+    log_stretch = ZERO if spec.pinned else log_scale
     location = _add_predictor(builder, design, "", log_scale, log_stretch)
     pooled = isinstance(spec.cuts, PooledCuts)
     frame = Frame(

@@ -9,14 +9,15 @@ from ordinalis.density.cuts import Frame, answer_counts
 from ordinalis.density.families import Family
 from ordinalis.density.scalars import scalars
 from ordinalis.density.simplex import break_sticks, stick_log_odds
-from ordinalis.density.target import FEW_LEVELS, Builder, Population, coordinates_of
-from ordinalis.kernels.functions import exp, inverse_root, log, log_gamma
+from ordinalis.density.target import FEW_LEVELS, Builder, Shares, coordinates_of
+from ordinalis.kernels.functions import exp, inverse_root, log, log_add_exp, log_gamma, softplus
 from ordinalis.kernels.graph import ZERO, Node
 from ordinalis.kernels.linear import RunningSums
 
 _START_SPREAD = 0.1
 # Groups this alike are identical to any data, and beyond it rounding would swamp the density.
 _LEAST_SPREAD = 1e-9
+_LEAST_SHARE = 1e-100  # keeps the log of a share finite
 
 
 def _centred_cuts(
@@ -58,6 +59,26 @@ def _base_sd(shares: Floats, alpha: Floats, answers: Floats, log_spread: Node) -
     return inverse_root(information + _stick_weight(alpha))
 
 
+def _log_sides(alpha: Node) -> tuple[Node, Node]:
+    """Return the logs of each stick's own concentration, and of the sum of those beyond it."""
+    downwards = np.arange(alpha.size - 1, 0, -1)
+    return log(alpha[:-1]), log(RunningSums(alpha, downwards - 1, downwards)[1:])
+
+
+def _stick_shapes(family: Family, frame: Frame, alpha: Node) -> tuple[Node, Node]:
+    """Return the beta that each stick nearly follows at the centre, under Dirichlet(alpha).
+
+    From the baseline to the centre a stick's log odds move, but keep about their spread.
+    """
+    own, beyond = _log_sides(alpha)
+    sticks = break_sticks(own - beyond, alpha.size)
+    typical = family.from_sticks(Sets(np.array([alpha.size])), sticks)
+    centred = typical.shifted(frame.baseline - frame.centre).stretched(ZERO - frame.log_stretch)
+    here, past = _log_sides(exp(family.log_probabilities(centred)) + _LEAST_SHARE)
+    log_precision = -log_add_exp(-own, -beyond)
+    return exp(log_precision + softplus(here - past)), exp(log_precision + softplus(past - here))
+
+
 def pooled_cuts(builder: Builder, design: Design, family: Family, frame: Frame) -> CutValues:
     """Return each group's cuts, and add their prior and that of their population."""
     sets, counts = answer_counts(design)
@@ -79,18 +100,10 @@ def pooled_cuts(builder: Builder, design: Design, family: Family, frame: Frame) 
     builder.add(log_probabilities.dot(alpha[np.tile(np.arange(levels), sets.count)]))
     builder.add(log_gamma(alpha.sum()) * sets.count, log_gamma(alpha).dot(-sets.count))
 
-    if sets.count <= FEW_LEVELS:
-        sd = _base_sd(shares, base_alpha, counts.sum(axis=1), log_spread)
-        builder.funnels.append((coordinates_of(base_odds), sd))
-
-    # Each stick's log odds are those of a beta variable, which is close to normal.
-    centred_alpha = exp(break_sticks(base_odds, levels).log_probabilities - log_spread) + 1.0
-    downwards = np.arange(levels - 1, 0, -1)
-    own, beyond = centred_alpha[:-1], RunningSums(centred_alpha, downwards - 1, downwards)[1:]
-    sd = inverse_root(exp(log(own) + log(beyond) - log(own + beyond)))
     index, stick = coordinates_of(log_odds), np.tile(np.arange(levels - 1), sets.count)
-    mean = (log(own) - log(beyond))[stick]
-    builder.populations.append(Population(index[None], [[sd[stick]]], mean))
+    own, other = _stick_shapes(family, frame, alpha)
+    base_sd = _base_sd(shares, base_alpha, counts.sum(axis=1), log_spread)
+    builder.shares = Shares(log_odds, own[stick], other[stick], base_odds, base_sd)
     if len(index) > FEW_LEVELS:
         builder.by_level("cuts", index.reshape(sets.count, -1).T)
     return values

@@ -18,13 +18,12 @@ from ordinalis.kernels.functions import LinkFunctions, exp, log
 from ordinalis.kernels.graph import Constant, Node, concatenate
 from ordinalis.kernels.linear import matmul
 from ordinalis.kernels.mixtures import Mixture
-from ordinalis.kernels.program import Part
+from ordinalis.kernels.program import Part, shard_count
 from ordinalis.spec.priors import Fixed, ScalarPrior, Uniform
 from ordinalis.spec.stages import StageRule
 
 _PART = 512  # distinct children evaluated at a time
 _SHARD = 2048  # the fewest that repay waking a thread
-_MOST_SHARDS = 16
 
 
 def answer_logs(
@@ -138,7 +137,7 @@ def stage_target(design: StageDesign) -> Target:
             logs, prior, row, times, schedule[children], counts.net[children], weight[run]
         )
 
-    count = 1 << min(_MOST_SHARDS, max(1, len(example) // _SHARD)).bit_length() - 1
+    count = shard_count(len(example) // _SHARD)
     shards = [
         [Part(partial(mixture, run)) for run in np.array_split(share, -(-len(share) // _PART))]
         for share in np.array_split(np.arange(len(example)), count)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ordinalis.arrays import Floats, Ints
+from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.data.variables import Variable
 from ordinalis.kernels.graph import Node, View, concatenate
 from ordinalis.kernels.program import Graph, Part
@@ -20,18 +20,29 @@ _NEXT_TO_NONE = 0.3
 
 @dataclass(frozen=True)
 class Population:
-    """Coordinates whose prior is normal, or nearly so, given the hyperparameters.
+    """Group effects: each level's terms are factor @ standard normals.
 
-    Each level's terms are mean + factor @ standard normals, where `factor` is lower triangular. Its
-    nodes depend on the hyperparameters alone. They have one element where levels are exchangeable,
-    and otherwise one for each level.
+    The factor is lower triangular, and its nodes depend on the hyperparameters alone.
     """
 
     index: Ints  # (terms, levels), one run of consecutive coordinates
     factor: Sequence[Sequence[Node]]
-    mean: Node | None = None  # only where there is one term
-    level: Ints | None = None  # of each cell, from which nesting can be told
-    on_scale: bool = False
+    level: Ints  # of each cell, from which nesting can be told
+    on_scale: bool
+
+
+@dataclass(frozen=True)
+class Shares:
+    """The log odds of groups' shares, whose prior is about Beta(own, other) around a base.
+
+    The nodes depend on neither those log odds nor, for `base_sd`, the base.
+    """
+
+    log_odds: View
+    own: Node
+    other: Node
+    base: View  # its coordinates
+    base_sd: Node  # roughly, in the posterior, given the groups' spread
 
 
 @dataclass(frozen=True)
@@ -43,12 +54,27 @@ class Target:
     variables: tuple[Variable, ...]
     start: Floats
     hyper: Ints  # the coordinates that set the spread of others
+    scales: Ints  # those of the fixed effects on the scale
     lopsided: Ints  # those of rare levels: a wall on one side, and a long tail on the other
     standard: Ints  # those that the data barely touch, and are standard normal by construction
     populations: tuple[Population, ...]
+    shares: Shares | None
     blocks: tuple[Ints, ...]  # each (terms, levels): different levels barely interact
-    # Coordinates whose posterior sd is about that of a node, a function of other hyperparameters.
-    funnels: tuple[tuple[Ints, Node], ...]
+
+    @property
+    def effects(self) -> Bools:
+        """Which coordinates have a spread that the hyperparameters set."""
+        chosen = np.zeros(len(self.start), dtype=bool)
+        for population in self.populations:
+            chosen[population.index] = True
+        if self.shares is not None:
+            chosen[coordinates_of(self.shares.log_odds)] = True
+        return chosen
+
+    @property
+    def leading(self) -> Ints:
+        """The coordinates that others' centres and widths are likeliest to follow."""
+        return np.concatenate([self.hyper, self.scales])
 
 
 def coordinates_of(claimed: View) -> Ints:
@@ -61,8 +87,9 @@ class Builder:
     def __init__(self) -> None:
         self.point = Node(0)
         self.populations: list[Population] = []
-        self.funnels: list[tuple[Ints, Node]] = []
+        self.shares: Shares | None = None
         self.reported: dict[str, Node] = {}
+        self.scales: Ints = np.zeros(0, np.intp)
         self._terms: list[Node] = []
         self._start: list[Floats] = []
         self._hyper: list[int] = []
@@ -103,11 +130,12 @@ class Builder:
             tuple(variables),
             np.concatenate(self._start),
             np.array(self._hyper, dtype=np.intp),
+            self.scales,
             np.array(self._lopsided, dtype=np.intp),
             np.setdiff1d(self._standard, in_blocks).astype(np.intp),
             tuple(self.populations),
+            self.shares,
             blocks,
-            tuple(self.funnels),
         )
 
 

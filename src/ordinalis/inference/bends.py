@@ -4,7 +4,6 @@ An item's scale decides how well its location is known, and where the answers cr
 it lies too. No linear map removes that, and with thousands of items it would set the step size.
 """
 
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -14,6 +13,7 @@ from ordinalis.inference.curvature import Curvature, Differentiable, Structure
 from ordinalis.kernels.functions import exp
 from ordinalis.kernels.graph import Node
 from ordinalis.kernels.linear import Linear, placed
+from ordinalis.kernels.program import Graph
 
 _REACH = 1.3  # sds from the centre at which a bend is measured
 _WORTH_MENDING = 0.04  # the typical size, over the levels
@@ -21,25 +21,17 @@ _STRONGEST = 0.6
 _MOST_TERMS = 3
 
 
-@dataclass(frozen=True)
-class Bend:
+def _bend(size: int, leading: Ints, led: Ints, widening: Floats, curve: Floats) -> Graph:
     """x[led] becomes x[led] * exp(widening * x[leading]) + curve * x[leading]**2."""
-
-    leading: Ints
-    led: Ints
-    widening: Floats
-    curve: Floats
-
-    def applied(self, x: Node) -> tuple[Node, Node]:
-        """Return the mapped coordinates, and the terms of the log Jacobian."""
-        lead, led = x[self.leading], x[self.led]
-        log_width = lead * self.widening
-        change = led * exp(log_width) + ((lead * self.curve) * lead - led)
-        entries = [placed(change, self.led)]
-        return Linear(x.size, entries=entries, base=x), log_width
+    x = Node(size)
+    lead, own = x[leading], x[led]
+    log_width = lead * widening
+    change = own * exp(log_width) + ((lead * curve) * lead - own)
+    return Graph(x, [log_width], output=Linear(size, entries=[placed(change, led)], base=x))
 
 
-def _measured(program: Differentiable, size: int, leading: Ints, led: Ints) -> Bend:
+def _measured(program: Differentiable, size: int, leading: Ints, led: Ints) -> Floats:
+    """Return the widening and the curve of each level."""
     modes, log_precisions = [], []
     for position in (-_REACH, 0.0, _REACH):
         point = np.zeros(size)
@@ -53,12 +45,15 @@ def _measured(program: Differentiable, size: int, leading: Ints, led: Ints) -> B
         log_precisions.append(np.log(precision))
     widening = (log_precisions[0] - log_precisions[2]) / (4 * point[leading])
     curve = (modes[0] - 2 * modes[1] + modes[2]) / (2 * _REACH**2)
-    return Bend(leading, led, *np.clip([widening, curve], -_STRONGEST, _STRONGEST))
+    return np.clip([widening, curve], -_STRONGEST, _STRONGEST)
 
 
-def measured_bends(program: Differentiable, structure: Structure) -> tuple[Bend, ...]:
+def measured_bends(program: Differentiable, structure: Structure) -> list[Graph]:
     """Return the bends that matter, between the terms of each small block."""
     small = (block for block in structure.blocks if len(block) <= _MOST_TERMS)
-    pairs = (pair for block in small for pair in combinations(block, 2))
-    bends = (_measured(program, structure.size, *pair) for pair in pairs)
-    return tuple(b for b in bends if np.mean(b.widening**2 + b.curve**2) > _WORTH_MENDING**2)
+    bends = []
+    for leading, led in (pair for block in small for pair in combinations(block, 2)):
+        widening, curve = _measured(program, structure.size, leading, led)
+        if np.mean(widening**2 + curve**2) > _WORTH_MENDING**2:
+            bends.append(_bend(structure.size, leading, led, widening, curve))
+    return bends

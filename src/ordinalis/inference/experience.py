@@ -40,9 +40,9 @@ class Experience:
         return np.maximum(self._squares / self.count - self.means**2, 0)
 
     @property
-    def draws(self) -> Floats:
-        """Rows of the watched coordinates."""
-        return from_lanes(np.concatenate(self._kept, axis=1)[0])
+    def misfits(self) -> Floats:
+        """var(draws) * var(gradients), which is 1 for a normal and more for any other shape."""
+        return np.nan_to_num(self.variances.prod(axis=0), nan=np.inf)
 
     @property
     def unturned(self) -> float:

@@ -14,22 +14,15 @@ import numpy as np
 from ordinalis.arrays import Floats, Ints
 from ordinalis.density.target import Population, Target
 from ordinalis.inference.conditional import (
-    NormalPrior,
     PopulationPriors,
     conditional_effects,
     proper,
 )
 from ordinalis.inference.curvature import Curvature, Root, Structure, covariance_root
-from ordinalis.inference.mode import maximise
-from ordinalis.inference.smoothing import Smoothed, standard_offsets
-from ordinalis.kernels.functions import log
 from ordinalis.kernels.graph import Node, Operand, View, concatenate
-from ordinalis.kernels.linear import Linear, matmul, placed
-from ordinalis.kernels.program import Graph, Program
+from ordinalis.kernels.linear import Linear, matmul
+from ordinalis.kernels.program import Graph
 
-_TOLERANCE = 0.2  # posterior sds
-_MOST_ROUNDS = 12
-_FIRST_SPREAD = 0.2  # of each effect, before anything is known of it
 _ABSORBED = 0.9  # the share of a direction's precision that global coordinates can take over
 _WEAK_TIE = 0.05  # the share of a parent's precision that its children must explain to matter
 
@@ -39,7 +32,7 @@ class _Member:
     """A population, with what is known of it at the mode."""
 
     population: Population
-    prior: NormalPrior
+    prior: Floats  # its precision, (terms, terms)
     together: bool  # few enough levels to be taken as one vector
     precision: Floats  # (levels, terms, terms)
     # For each coarser population that it is nested in: each level's parent, and their cross term.
@@ -49,8 +42,6 @@ class _Member:
 
 def _parents(child: Population, parent: Population) -> Ints | None:
     """Return the parent level of each of the child's levels, if there is just one."""
-    if child.level is None or parent.level is None:
-        return None
     parents = np.zeros(child.index.shape[1], dtype=np.intp)
     parents[child.level] = parent.level
     return parents if (parents[child.level] == parent.level).all() else None
@@ -209,10 +200,11 @@ class _Rescaling:
         return Graph(self.point, self.terms, output=output)
 
 
-def _rescaled(target: Target, mode: Curvature, priors: PopulationPriors) -> Graph:
+def rescaling_map(target: Target, mode: Curvature, priors: PopulationPriors) -> Graph:
+    """Return the map from standard coordinates to the effects, around one conditional mode."""
     rescaling, members = _Rescaling(target, mode), []
-    for population, prior in priors.at(mode):
-        together = population.mean is None and rescaling.place[population.index[0, 0]] >= 0
+    for population, prior in zip(target.populations, priors.precisions(mode.point), strict=True):
+        together = rescaling.place[population.index[0, 0]] >= 0
         members.append(_Member(population, prior, together, mode.among(population.index.T)))
     # Coarse groupings go first, since finer ones can make up for them and not the reverse.
     members.sort(key=lambda member: (not member.together, len(member.precision)))
@@ -220,60 +212,3 @@ def _rescaled(target: Target, mode: Curvature, priors: PopulationPriors) -> Grap
     for member in members:
         (rescaling.add_together if member.together else rescaling.add_level_by_level)(member)
     return rescaling.graph()
-
-
-def _funnelled(target: Target, program: Program, centre: Floats) -> Program:
-    """Return a program whose funnel coordinates spread from the centre as their width changes."""
-    point = target.density.point
-    for index, width in target.funnels:
-        ratio = width * (1 / Program(Graph(point, output=width)).output(centre[None])[0])
-        change = (point[index] - centre[index]) * (ratio - 1.0)
-        entries = [placed(change, index)]
-        output = Linear(point.size, entries=entries, base=point)
-        program = Program(Graph(point, [log(ratio)], output=output), then=program)
-    return program
-
-
-def rescale(target: Target, density: Program, rng: np.random.Generator) -> tuple[Smoothed, Floats]:
-    """Return the density in rescaled coordinates, and a point near its centre.
-
-    The joint mode has every group sd at 0. In rescaled coordinates the Jacobian supplies Laplace's
-    determinant, so alternating between the two kinds of coordinate finds the marginal mode.
-    """
-    size, point = density.size, target.start
-    latent, hyper = (
-        Structure.of(size, target.blocks, target.hyper, target.standard),
-        Structure(size, target.hyper),
-    )
-    effects = np.zeros(size, dtype=bool)
-    for population in target.populations:
-        effects[population.index] = True
-    # Effects on the scale make the joint mode a spike, however few they are.
-    spiky = any(population.on_scale for population in target.populations)
-    averaged = effects & (spiky | (latent.probe >= len(latent.dense)))
-    standard = standard_offsets(size, np.flatnonzero(averaged), rng)
-    if not target.populations:
-        mode = maximise(density, point, latent, _TOLERANCE)
-        return Smoothed(density, standard), mode.point
-
-    priors, offsets = PopulationPriors(target), _FIRST_SPREAD * standard
-    for done in range(_MOST_ROUNDS):
-        # An average moves with every round, so there is no use in climbing it to the top.
-        steps = 15 if len(standard) == 1 else 3 if done else 6
-        mode = maximise(Smoothed(density, offsets), point, latent, _TOLERANCE, steps)
-        program = Program(_rescaled(target, mode, priors), then=density)
-        centre = np.where(effects, 0.0, mode.point)
-        found = maximise(Smoothed(program, standard), centre, hyper, _TOLERANCE / 2, min(steps, 6))
-        moved, climb = (
-            (found.point - centre)[target.hyper],
-            Root(mode).times(mode.gradient[None], transposed=True),
-        )
-        settled = (
-            moved @ found.among(target.hyper) @ moved < 0.5 and (climb**2).sum() < 1 + size / 1000
-        )
-        if settled and (done or len(standard) == 1):
-            break
-        spread = program.output(found.point + standard)
-        point = spread.mean(axis=0)
-        offsets = spread - point
-    return Smoothed(_funnelled(target, program, found.point), standard), found.point

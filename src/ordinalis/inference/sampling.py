@@ -1,7 +1,7 @@
 """Runs NUTS on a target: its set-up, its threads and the storage of its draws."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from functools import cache
@@ -9,12 +9,12 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ordinalis.arrays import Floats
 from ordinalis.density.target import Target, split_variables
+from ordinalis.inference.centre import rescale
 from ordinalis.inference.nuts import Stat
-from ordinalis.inference.rescaling import rescale
 from ordinalis.inference.samples import Samples, Trajectories
-from ordinalis.inference.warmup import Sampler
+from ordinalis.inference.tuning import Sampler
+from ordinalis.inference.warmup import WarmUp
 from ordinalis.inference.whitening import whiten
 from ordinalis.kernels.lanes import WIDTH
 from ordinalis.kernels.program import Program
@@ -37,31 +37,26 @@ class _Group:
 
     def __init__(self, run: "Run", chains: slice, seed: np.random.SeedSequence) -> None:
         self.run, self.chains, self.rng = run, chains, np.random.default_rng(seed)
-        self.sampler: Sampler | None = None
+        self.warm_up: WarmUp | None = None
         self.report = Program(run.target.report)
 
-    def _prepare(self) -> Sampler:
+    def _prepare(self) -> WarmUp:
         target = self.run.target
         density = Program(target.density, pool=self.run.shard_pool, poll=self.run.poll)
         whitening = whiten(target, *rescale(target, density, self.rng), self.rng)
-        return Sampler(whitening, self.run.settings, self.rng)
-
-    def _elements(self, program: Program, points: Floats) -> Floats:
-        while program.then is not None:
-            program, points = program.then, program.output_of_lanes(points)
-        return self.report.output_of_lanes(points)
+        return WarmUp(Sampler(whitening, self.run.settings, self.rng), self.run.tick)
 
     def sample(self, stop_at_divergence: bool) -> bool:
         """Warm up and fill this group's share of the draws. Return whether it got to the end."""
         run, lanes = self.run, self.chains.stop - self.chains.start
-        sampler = self.sampler = self.sampler or self._prepare()
-        sampler.warm_up(run.warmup, run.tick)
-        done = 0
+        self.warm_up = self.warm_up or self._prepare()
+        self.warm_up.run(run.warmup)
+        sampler, done = self.warm_up.sampler, 0
         for batch in sampler.batches(run.draws):
             if stop_at_divergence and batch.stats[:, Stat.DIVERGED].any():
                 return False
             kept = slice(done, done := done + len(batch.stats))
-            elements = self._elements(sampler.chains.program, batch.points)
+            elements = self.report.output_of_lanes(sampler.chains.program.innermost(batch.points))
             run.elements[:, self.chains, kept] = elements.transpose(1, 2, 0)[:, :lanes]
             run.stats[:, self.chains, kept] = batch.stats.transpose(1, 2, 0)[:, :lanes]
             run.tick(len(batch.stats))
@@ -110,8 +105,12 @@ class Run:
         self._groups.clear()  # they point back here, which would keep the draws alive
 
     @property
-    def samplers(self) -> Sequence[Sampler]:
-        return [group.sampler for group in self._groups if group.sampler is not None]
+    def _warm_ups(self) -> list[WarmUp]:
+        return [group.warm_up for group in self._groups if group.warm_up is not None]
+
+    @property
+    def samplers(self) -> list[Sampler]:
+        return [warm_up.sampler for warm_up in self._warm_ups]
 
     def poll(self) -> None:
         if self._stop.is_set():
@@ -141,8 +140,8 @@ class Run:
     def take_more_care(self, *, smaller_steps: bool, slowness: float) -> None:
         """Count the last run as warm-up, and prepare a more careful one."""
         self.warmup = _LATER_WARMUP
-        for sampler in self.samplers:
-            sampler.take_more_care(smaller_steps=smaller_steps, slowness=slowness)
+        for warm_up in self._warm_ups:
+            warm_up.take_more_care(smaller_steps=smaller_steps, slowness=slowness)
 
     def _samples(self) -> Samples:
         stats, paces = self.stats, [sampler.pace for sampler in self.samplers]
@@ -158,5 +157,5 @@ class Run:
             target_accept=self.settings.target_accept,
         )
         values = split_variables(self.target.variables, self.elements)
-        warmed = max(sampler.warmed for sampler in self.samplers)
+        warmed = max(warm_up.iterations for warm_up in self._warm_ups)
         return Samples(values, "NUTS", self.seed, warmed, record)

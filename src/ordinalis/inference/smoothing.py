@@ -11,7 +11,7 @@ from statistics import NormalDist
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.kernels.program import Program
+from ordinalis.kernels.program import Graph, Program
 
 _PAIRS = 4
 _MOST_VALUES = 1 << 22  # evaluated at once
@@ -35,6 +35,10 @@ class Smoothed:
 
     program: Program
     offsets: Floats
+
+    def through(self, change: Graph) -> "Smoothed":
+        """Return the density in the coordinates that a graph maps to these."""
+        return Smoothed(Program(change, then=self.program), self.offsets)
 
     def evaluate(self, points: Floats) -> tuple[Floats, Floats]:
         count, size = self.offsets.shape

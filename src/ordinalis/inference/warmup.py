@@ -1,195 +1,82 @@
-"""Warm-up: from overdispersed starts to a whitening and a pace that suit the posterior."""
+"""Warm-up: from overdispersed starts to coordinates and a pace that suit the posterior."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
-from ordinalis.arrays import Bools, Floats
+from ordinalis.arrays import Floats
 from ordinalis.inference.experience import Experience
-from ordinalis.inference.nuts import Batch, Chains, Pace, Stat
-from ordinalis.inference.whitening import Whitening
-from ordinalis.kernels.lanes import WIDTH
-from ordinalis.kernels.program import Program
-from ordinalis.spec.samplers import NUTS
+from ordinalis.inference.tuning import Sampler
 
-# The mean angle between successive draws of a standard normal. A quarter turn makes them
-# independent; much more would buy bulk ESS with tail ESS.
-_LEAST_TURN, _MOST_TURN = 0.44 * math.pi, 0.56 * math.pi
-_LEAST_STEP = 1e-6
-_OVERDISPERSION = 2.0
-_MOST_RETAKEN = 1.0  # gradients spent on retaken steps, for each step
 _SLUGGISH = 0.5  # the lag-1 autocorrelation beyond which trajectories should be longer
-_ASTRAY = 2.5  # |mean| + sd, beyond which a coordinate's warp is centred in the wrong place
-_MISFIT = 2.5  # var(draws) * var(gradients), which is 1 for a normal
+_MISFIT = 2.5  # beyond which a coordinate's shape is wrong
 _MOST_LESSONS = 3
-_MOST_FULL = 200  # coordinates whose whole covariance may be learnt
-_FEW_STAGES = 2  # times 1 + size**0.25, as the need for stages grows near a normal
-_BATCH_WORK = 1e8  # about a tenth of a second, between chances to report progress and to stop
-_BATCH_VALUES = 1 << 19
-_CHEAP = 5000  # below this work for a gradient, the rest of a fit costs more than a few steps
+_MOST_STRAIGHTENINGS = 3  # at most one for each run
+_LEADERS = 2  # of ridges, in one straightening
 
 
-def _overdispersed(program: Program, is_global: Bools, rng: np.random.Generator) -> Floats:
-    """Return a start for each chain, wider than the posterior but not where it is negligible."""
-    # Thousands of effects that are each a little too wide are together far outside the posterior.
-    excess = np.where(is_global, 1, min(1, 30 / math.sqrt(program.size)))
-    points = (1 + (_OVERDISPERSION - 1) * excess) * rng.standard_normal((WIDTH, program.size))
-    peak = program.evaluate(0 * points[:1])[0]
-    for _ in range(50):
-        values, gradients = program.evaluate(points)
-        fall = peak - values + 0 * gradients.sum(axis=1)
-        if (fine := fall < 20 + _OVERDISPERSION**2 * program.size).all():
-            break
-        points[~fine] *= 0.8
-    return points
+class WarmUp:
+    """Prepares a sampler for each run, and replaces it where other coordinates prove better."""
 
+    def __init__(self, sampler: Sampler, tick: Callable[[int], None]) -> None:
+        self.sampler, self._tick = sampler, tick
+        self.iterations = self._straightenings = 0
 
-def _typical(steps: Floats) -> float:
-    return float(np.exp(np.log(steps).mean()))
+    def _tune(self, sampler: Sampler, count: int, rounds: int) -> Experience:
+        self.iterations += count
+        return sampler.tune(count, rounds, self._tick)
 
+    def _misfits(self, seen: Experience) -> Floats:
+        return np.where(self.sampler.is_global, seen.misfits, 0)
 
-class Sampler:
-    """Four chains that tune themselves."""
-
-    def __init__(self, whitening: Whitening, settings: NUTS, rng: np.random.Generator) -> None:
-        self.whitening, self.settings, self.rng = whitening, settings, rng
-        program = whitening.program()
-        self.is_global = whitening.root.structure.probe < len(whitening.root.structure.dense)
-        self.chains = Chains(program, _overdispersed(program, self.is_global, rng), rng)
-        self.rejection = 0.85 * (1 - settings.target_accept)  # a margin for warm-up's own noise
-        if program.work < _CHEAP:
-            self.rejection /= 3
-        # The angle for each gradient that keeps to the target, as far as we know.
-        self.largest_step = _MOST_TURN / max(2, round(program.size**0.25 / 3.5))
-        self.near_normal = settings.max_depth > 1
-        self.reach = 0  # doublings allowed beyond half a turn
-        self.thin = 1
-        self.warmed = 0
-
-    @property
-    def pace(self) -> Pace:
-        """Near a normal, one step of a quarter turn, in as many stages as it needs.
-
-        Otherwise short steps, doubled until they turn back or span half a turn and `reach` more
-        doublings. Near a normal those would cost twice as much, since half of them lead backwards.
-        """
-        if self.near_normal:
-            stages = math.ceil(_MOST_TURN / self.largest_step - 1e-9)
-            return Pace(_MOST_TURN, stages, 1, False, self.thin)
-        halvings = max(0, math.ceil(math.log2(_LEAST_TURN / self.largest_step)))
-        step_size = min(self.largest_step, _MOST_TURN / 2**halvings)
-        depth, limit = 1 + halvings + self.reach, self.settings.max_depth
-        return Pace(step_size, 1, min(depth, limit), depth >= limit, self.thin)
-
-    @property
-    def work(self) -> float:
-        """The most that one draw can cost, unless steps are retaken."""
-        pace = self.pace
-        return float(self.chains.program.work * pace.thin * pace.stages * (2**pace.depth - 1))
-
-    def batches(self, count: int) -> Iterator[Batch]:
-        """Make `count` draws, a little at a time."""
-        size = max(1, int(min(_BATCH_WORK / self.work, _BATCH_VALUES / self.chains.program.size)))
-        for start in range(0, count, size):
-            yield self.chains.advance(min(size, count - start), self.pace)
-
-    def _suggested_step(self, stats: Floats) -> float:
-        """Return the angle for each gradient that draws made at the present pace call for."""
-        rejected = 1 - stats[:, Stat.ACCEPTANCE].mean(axis=0)
-        slack = self.rejection / max(rejected.mean(), rejected.max() / 2, 1e-3)
-        # Rejections grow as the square of a short step, and faster with a step in stages.
-        change = slack ** (1 / 3 if self.near_normal else 1 / 2)
-        retaken = stats[:, Stat.RETAKEN, 0].sum() / stats[:, Stat.STEPS].max(axis=1).sum()
-        most = 0.7 if retaken > _MOST_RETAKEN else 2.0
-        return max(_LEAST_STEP, self.pace.angle * min(max(change, 0.3), most))
-
-    def _tune_step(self, count: int, rounds: int, tick: Callable[[int], None]) -> Experience:
-        """Make `count` draws, moving the step towards its target after each of some rounds."""
-        size = self.chains.program.size
-        experience = Experience(size, np.flatnonzero(self.is_global | (size <= _MOST_FULL)))
-        tried: list[tuple[float, float]] = []  # each round's angle, and the one that it suggested
-        for length in filter(None, np.diff(np.linspace(0, count, rounds + 1).astype(int))):
-            stats = []
-            for batch in self.batches(length):
-                experience.add(batch)
-                stats.append(batch.stats)
-                tick(len(batch.stats))
-            tried.append((self.pace.angle, self._suggested_step(np.concatenate(stats))))
-            angles, suggested = np.array(tried[len(tried) // 3 :]).T
-            self.largest_step = _typical(suggested)
-            if self.near_normal and (same := angles == self.pace.angle).any():
-                # What a pace has shown outweighs what others imply of it.
-                self.largest_step = min(self.largest_step, _typical(suggested[same]))
-            if suggested[-1] < angles[-1] / 2:
-                self.largest_step = min(self.largest_step, float(suggested[-1]))
-            if self.pace.stages > _FEW_STAGES * (1 + self.chains.program.size**0.25):
-                self.near_normal = False
-        if self.near_normal:
-            self.largest_step = min(self.largest_step, float(angles.max()))
-        self.warmed += count
-        return experience
-
-    def _learn(self, seen: Experience, *, last: bool) -> bool:
-        """Improve the whitening. Return whether it was good enough already."""
-        if not np.isfinite(seen.variances).all():
-            return False
-        points, size = self.chains.points, self.chains.program.size
-        astray = np.abs(seen.means[0]) + np.sqrt(seen.variances[0]) > _ASTRAY
-        # Where draws spread much wider than their gradients imply, the shape is wrong.
-        misfit = seen.variances.prod(axis=0) > _MISFIT
-        wrong = self.is_global & (misfit | (astray & self.whitening.marginals.bent))
-        if wrong.any() and self.whitening.scale.ndim == 1 and not last:
-            draws = seen.draws[:, wrong[seen.watched]]
-            self.whitening, points = self.whitening.reshaped(np.flatnonzero(wrong), draws, points)
-        else:
-            full = seen.count >= max(400, 8 * size) and size <= _MOST_FULL
-            shift, scale = seen.standardising(full=full)
-            self.whitening, moved = self.whitening.adapted(shift, scale), points - shift
-            points = np.linalg.solve(scale, moved.T).T if full else moved / scale
-        self.chains = Chains(self.whitening.program(), points, self.rng)
-        return not wrong.any()
+    def _straighten(self, seen: Experience, settling: int, learning: int) -> Experience:
+        """Try following the ridges that the misfits suggest. Return what the better chains saw."""
+        self._straightenings += 1
+        sampler, misfits = self.sampler, self._misfits(seen)
+        wrong = np.flatnonzero(misfits > _MISFIT)
+        order = np.lexsort([-misfits[wrong], ~np.isin(wrong, sampler.whitening.target.leading)])
+        rival = sampler.rival(sampler.whitening.straightened(wrong[order[:_LEADERS]], sampler.rng))
+        self._tune(rival, settling, 5)
+        found = self._tune(rival, learning, 3)
+        if self._misfits(found).max() < misfits.max():
+            self.sampler, seen = rival, found
+        return seen
 
     def _is_sluggish(self, seen: Experience) -> bool:
         """Return whether longer trajectories might move some slow global coordinate further."""
-        slow = (seen.autocorrelations > _SLUGGISH) & self.is_global[seen.watched]
+        slow = (seen.autocorrelations > _SLUGGISH) & self.sampler.is_global[seen.watched]
         return seen.unturned > 0.3 and bool(slow.any())
 
-    def warm_up(self, count: int, tick: Callable[[int], None]) -> None:
-        """Settle, learn the whitening, then fix the pace.
+    def take_more_care(self, *, smaller_steps: bool, slowness: float) -> None:
+        """Answer a failed run. `slowness` is how many times too alike its draws were."""
+        self.sampler.take_more_care(smaller_steps=smaller_steps, slowness=slowness)
+        if slowness > 1 and self.sampler.whitening.may_warp:
+            self.sampler = self.sampler.rival(self.sampler.whitening.unwarped())
+
+    def run(self, count: int) -> None:
+        """Settle, learn the coordinates, then fix the pace.
 
         That takes `count` iterations, or more where the user left the length to us and the
         posterior turns out to be far from what the mode suggested.
         """
         if count < 40:
             if count:
-                self._tune_step(count, 5, tick)
+                self._tune(self.sampler, count, 5)
             return
         settling, learning = count // 6, count // 2
-        self._tune_step(settling, 5, tick)
-        lessons = _MOST_LESSONS if self.settings.warmup is None else 1
+        self._tune(self.sampler, settling, 5)
+        lessons = _MOST_LESSONS if self.sampler.settings.warmup is None else 1
+        may_straighten = lessons > 1 and self._straightenings < _MOST_STRAIGHTENINGS
         for lesson in range(lessons):
-            seen = self._tune_step(
-                learning if lesson == 0 else max(learning, 50 << lesson), 3, tick
-            )
-            if self._learn(seen, last=lesson + 1 == lessons):
+            length = max(learning, 50 << lesson) if lesson else learning
+            seen = self._tune(self.sampler, length, 3)
+            if may_straighten and self._misfits(seen).max() > _MISFIT:
+                seen, may_straighten = self._straighten(seen, settling, length), False
+            self.sampler.standardise(seen)
+            if self._misfits(seen).max() <= _MISFIT:
                 break
         for remaining in reversed(range(lessons)):
-            seen = self._tune_step(count - settling - learning, 4, tick)
+            seen = self._tune(self.sampler, count - settling - learning, 4)
             if not (remaining and self._is_sluggish(seen)):
                 break
-            self._leave_normal()
-            self.reach += 1
-
-    def _leave_normal(self) -> None:
-        self.largest_step, self.near_normal = self.pace.angle, False
-
-    def take_more_care(self, *, smaller_steps: bool, slowness: float) -> None:
-        """Answer a failed run. `slowness` is how many times too alike its draws were."""
-        self._leave_normal()
-        if smaller_steps:
-            self.rejection /= 4
-            self.largest_step /= 2
-        if slowness > 1:
-            self.reach += 1
-            self.thin = min(8, self.thin * math.ceil(slowness / 2))
+            self.sampler.reach_further()

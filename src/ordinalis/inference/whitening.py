@@ -1,8 +1,7 @@
 """Coordinates in which a posterior is nearly a standard normal.
 
-From the sampler's coordinates outwards: a shift and scale that warm-up learns; a warp of skewed
-coordinates; a few directions that the next step gets wrong; and a block-diagonal root of the
-covariance at the mode.
+From the model's coordinates inwards: a block-diagonal root of the covariance at the mode, a few
+directions that it gets wrong, the bends within each level, and the shapes of the marginals.
 """
 
 from dataclasses import dataclass, replace
@@ -11,10 +10,10 @@ import numpy as np
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.density.target import Target
-from ordinalis.inference.bends import Bend, measured_bends
+from ordinalis.inference.bends import measured_bends
 from ordinalis.inference.curvature import Curvature, Root, Structure
-from ordinalis.inference.marginals import Marginals, measured_skew
-from ordinalis.inference.profiles import measured_profiles
+from ordinalis.inference.marginals import marginal_map, measured_profiles, measured_skew
+from ordinalis.inference.ridges import straightened
 from ordinalis.inference.smoothing import Smoothed
 from ordinalis.kernels.graph import Constant, Node
 from ordinalis.kernels.lanes import WIDTH
@@ -31,76 +30,60 @@ _WORTH_MENDING = 1.6  # an eigenvalue of the whitened curvature, or its inverse
 
 @dataclass(frozen=True)
 class Whitening:
-    """The map from standard coordinates to those of a program."""
+    """A target's density in standard coordinates."""
 
-    inner: Program
-    root: Root
-    directions: Floats  # (count, size), orthonormal
-    stretches: Floats  # the sd along each
-    marginals: Marginals
-    shift: Floats
-    scale: Floats  # a vector, or a matrix
-    bends: tuple[Bend, ...] = ()
+    target: Target
+    structure: Structure
+    linear: Smoothed  # before any bend or warp
+    program: Program
+    may_warp: bool = True
 
-    def program(self) -> Program:
-        q = Node(len(self.shift))
-        x = (q * self.scale if self.scale.ndim == 1 else matmul(self.scale, q)) + self.shift
-        x, terms = self.marginals.applied(x)
-        for bend in self.bends:
-            x, log_widths = bend.applied(x)
-            terms.append(log_widths)
-        if len(self.stretches):
-            along = matmul(self.directions, x) * (self.stretches - 1)
-            x = Linear(x.size, matrices=[(along, self.directions.T)], base=x)
-        return Program(Graph(q, terms, output=self._coloured(x)), then=self.inner)
+    def unwarped(self) -> "Whitening":
+        """Return the whitening without its bends and warps.
 
-    def _coloured(self, x: Node) -> Node:
-        root, centre = self.root, self.root.curvature.point
-        dense = root.structure.dense
-        if len(dense) == x.size:
-            return Linear(x.size, matrices=[(x, root.dense)], base=Constant(centre))
-        diagonal = 1.0 * (root.structure.probe < 0)
-        entries: list[Entries] = [placed(matmul(root.dense, x[dense]), dense)]
-        for index, roots in zip(root.structure.blocks, root.blocks, strict=True):
-            diagonal[index] = np.einsum("jaa->aj", roots)
-            a, b = np.tril_indices(len(index), -1)
-            if len(a):
-                entries.append((x, index[a].ravel(), index[b].ravel(), roots[:, a, b].T.ravel()))
-        return Linear(x.size, entries=entries, base=x * diagonal + centre)
+        Those suit the centre. A tail that they wrongly squeeze becomes very long, and traps chains.
+        """
+        return replace(self, program=self.linear.program, may_warp=False)
 
-    def adapted(self, shift: Floats, scale: Floats) -> "Whitening":
-        """Return the whitening that first applies this scale, a vector or a matrix, and shift."""
-        if self.scale.ndim == 1:
-            moved, scaled = self.scale * shift, (self.scale * scale.T).T
-        else:
-            moved = self.scale @ shift
-            scaled = self.scale * scale if scale.ndim == 1 else self.scale @ scale
-        return replace(self, shift=self.shift + moved, scale=scaled)
+    def straightened(self, leaders: Ints, rng: np.random.Generator) -> "Whitening":
+        """Return a whitening that follows the ridges which these coordinates lead."""
+        density = straightened(self.linear, self.structure, leaders)
+        whitening = whiten(self.target, density, np.zeros(self.structure.size), rng)
+        return whitening if self.may_warp else whitening.unwarped()
 
-    def reshaped(self, chosen: Ints, draws: Floats, points: Floats) -> tuple["Whitening", Floats]:
-        """Refit some marginals to rows of their draws. Return where `points` then lie too."""
-        shift, scale, moved = self.shift.copy(), self.scale.copy(), points.copy()
-        old = self.marginals.part(chosen)
-        drawn, placed = (
-            old.of(x * scale[chosen] + shift[chosen]) for x in (draws, points[:, chosen])
-        )
-        marginals = self.marginals.refitted(chosen, drawn)
-        shift[chosen], scale[chosen] = 0.0, 1.0
-        moved[:, chosen] = marginals.part(chosen).roughly_inverted(placed)
-        return replace(self, marginals=marginals, shift=shift, scale=scale), moved
+
+def _linear_map(root: Root, directions: Floats, stretches: Floats) -> Graph:
+    """Return the map that stretches some orthonormal directions, and then applies a root."""
+    x = point = Node(root.structure.size)
+    centre, dense = root.curvature.point, root.structure.dense
+    if len(stretches):
+        along = matmul(directions, x) * (stretches - 1)
+        x = Linear(x.size, matrices=[(along, directions.T)], base=x)
+    if len(dense) == x.size:
+        output = Linear(x.size, matrices=[(x, root.dense)], base=Constant(centre))
+        return Graph(point, output=output)
+    diagonal = 1.0 * (root.structure.probe < 0)
+    entries: list[Entries] = [placed(matmul(root.dense, x[dense]), dense)]
+    for index, roots in zip(root.structure.blocks, root.blocks, strict=True):
+        diagonal[index] = np.einsum("jaa->aj", roots)
+        a, b = np.tril_indices(len(index), -1)
+        if len(a):
+            entries.append((x, index[a].ravel(), index[b].ravel(), roots[:, a, b].T.ravel()))
+    return Graph(point, output=Linear(x.size, entries=entries, base=x * diagonal + centre))
 
 
 def _make_triangular(root: Root, target: Target) -> None:
     """Give each standard coordinate one of the model's own, with later ones following it linearly.
 
-    A warp then fits that coordinate's skew and bends no ridge. Hyperparameters lead, then the least
-    known, since those are the furthest from normal. Lopsided ones come last and nothing follows
-    them, since far down their tails they affect nothing.
+    A warp then fits that coordinate's skew and bends no ridge. Spreads and vague scales lead, then
+    the least known, since those are the furthest from normal. Lopsided ones come last and nothing
+    follows them, since far down their tails they affect nothing.
     """
-    leads, last = (
-        np.isin(root.structure.dense, index) for index in (target.hyper, target.lopsided)
-    )
-    order = np.lexsort([-(root.dense**2).sum(axis=1), ~leads, last])
+    dense, variances = root.structure.dense, (root.dense**2).sum(axis=1)
+    is_vague_scale = np.isin(dense, target.scales) & (variances > _VAGUE_SD**2)
+    leads = np.isin(dense, target.hyper) | is_vague_scale
+    last = np.isin(dense, target.lopsided)
+    order = np.lexsort([-variances, ~leads, last])
     lower, place, rest = _lower_root(root.dense[order]), np.argsort(order), np.sum(~last)
     lower[rest:, rest:] = np.diag(np.diagonal(lower)[rest:])
     root.dense = lower[place][:, place]
@@ -153,20 +136,14 @@ def _worth_profiling(target: Target, root: Root, skew: Floats) -> Ints:
 def whiten(target: Target, density: Smoothed, mode: Floats, rng: np.random.Generator) -> Whitening:
     """Return a whitening from the shape of a target's rescaled density around its mode."""
     structure = Structure.of(len(mode), target.blocks, target.standard)
-    program, root = density.program, Root(Curvature(density, mode, structure))
+    root = Root(Curvature(density, mode, structure))
     _make_triangular(root, target)
-    none = np.zeros((0, program.size)), np.zeros(0)
-    directions, stretches = (
-        _outlying_directions(root, program.work, rng) if structure.blocks else none
-    )
-    zeros, ones = np.zeros(program.size), np.ones(program.size)
-    linear = Whitening(
-        program, root, directions, stretches, Marginals(zeros, zeros, ones), zeros, ones
-    )
-    standard = Smoothed(linear.program(), density.offsets)
-    if bends := measured_bends(standard, structure):
-        linear = replace(linear, bends=bends)
-        standard = Smoothed(linear.program(), density.offsets)
+    outlying: tuple[Floats, Floats] = np.zeros((0, structure.size)), np.zeros(0)
+    if structure.blocks:
+        outlying = _outlying_directions(root, density.program.work, rng)
+    standard = linear = density.through(_linear_map(root, *outlying))
+    for bend in reversed(measured_bends(linear, structure)):
+        standard = standard.through(bend)
     skew = measured_skew(standard, structure)
     # The warp's short side is a steeper wall than any effect has, so too much would trap a chain.
     effects = structure.probe >= len(structure.dense)
@@ -174,5 +151,7 @@ def whiten(target: Target, density: Smoothed, mode: Floats, rng: np.random.Gener
     skew[effects] = np.clip(skew[effects], -_MOST_EFFECT_SKEW, _MOST_EFFECT_SKEW)
     profiled = _worth_profiling(target, root, skew)
     skew[profiled] = 0
-    profiles = measured_profiles(standard, program.size, profiled)
-    return replace(linear, marginals=Marginals(skew, zeros, ones, profiles))
+    if skew.any() or profiled.size:
+        quantiles = measured_profiles(standard, structure.size, profiled)
+        standard = standard.through(marginal_map(skew, profiled, quantiles))
+    return Whitening(target, structure, linear, standard.program)

@@ -16,6 +16,7 @@ from ordinalis.kernels.instructions import Instruction, Kernel, assemble, execut
 from ordinalis.kernels.lanes import BYTES, WIDTH, Vector, allocate
 
 _CALL_WORK = 10
+_MOST_SHARDS = 16
 
 
 class Part:
@@ -44,6 +45,11 @@ class Graph:
     terms: Sequence[Node] = ()
     shards: Sequence[Sequence[Part]] = ()
     output: Node | None = None
+
+
+def shard_count(affordable: int) -> int:
+    """Return how many shards to make: a power of two, which spreads evenly over most machines."""
+    return 1 << min(max(affordable, 1), _MOST_SHARDS).bit_length() - 1
 
 
 def _ancestors(roots: Iterable[Node], first: int = 0) -> list[Node]:
@@ -283,6 +289,10 @@ class Program:
         assert self._output is not None
         output = self._memory.value(self._output)
         return self._each(self._output_code, points, output, self._output.size)
+
+    def innermost(self, points: Floats) -> Floats:
+        """Return the points, in lanes too, that these stand for after every change of variables."""
+        return points if self.then is None else self.then.innermost(self.output_of_lanes(points))
 
     def output(self, points: Floats) -> Floats:
         """Return the graph's output at each row of `points`."""

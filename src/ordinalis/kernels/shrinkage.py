@@ -2,18 +2,17 @@
 
 from ordinalis.arrays import Floats
 from ordinalis.kernels.elementary import accumulate_log, log
-from ordinalis.kernels.graph import Addresses, Data, Instructions, Node, is_constant, step
+from ordinalis.kernels.graph import Addresses, Data, Instructions, Node, is_constant
 from ordinalis.kernels.instructions import Kernel
 from ordinalis.kernels.lanes import Doubles, Vector, splat, sqrt
 
 
 @Kernel
 def _forward(
-    size: int, sd: Vector, sd_step: int, information: Doubles, pull: Vector, z: Vector, out: Vector
+    size: int, sd: Vector, information: Doubles, pull: Vector, z: Vector, out: Vector
 ) -> None:
-    total, product = splat(0.0), splat(1.0)
+    total, product, prior = splat(0.0), splat(1.0), sd[0]
     for i in range(size):
-        prior = sd[i * sd_step]
         kept = 1.0 / sqrt(1.0 + information[i] * prior * prior)
         spread = prior * kept
         out[i], out[size + 1 + i] = spread * (spread * pull[i] + z[i]), kept
@@ -25,7 +24,6 @@ def _forward(
 def _backward(
     size: int,
     sd: Vector,
-    sd_step: int,
     information: Doubles,
     pull: Vector,
     z: Vector,
@@ -39,21 +37,20 @@ def _backward(
     d_log, d_common = d_out[size], splat(0.0)
     for i in range(size):
         kept = out[size + 1 + i]
-        spread = sd[i * sd_step] * kept
+        spread = sd[0] * kept
         d_z[i] += d_out[i] * spread
         if pull_varies:
             d_pull[i] += d_out[i] * spread * spread
         through_spread = d_out[i] * (2.0 * spread * pull[i] + z[i]) * kept * kept
-        slope = kept * (through_spread - d_log * information[i] * spread)
-        if sd_step:
-            d_sd[i] += slope
-        else:
-            d_common += slope
+        d_common += kept * (through_spread - d_log * information[i] * spread)
     d_sd[0] += d_common
 
 
 class Shrunk(Node):
-    """s * (s * pull + z), where s = (information + 1 / sd**2) ** -0.5; then sum(log(s / sd))."""
+    """s * (s * pull + z), where s = (information + 1 / sd**2) ** -0.5; then sum(log(s / sd)).
+
+    `sd` has one element.
+    """
 
     def __init__(self, sd: Node, information: Floats, pull: Node, z: Node) -> None:
         super().__init__(z.size + 1, [sd, pull, z])
@@ -62,7 +59,7 @@ class Shrunk(Node):
 
     def _arguments(self, at: Addresses) -> list[int]:
         sd, pull, z = self.inputs
-        known = [z.size, at.value(sd), step(sd), self._information.address]
+        known = [z.size, at.value(sd), self._information.address]
         return [*known, at.value(pull), at.value(z), at.value(self)]
 
     def forward(self, at: Addresses) -> Instructions:

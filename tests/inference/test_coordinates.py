@@ -1,0 +1,84 @@
+"""The changes of variables: that each is exact, and that it removes the shape that it is for."""
+
+import numpy as np
+import pytest
+from differences import assert_gradient_matches, jacobian
+from hypothesis import given, strategies as st
+from model_kinds import design_of, design_of_kind, survey
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import ordinalis as od
+from ordinalis.density.ordinal import ordinal_target
+from ordinalis.inference import splines
+from ordinalis.inference.centre import rescale
+from ordinalis.inference.curvature import Structure
+from ordinalis.inference.ridges import straightened
+from ordinalis.inference.smoothing import Smoothed
+from ordinalis.inference.tuning import Sampler
+from ordinalis.inference.whitening import whiten
+from ordinalis.kernels.functions import exp
+from ordinalis.kernels.graph import Node
+from ordinalis.kernels.program import Graph, Program, from_lanes, to_lanes
+
+
+def many_groups(**options):
+    table = survey(400)
+    table["pupil"], table["room"] = np.arange(400) // 3, np.arange(400) // 9
+    formula = "y ~ x + (1 + x | pupil) + (1 | room) + (1 | site)"
+    return design_of(formula, table, scale="(1 | room)", **options)
+
+
+DESIGNS = {
+    **{k: lambda k=k: design_of_kind(k) for k in ("plain", "slopes", "scale", "pooled", "pinned")},
+    "many groups": many_groups,
+    "pooled among groups": lambda: many_groups(cuts=od.PooledCuts("judge"), link="probit"),
+}
+
+
+def in_model_terms(program, points):
+    return from_lanes(program.innermost(to_lanes(points)))[: len(points)]
+
+
+@pytest.mark.parametrize("kind", DESIGNS)
+def test_every_change_of_variables_has_its_jacobian_and_gradient(kind):
+    target = ordinal_target(DESIGNS[kind]())
+    rng, density = np.random.default_rng(0), Program(target.density)
+    whitening = whiten(target, *rescale(target, density, rng), rng)
+    sampler = Sampler(whitening.straightened(whitening.structure.dense[:2], rng), od.NUTS(), rng)
+    for count in (30, 120, 30):  # the second is enough for a full matrix, in the small models
+        sampler.standardise(sampler.tune(count, 3, lambda _: None))
+    program, points = sampler.chains.program, 0.7 * rng.normal(size=(3, density.size))
+
+    gaps = []
+    for point in points[:, None]:
+        volume = np.linalg.slogdet(jacobian(lambda x: in_model_terms(program, x), point[0]))[1]
+        added = program.evaluate(point)[0] - density.evaluate(in_model_terms(program, point))[0]
+        gaps.append(added[0] - volume)
+    assert np.ptp(gaps) < 1e-5
+    assert_gradient_matches(program, points[0])
+
+
+@given(st.floats(0.7, 30))
+def test_knots_lie_at_the_quantiles_of_a_known_density(shape):
+    truth = stats.loggamma(shape)
+    places = np.linspace(*truth.ppf([1e-7, 1 - 1e-7]), 200)
+    found = splines.at_knots(places, truth.logpdf(places), places)[:, 0]
+    assert_allclose(stats.norm.ppf(truth.cdf(found))[1:-2], splines.KNOTS[1:-2], atol=0.02)
+    assert (np.diff(found) > 0).all()
+
+
+def test_a_curved_and_widening_ridge_becomes_nearly_a_standard_normal():
+    x = Node(6)
+    lead, log_width = x[0], 0.4 * x[0]
+    across = (x[1:] - lead * lead * np.linspace(-0.5, 1, 5)) * exp(-log_width)
+    terms = [-0.5 * lead * lead, -0.5 * across.dot(across), -5.0 * log_width]
+    curved = Smoothed(Program(Graph(x, terms)), np.zeros((1, 6)))
+    straight = straightened(curved, Structure(6, np.arange(6)), np.array([0]))
+
+    points = np.random.default_rng(0).normal(size=(500, 6))
+    misfits = [
+        np.std(d.evaluate(points)[0] + (points**2).sum(axis=1) / 2) for d in (curved, straight)
+    ]
+    assert misfits[0] > 5
+    assert misfits[1] < 0.5
