@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import ordinalis as od
-from ordinalis.inference.centre import rescale
-from ordinalis.inference.whitening import whiten
+from ordinalis.inference.coordinates.centre import rescale
+from ordinalis.inference.coordinates.whitening import whiten
 from ordinalis.kernels import stock
 from ordinalis.kernels.program import Program
 from ordinalis.present import progress

@@ -1,4 +1,6 @@
 import ast
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import ordinalis
@@ -21,11 +23,22 @@ LAYERS = [
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
 
 
-def test_imports_point_one_way():
-    upward = []
+def imports():
+    """Yield the paths of the importer and the imported, late imports included."""
     for path in PACKAGE.rglob("*.py"):
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        own = path.relative_to(PACKAGE).with_suffix("").parts
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("ordinalis."):
-                upward += [(own, node.module)] * (RANK[node.module.split(".")[1]] > RANK[own])
-    assert upward == []
+                yield from ((own, (*node.module.split(".")[1:], each.name)) for each in node.names)
+
+
+def test_imports_point_down_the_layers():
+    assert [(own, other) for own, other in imports() if RANK[other[0]] > RANK[own[0]]] == []
+
+
+def test_no_files_or_folders_import_each_other():
+    needs = defaultdict(set)
+    for own, other in imports():
+        depth = next(n for n in range(1, len(own) + 1) if own[:n] != other[:n])
+        needs[own[:depth]].add(other[:depth])
+    assert len(list(TopologicalSorter(needs).static_order())) > 100

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
         log_probabilities_from_cuts as log_probabilities_from_cuts,
         probabilities_from_cuts as probabilities_from_cuts,
     )
-    from ordinalis.data.files import read as read
+    from ordinalis.data.reading.files import read as read
     from ordinalis.errors import (
         CheckWarning as CheckWarning,
         DataError as DataError,
@@ -80,7 +80,7 @@ _PUBLIC = {
     "tasks.stages": "give_n fit_stages",
     "tasks.stage_fit": "StageFit",
     "tasks.simulated_children": "simulate_give_n",
-    "data.files": "read",
+    "data.reading.files": "read",
     "tasks.power": "power Power",
     "tasks.calibration": "calibrate Calibration",
 }

@@ -64,7 +64,7 @@ class MaximumLikelihood:
         """Return the likelihood-ratio test between two nested fits, given in either order."""
         from scipy.special import chdtrc
 
-        from ordinalis.posterior.nesting import require_nested
+        from ordinalis.posterior.criticism.nesting import require_nested
 
         if not isinstance(other, MaximumLikelihood):
             raise OrdinalisError(f"compare takes a result of od.mle, not {type(other).__name__}.")

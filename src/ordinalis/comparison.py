@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ordinalis.errors import OrdinalisError
-from ordinalis.posterior.pairing import NamedCells, error_of_difference, match_cells
+from ordinalis.posterior.criticism.pairing import NamedCells, error_of_difference, match_cells
 from ordinalis.result import Fit
 
 

@@ -8,16 +8,16 @@ import pandas as pd
 
 from ordinalis.arrays import Floats
 from ordinalis.data.design import Design
-from ordinalis.posterior.cut_effects import ALARM_RATE, LEAST_SPREAD, CutEffects
-from ordinalis.posterior.draws import Draws
-from ordinalis.posterior.parameters import Parameters
-from ordinalis.posterior.pointwise import (
+from ordinalis.posterior.core.parameters import Parameters
+from ordinalis.posterior.criticism.cut_effects import ALARM_RATE, LEAST_SPREAD, CutEffects
+from ordinalis.posterior.criticism.pointwise import (
     answer_labels,
     cells_left_out,
     relative_efficiency,
     total_and_error,
 )
-from ordinalis.posterior.sensitivity import THRESHOLD, Sensitivities
+from ordinalis.posterior.criticism.sensitivity import THRESHOLD, Sensitivities
+from ordinalis.posterior.draws import Draws
 from ordinalis.present.typesetting import format_number, format_table
 from ordinalis.words import counted, listed, printable
 
@@ -196,7 +196,7 @@ class ProportionalOdds(CutEffects):
 
     def plot(self) -> "Figure":
         """Draw each column's effect at each cut, against the common one."""
-        from ordinalis.present.cut_effects_plot import plot_cut_effects
+        from ordinalis.present.charts.cut_effects_plot import plot_cut_effects
 
         return plot_cut_effects(self)
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ordinalis.files import FilePath
-from ordinalis.posterior.archive import explaining_damage, newer, read_archive
-from ordinalis.posterior.storage import Saved, unpack_saved
+from ordinalis.posterior.saving.archive import explaining_damage, newer, read_archive
+from ordinalis.posterior.saving.storage import Saved, unpack_saved
 from ordinalis.result import Fit
 from ordinalis.tasks.ranking import Ranking
 from ordinalis.tasks.stage_fit import StageFit

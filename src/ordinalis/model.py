@@ -15,7 +15,7 @@ from ordinalis.inference.sampling import Progress
 from ordinalis.kernels.stock import stock_up
 from ordinalis.posterior.draws import Draws, warn_if_failed
 from ordinalis.posterior.fitting import Plan, draw_posterior
-from ordinalis.posterior.simulation import prior_predictive, simulate_table
+from ordinalis.posterior.simulating.simulation import prior_predictive, simulate_table
 from ordinalis.present.progress import ProgressBar
 from ordinalis.result import Fit
 from ordinalis.spec.cuts import Cuts, FreeCuts

@@ -13,17 +13,17 @@ from ordinalis.data.design import Design
 from ordinalis.data.source import Source
 from ordinalis.errors import OrdinalisError
 from ordinalis.files import FilePath
-from ordinalis.posterior.cut_effects import cut_effects
+from ordinalis.posterior.answers.strata import split_answers
+from ordinalis.posterior.core.thinning import thinned
+from ordinalis.posterior.criticism.cut_effects import cut_effects
+from ordinalis.posterior.criticism.sensitivity import THRESHOLD, power_scale
 from ordinalis.posterior.draws import Draws
-from ordinalis.posterior.sensitivity import THRESHOLD, power_scale
-from ordinalis.posterior.strata import split_answers
-from ordinalis.posterior.thinning import thinned
-from ordinalis.present.answer_report import answer_section
-from ordinalis.present.closing import checks_section, estimates_table, model_sections
-from ordinalis.present.draw_plots import trace_figure
-from ordinalis.present.plots import Plots
-from ordinalis.present.report import Part, Picture, Section, Table, write_report
-from ordinalis.present.retrodictive_plot import retrodictive_figure
+from ordinalis.present.charts.draw_plots import trace_figure
+from ordinalis.present.charts.plots import Plots
+from ordinalis.present.charts.retrodictive_plot import retrodictive_figure
+from ordinalis.present.pages.answer_report import answer_section
+from ordinalis.present.pages.closing import checks_section, estimates_table, model_sections
+from ordinalis.present.pages.report import Part, Picture, Section, Table, write_report
 from ordinalis.present.text import directions, shown_variables
 
 _SIMULATIONS, _DRAWS = 4e6, (100, 500)  # cells x draws, and the bounds on draws

@@ -13,25 +13,25 @@ from ordinalis.data.design import Design
 from ordinalis.data.source import Source
 from ordinalis.errors import CheckWarning
 from ordinalis.files import FilePath
-from ordinalis.posterior.archive import texts
-from ordinalis.posterior.cases import Groups
-from ordinalis.posterior.contrasts import compute_contrast
-from ordinalis.posterior.cut_effects import cut_effects
-from ordinalis.posterior.datatree import to_datatree
+from ordinalis.posterior.answers.contrasts import compute_contrast
+from ordinalis.posterior.answers.odds import odds_ratios
+from ordinalis.posterior.answers.predictions import Prediction
+from ordinalis.posterior.core.cases import Groups
+from ordinalis.posterior.core.parameters import Parameters
+from ordinalis.posterior.criticism.cut_effects import cut_effects
+from ordinalis.posterior.criticism.datatree import to_datatree
+from ordinalis.posterior.criticism.sensitivity import power_scale
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
-from ordinalis.posterior.odds import odds_ratios
-from ordinalis.posterior.parameters import Parameters
-from ordinalis.posterior.predictions import Prediction
-from ordinalis.posterior.sensitivity import power_scale
-from ordinalis.posterior.storage import Saved, write_saved
-from ordinalis.posterior.stored_design import pack_design, unpack_design
+from ordinalis.posterior.saving.archive import texts
+from ordinalis.posterior.saving.storage import Saved, write_saved
+from ordinalis.posterior.saving.stored_design import pack_design, unpack_design
 from ordinalis.present.text import format_fit
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from ordinalis.present.plots import Plots
+    from ordinalis.present.charts.plots import Plots
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -153,7 +153,7 @@ class Fit:
         """The plots: `.retrodictive()`, `.bars()`, `.latent()`, `.cuts()`, `.effects()`,
         `.trace()`, `.pairs()` and `.prior_posterior()`. Each returns a Matplotlib figure.
         """
-        from ordinalis.present.plots import Plots
+        from ordinalis.present.charts.plots import Plots
 
         return Plots(self.design, self.draws, self._source)
 

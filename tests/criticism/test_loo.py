@@ -16,8 +16,8 @@ from scipy.special import logsumexp
 
 import ordinalis as od
 from ordinalis.kernels.pareto import leave_one_out
-from ordinalis.posterior import cases
-from ordinalis.posterior.pairing import NamedCells, error_of_difference
+from ordinalis.posterior.core import cases
+from ordinalis.posterior.criticism.pairing import NamedCells, error_of_difference
 
 unsampled = pytest.mark.filterwarnings("ignore::ordinalis.CheckWarning")
 

@@ -13,8 +13,8 @@ import ordinalis as od
 from ordinalis.density.ordinal import ordinal_target
 from ordinalis.density.target import split_variables
 from ordinalis.kernels.program import Program
-from ordinalis.posterior import sensitivity
-from ordinalis.posterior.log_prior import log_prior
+from ordinalis.posterior.criticism import sensitivity
+from ordinalis.posterior.criticism.log_prior import log_prior
 
 
 def assert_equal_but_for_a_constant(ours, theirs):

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, strategies as st
 
 import ordinalis as od
-from ordinalis.data import containers, files
-from ordinalis.data.cells import read_cells
-from ordinalis.data.columns import as_predictor
-from ordinalis.data.count_tables import melt_counts
-from ordinalis.data.tables import select
+from ordinalis.data.reading import containers, files
+from ordinalis.data.reading.tables import select
+from ordinalis.data.reduction.cells import read_cells
+from ordinalis.data.reduction.columns import as_predictor
+from ordinalis.data.reduction.count_tables import melt_counts
 
 TABLE = pd.DataFrame(
     {

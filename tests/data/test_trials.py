@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import ordinalis as od
-from ordinalis.data.stage_reading import TrialColumns
+from ordinalis.data.stages.reading import TrialColumns
 from ordinalis.spec.stages import give_n_rule, regression_spec
 
 LONG = {

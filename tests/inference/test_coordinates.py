@@ -10,13 +10,13 @@ from scipy import stats
 
 import ordinalis as od
 from ordinalis.density.ordinal import ordinal_target
-from ordinalis.inference import splines
-from ordinalis.inference.centre import rescale
+from ordinalis.inference.coordinates import splines
+from ordinalis.inference.coordinates.centre import rescale
+from ordinalis.inference.coordinates.ridges import straightened
+from ordinalis.inference.coordinates.smoothing import Smoothed
+from ordinalis.inference.coordinates.whitening import whiten
 from ordinalis.inference.curvature import Structure
-from ordinalis.inference.ridges import straightened
-from ordinalis.inference.smoothing import Smoothed
 from ordinalis.inference.tuning import Sampler
-from ordinalis.inference.whitening import whiten
 from ordinalis.kernels.functions import exp
 from ordinalis.kernels.graph import Node
 from ordinalis.kernels.program import Graph, Program, from_lanes, to_lanes

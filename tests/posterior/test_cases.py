@@ -8,9 +8,9 @@ from scipy import stats
 
 import ordinalis as od
 from ordinalis.kernels.selection import mean_and_interval
-from ordinalis.posterior import cases as blocks
-from ordinalis.posterior.cases import Cases, encoded_cells
-from ordinalis.posterior.parameters import Parameters
+from ordinalis.posterior.core import cases as blocks
+from ordinalis.posterior.core.cases import Cases, encoded_cells
+from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.spec.model import FAMILIES, LINKS
 
 NOISE = {

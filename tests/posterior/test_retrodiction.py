@@ -10,11 +10,15 @@ from numpy.testing import assert_allclose
 
 import ordinalis as od
 from ordinalis.data.source import Source
-from ordinalis.posterior.headlines import Headlines
-from ordinalis.posterior.parameters import Parameters
-from ordinalis.posterior.retrodiction import expected_counts, observed_counts, simulated_counts
-from ordinalis.posterior.strata import split_answers
-from ordinalis.posterior.thinning import sample_rows
+from ordinalis.posterior.answers.headlines import Headlines
+from ordinalis.posterior.answers.retrodiction import (
+    expected_counts,
+    observed_counts,
+    simulated_counts,
+)
+from ordinalis.posterior.answers.strata import split_answers
+from ordinalis.posterior.core.parameters import Parameters
+from ordinalis.posterior.core.thinning import sample_rows
 
 SHARES = np.array([0.1, 0.2, 0.3, 0.4])
 

@@ -11,7 +11,7 @@ from scipy import special, stats
 import ordinalis as od
 from ordinalis.density.ordinal import ordinal_target
 from ordinalis.posterior.fitting import Plan, draw_posterior
-from ordinalis.posterior.prior_draws import draw_prior
+from ordinalis.posterior.simulating.prior_draws import draw_prior
 from ordinalis.spec.model import FAMILIES, LINKS
 
 TABLE = survey()

@@ -12,10 +12,10 @@ from hypothesis import given, settings, strategies as st
 from numpy.testing import assert_array_equal
 
 import ordinalis as od
-from ordinalis.posterior.archive import read_archive
 from ordinalis.posterior.diagnostics import diagnose
 from ordinalis.posterior.draws import Draws
-from ordinalis.posterior.storage import Saved, unpack_saved, write_saved
+from ordinalis.posterior.saving.archive import read_archive
+from ordinalis.posterior.saving.storage import Saved, unpack_saved, write_saved
 
 
 @pytest.fixture(scope="module")

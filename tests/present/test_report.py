@@ -14,8 +14,8 @@ from checked_fits import HOSTILE, checked, checked_kind, hostile_fit
 from model_kinds import KINDS, design_of_kind, engine_values, survey
 
 import ordinalis as od
-from ordinalis.present.answer_report import answer_section
-from ordinalis.present.report import Points, Section, Table, notebook_html, write_report
+from ordinalis.present.pages.answer_report import answer_section
+from ordinalis.present.pages.report import Points, Section, Table, notebook_html, write_report
 
 # The report is loaded in a frame as wide as a phone, and this page writes down what it finds there.
 PROBE = """<!DOCTYPE html><meta charset="utf-8"><pre></pre><script>

@@ -10,8 +10,8 @@ from scipy import stats
 import ordinalis as od
 from ordinalis.density.families import Cumulative
 from ordinalis.kernels.graph import ZERO
-from ordinalis.posterior.simulation import simulated_cells
-from ordinalis.posterior.uniformity import EDGES, RANKS, Uniformity, counts_below
+from ordinalis.posterior.simulating.simulation import simulated_cells
+from ordinalis.posterior.simulating.uniformity import EDGES, RANKS, Uniformity, counts_below
 
 QUICK = {"simulations": 40, "draws": 500, "seed": 1}
 FEW = od.Model("y ~ x", survey(6), levels=FIVE)

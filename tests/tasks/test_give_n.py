@@ -9,8 +9,8 @@ from hypothesis import given, settings, strategies as st
 from numpy.testing import assert_allclose
 
 import ordinalis as od
-from ordinalis.posterior.archive import read_archive
-from ordinalis.posterior.storage import unpack_saved, write_saved
+from ordinalis.posterior.saving.archive import read_archive
+from ordinalis.posterior.saving.storage import unpack_saved, write_saved
 
 COLUMNS = {"child": "child", "asked": "asked", "given": "given"}
 STAGES = ["pre", "one", "two", "three", "four", "cardinal"]

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import ordinalis as od
-from ordinalis.data.stage_counts import Responses
-from ordinalis.data.stage_design import design_stages
+from ordinalis.data.stages.counts import Responses
+from ordinalis.data.stages.design import design_stages
 from ordinalis.density.stages import stage_target
 from ordinalis.density.target import split_variables
 from ordinalis.kernels.program import Program

@@ -47,7 +47,7 @@ class Run:
             return None
         known: list[str] = []
         if any(", " in text for text in given):
-            from ordinalis.data.tables import column_names
+            from ordinalis.data.reading.tables import column_names
 
             hints = [text for text in given if "," not in text]
             known = column_names(self.data(*hints), hints)
@@ -58,7 +58,7 @@ class Run:
         file, sheet = self._given["file"], self._given["sheet"]
         if sheet is None:
             return file
-        from ordinalis.data.files import read_file
+        from ordinalis.data.reading.files import read_file
 
         header = [name for name in (*columns, self._given.get("weights")) if name]
         return read_file(file, None, header=header, sheet=sheet)

@@ -7,8 +7,8 @@ import numpy as np
 
 from ordinalis.arrays import Bools
 from ordinalis.data.encoding import Encoding
-from ordinalis.data.layout import Grouping, Layout
 from ordinalis.data.priors import Priors
+from ordinalis.data.terms.layout import Grouping, Layout
 from ordinalis.data.variables import Variable
 from ordinalis.errors import FormulaError
 from ordinalis.spec.cuts import PooledCuts

@@ -8,12 +8,12 @@ import numpy as np
 
 from ordinalis.arrays import Ints
 from ordinalis.data.catalogue import list_variables
-from ordinalis.data.cells import Cells, read_cells
 from ordinalis.data.encoding import Encoding, as_table
-from ordinalis.data.factors import labelled
-from ordinalis.data.layout import Rows
-from ordinalis.data.linear import learn_linear
 from ordinalis.data.priors import Priors, resolve_priors
+from ordinalis.data.reduction.cells import Cells, read_cells
+from ordinalis.data.terms.factors import labelled
+from ordinalis.data.terms.layout import Rows
+from ordinalis.data.terms.linear import learn_linear
 from ordinalis.data.variables import Variable
 from ordinalis.errors import FormulaError
 from ordinalis.spec.cuts import VaryingCuts, cut_group, separate_group

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Bools, Ints
-from ordinalis.data.columns import as_predictor
-from ordinalis.data.factors import labelled, positions
-from ordinalis.data.layout import Layout, Rows
-from ordinalis.data.linear import LinearEncoder, group_labels
-from ordinalis.data.provenance import where
-from ordinalis.data.scales import Scale
-from ordinalis.data.spellings import spelt_as_known
-from ordinalis.data.tables import select
-from ordinalis.data.transforms import Table, Values
+from ordinalis.data.levels.scales import Scale
+from ordinalis.data.reading.provenance import where
+from ordinalis.data.reading.tables import select
+from ordinalis.data.reduction.columns import as_predictor
+from ordinalis.data.reduction.spellings import spelt_as_known
+from ordinalis.data.terms.factors import labelled, positions
+from ordinalis.data.terms.layout import Layout, Rows
+from ordinalis.data.terms.linear import LinearEncoder, group_labels
+from ordinalis.data.terms.transforms import Table, Values
 from ordinalis.data.values import as_list, is_blank, listing, number_of, text_of
 from ordinalis.errors import DataError
 from ordinalis.spec.cuts import PooledCuts, SeparateCuts, separate_group

@@ -9,7 +9,7 @@ import numpy as np
 
 from ordinalis.arrays import Bools, Floats
 from ordinalis.data.design import Design
-from ordinalis.data.layout import Layout, Rows
+from ordinalis.data.terms.layout import Layout, Rows
 
 
 def layout_of(design: Design, prefix: str) -> Layout:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ordinalis.arrays import Floats
 from ordinalis.data.encoding import Encoding
-from ordinalis.data.layout import Layout
+from ordinalis.data.terms.layout import Layout
 from ordinalis.errors import FormulaError
 from ordinalis.spec.cuts import PooledCuts, VaryingCuts
 from ordinalis.spec.prior_keys import split_key, unknown_key

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ordinalis.data.cells import Cells
 from ordinalis.data.design import Design, model_cells
+from ordinalis.data.reduction.cells import Cells
 from ordinalis.errors import DataError
 from ordinalis.spec.cuts import separate_group
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.layout import Grouping
 from ordinalis.data.priors import Priors
+from ordinalis.data.terms.layout import Grouping
 from ordinalis.density.scalars import add_priors, supported
 from ordinalis.density.summands import Summands
 from ordinalis.density.target import FEW_LEVELS, Builder, Population, coordinates_of

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.cells import Cells
+from ordinalis.data.reduction.cells import Cells
 from ordinalis.density.cut_sets import CutValues, positions_within
 from ordinalis.density.families import Adjacent, Cumulative, Family
 from ordinalis.density.summands import Summands, distinct_pairs, reached

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.cells import Cells
 from ordinalis.data.design import Design
 from ordinalis.data.means import layout_of, rows_of
+from ordinalis.data.reduction.cells import Cells
 from ordinalis.density.cut_sets import CutValues
 from ordinalis.density.cuts import Frame, answer_counts, own_cuts, pinned_cuts, varied_cuts
 from ordinalis.density.families import FAMILIES, Family

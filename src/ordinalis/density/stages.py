@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from ordinalis.arrays import Ints
-from ordinalis.data.cells import group_rows
-from ordinalis.data.stage_design import START_EVIDENCE, StageDesign
+from ordinalis.data.reduction.cells import group_rows
+from ordinalis.data.stages.design import START_EVIDENCE, StageDesign
 from ordinalis.density.likelihood import Latent
 from ordinalis.density.ordinal import add_parameters
 from ordinalis.density.scalars import add_priors, supported

@@ -10,12 +10,12 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ordinalis.density.target import Target, split_variables
-from ordinalis.inference.centre import rescale
+from ordinalis.inference.coordinates.centre import rescale
+from ordinalis.inference.coordinates.whitening import whiten
 from ordinalis.inference.nuts import Stat
 from ordinalis.inference.samples import Samples, Trajectories
 from ordinalis.inference.tuning import Sampler
 from ordinalis.inference.warmup import WarmUp
-from ordinalis.inference.whitening import whiten
 from ordinalis.kernels.lanes import WIDTH
 from ordinalis.kernels.program import Program
 from ordinalis.spec.samplers import NUTS

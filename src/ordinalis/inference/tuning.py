@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ordinalis.arrays import Bools, Floats
+from ordinalis.inference.coordinates.whitening import Whitening
 from ordinalis.inference.experience import Experience
 from ordinalis.inference.nuts import Batch, Chains, Pace, Stat
-from ordinalis.inference.whitening import Whitening
 from ordinalis.kernels.graph import Node
 from ordinalis.kernels.lanes import WIDTH
 from ordinalis.kernels.linear import matmul

@@ -11,7 +11,7 @@ from ordinalis.inference.convergence import compute_statistics
 from ordinalis.inference.gibbs.chains import SAMPLED, Chains
 from ordinalis.inference.samples import Samples
 from ordinalis.inference.sampling import Progress
-from ordinalis.posterior.baseline import baseline_shares
+from ordinalis.posterior.core.baseline import baseline_shares
 from ordinalis.posterior.diagnostics import diagnose
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.fitting import Plan

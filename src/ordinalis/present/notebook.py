@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from ordinalis.data.design import Design
 from ordinalis.posterior.draws import Draws
-from ordinalis.present.closing import checks_section, estimates_table
-from ordinalis.present.report import Facts, Section, notebook_html
+from ordinalis.present.pages.closing import checks_section, estimates_table
+from ordinalis.present.pages.report import Facts, Section, notebook_html
 from ordinalis.present.text import directions, fit_sections, shown_variables
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ordinalis.data.knower_levels import Convention
-from ordinalis.data.stage_design import StageDesign
+from ordinalis.data.stages.design import StageDesign
+from ordinalis.data.stages.knower_levels import Convention
 from ordinalis.posterior.draws import Draws
 from ordinalis.present.text import format_estimates, format_sampling, prior_lines
 from ordinalis.present.typesetting import format_sections, format_table

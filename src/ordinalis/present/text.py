@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ordinalis.data.cells import Cells
 from ordinalis.data.design import Design
-from ordinalis.data.scales import Scale
+from ordinalis.data.levels.scales import Scale
+from ordinalis.data.reduction.cells import Cells
 from ordinalis.data.variables import Variable
 from ordinalis.posterior.draws import Draws
 from ordinalis.present.typesetting import (

@@ -12,21 +12,21 @@ import pandas as pd
 from ordinalis.arrays import Floats, Ints
 from ordinalis.data.capacity import require_memory
 from ordinalis.data.design import Design, design_from_cells
-from ordinalis.data.stage_design import StageDesign, design_stages
+from ordinalis.data.stages.design import StageDesign, design_stages
 from ordinalis.data.values import as_list, listing
 from ordinalis.data.variables import Variable
 from ordinalis.density.stages import stage_target
 from ordinalis.errors import OrdinalisError
-from ordinalis.posterior import stage_simulation
-from ordinalis.posterior.cases import Cases, encoded_cells
+from ordinalis.posterior.core.cases import Cases, encoded_cells
+from ordinalis.posterior.core.parameters import Parameters
+from ordinalis.posterior.core.thinning import evenly_spaced
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.fitting import Plan, draw_posterior
-from ordinalis.posterior.membership import Membership
-from ordinalis.posterior.parameters import Parameters
-from ordinalis.posterior.prior_draws import Values, draw_prior
-from ordinalis.posterior.simulation import simulated_cells
-from ordinalis.posterior.thinning import evenly_spaced
-from ordinalis.posterior.uniformity import EDGES, RANKS, Uniformity, counts_below
+from ordinalis.posterior.simulating.prior_draws import Values, draw_prior
+from ordinalis.posterior.simulating.simulation import simulated_cells
+from ordinalis.posterior.simulating.uniformity import EDGES, RANKS, Uniformity, counts_below
+from ordinalis.posterior.stages import stage_simulation
+from ordinalis.posterior.stages.membership import Membership
 from ordinalis.present.simulation_text import format_calibration
 from ordinalis.spec.arguments import require_whole
 from ordinalis.spec.samplers import NUTS, Gibbs
@@ -83,7 +83,7 @@ class Calibration:
 
     def plot(self, quantities: str | Sequence[str] | None = None) -> "Figure":
         """Return a figure of cumulative ranks less their expectation; by default the 12 worst."""
-        from ordinalis.present.simulation_plots import plot_ranks
+        from ordinalis.present.charts.simulation_plots import plot_ranks
 
         names = list(self.table["p_value"].nsmallest(_MOST_PANELS).index)
         names = names if quantities is None else as_list(quantities)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordinalis.data.answers import read_answers, read_scale
-from ordinalis.data.scales import Scale
+from ordinalis.data.levels.answers import read_answers, read_scale
+from ordinalis.data.levels.scales import Scale
 from ordinalis.data.values import listing
 from ordinalis.errors import DataError
 

@@ -8,8 +8,8 @@ import numpy as np
 from ordinalis.arrays import Floats
 from ordinalis.density.cuts import answer_counts
 from ordinalis.kernels.selection import mean_and_interval
-from ordinalis.posterior.cases import Cases
-from ordinalis.posterior.questions import chance_higher
+from ordinalis.posterior.answers.questions import chance_higher
+from ordinalis.posterior.core.cases import Cases
 from ordinalis.result import Fit
 from ordinalis.spec.cuts import cut_group
 

@@ -12,8 +12,8 @@ from scipy.sparse import csr_array
 
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.data.capacity import require_memory
-from ordinalis.data.cells import group_rows
 from ordinalis.data.design import Design
+from ordinalis.data.reduction.cells import group_rows
 from ordinalis.density.summands import distinct_rows
 from ordinalis.errors import FormulaError
 from ordinalis.inference.samples import Samples
@@ -22,7 +22,7 @@ from ordinalis.model import Model
 from ordinalis.posterior.diagnostics import diagnose
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.fitting import Plan
-from ordinalis.posterior.prior_cuts import cuts_of_shares, separated
+from ordinalis.posterior.simulating.prior_cuts import cuts_of_shares, separated
 from ordinalis.spec.priors import InducedDirichlet
 from ordinalis.spec.samplers import NUTS, Gibbs
 

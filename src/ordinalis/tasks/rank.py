@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordinalis.data.cells import Cells, read_cells
-from ordinalis.data.columns import as_labels
-from ordinalis.data.count_tables import melt_counts
 from ordinalis.data.design import Design, design_from_cells
-from ordinalis.data.tables import Tally, check_missing, tally
+from ordinalis.data.reading.tables import Tally, check_missing, tally
+from ordinalis.data.reduction.cells import Cells, read_cells
+from ordinalis.data.reduction.columns import as_labels
+from ordinalis.data.reduction.count_tables import melt_counts
 from ordinalis.data.values import as_list, listing
 from ordinalis.errors import DataError, FormulaError
 from ordinalis.model import SAMPLING, Model, require_known

@@ -9,27 +9,27 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats
-from ordinalis.data.knower_levels import Convention
-from ordinalis.data.stage_contrasts import child_notes, design_notes, usual_requests
-from ordinalis.data.stage_counts import Responses
-from ordinalis.data.stage_design import StageDesign
-from ordinalis.data.stage_reading import TrialColumns, find_requests
+from ordinalis.data.stages.contrasts import child_notes, design_notes, usual_requests
+from ordinalis.data.stages.counts import Responses
+from ordinalis.data.stages.design import StageDesign
+from ordinalis.data.stages.knower_levels import Convention
+from ordinalis.data.stages.reading import TrialColumns, find_requests
 from ordinalis.data.values import as_list
 from ordinalis.data.variables import Variable
 from ordinalis.files import FilePath
 from ordinalis.inference.convergence import compute_statistics
-from ordinalis.posterior.archive import texts
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import SUMMARY_COLUMNS, Draws, warn_if_failed
-from ordinalis.posterior.membership import Membership
-from ordinalis.posterior.storage import Saved, write_saved
-from ordinalis.posterior.stored_stages import pack_stages, unpack_stages
+from ordinalis.posterior.saving.archive import texts
+from ordinalis.posterior.saving.storage import Saved, write_saved
+from ordinalis.posterior.saving.stored_stages import pack_stages, unpack_stages
+from ordinalis.posterior.stages.membership import Membership
 from ordinalis.present.stage_text import format_stages, stage_sections
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from ordinalis.present.stage_plots import StagePlots
+    from ordinalis.present.charts.stage_plots import StagePlots
 
 _PLANNING_DRAWS = 1000
 
@@ -48,7 +48,7 @@ class StageFit:
         return format_stages(self.design, self.draws, self._sections, self.table)
 
     def _repr_html_(self) -> str:
-        from ordinalis.present.stage_report import stages_html
+        from ordinalis.present.pages.stage_report import stages_html
 
         return stages_html(self.design, self.draws, self._sections, self.table)
 
@@ -94,7 +94,7 @@ class StageFit:
 
         With many children, `stage_prob` is computed when read, and only for those selected.
         """
-        from ordinalis.posterior.stage_draws import with_stage_probabilities
+        from ordinalis.posterior.stages.draws import with_stage_probabilities
 
         return with_stage_probabilities(self._membership)
 
@@ -136,13 +136,13 @@ class StageFit:
     @property
     def plot(self) -> "StagePlots":
         """The plots: `.stages()`, `.base_rate()`, `.answers()` and `.stage_by()`."""
-        from ordinalis.present.stage_plots import StagePlots
+        from ordinalis.present.charts.stage_plots import StagePlots
 
         return StagePlots(self._membership, self._probabilities)
 
     def report(self, path: FilePath) -> None:
         """Write one offline HTML page: each child's stage, then plots, checks and methods."""
-        from ordinalis.present.stage_report import write_stage_report
+        from ordinalis.present.pages.stage_report import write_stage_report
 
         write_stage_report(path, self.design, self.draws, self._sections, self.table, self.plot)
 

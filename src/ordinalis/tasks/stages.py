@@ -5,9 +5,9 @@ from typing import Any
 
 from ordinalis.data.capacity import require_memory
 from ordinalis.data.identifiability import check_identifiability
-from ordinalis.data.knower_levels import Convention
-from ordinalis.data.stage_design import design_stages
-from ordinalis.data.stage_reading import TrialColumns, amounts_of
+from ordinalis.data.stages.design import design_stages
+from ordinalis.data.stages.knower_levels import Convention
+from ordinalis.data.stages.reading import TrialColumns, amounts_of
 from ordinalis.data.values import as_list, text_of
 from ordinalis.density.stages import stage_target
 from ordinalis.errors import FormulaError, IdentifiabilityError, OrdinalisError

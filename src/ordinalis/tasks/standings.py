@@ -8,9 +8,9 @@ import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.kernels.selection import TAIL, mean_and_interval
-from ordinalis.posterior.blocks import map_blocks
-from ordinalis.posterior.latent import Latent, padded
-from ordinalis.posterior.thinning import kept_draws
+from ordinalis.posterior.core.blocks import map_blocks
+from ordinalis.posterior.core.latent import Latent, padded
+from ordinalis.posterior.core.thinning import kept_draws
 from ordinalis.result import Fit
 from ordinalis.spec.cuts import PooledCuts
 

@@ -11,15 +11,20 @@ import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.conversions import probabilities_from_cuts
-from ordinalis.data.cells import Cells, group_rows
 from ordinalis.data.design import Design, design_from_cells
-from ordinalis.data.scales import Scale
+from ordinalis.data.levels.scales import Scale
+from ordinalis.data.reduction.cells import Cells, group_rows
 from ordinalis.data.values import listing
 from ordinalis.errors import OrdinalisError
-from ordinalis.posterior.assumed import checked_shares, find_element, population_of, read_parameters
-from ordinalis.posterior.cell_tables import column_keys, merged_cells
-from ordinalis.posterior.prior_cuts import cuts_of_shares
-from ordinalis.posterior.prior_draws import Values
+from ordinalis.posterior.core.cell_tables import column_keys, merged_cells
+from ordinalis.posterior.simulating.assumed import (
+    checked_shares,
+    find_element,
+    population_of,
+    read_parameters,
+)
+from ordinalis.posterior.simulating.prior_cuts import cuts_of_shares
+from ordinalis.posterior.simulating.prior_draws import Values
 from ordinalis.spec.cuts import cut_group
 from ordinalis.spec.model import ModelSpec
 

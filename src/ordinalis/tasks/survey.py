@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ordinalis.data.cells import Cells, read_cells
-from ordinalis.data.columns import as_labels
 from ordinalis.data.design import design_from_cells
-from ordinalis.data.scales import Scale
-from ordinalis.data.tables import Tally, check_missing, tally
+from ordinalis.data.levels.scales import Scale
+from ordinalis.data.reading.tables import Tally, check_missing, tally
+from ordinalis.data.reduction.cells import Cells, read_cells
+from ordinalis.data.reduction.columns import as_labels
 from ordinalis.data.values import as_list, listing, text_of
 from ordinalis.errors import DataError, FormulaError
 from ordinalis.model import SAMPLING, Model, require_known
-from ordinalis.posterior.comparisons import match_label
+from ordinalis.posterior.answers.comparisons import match_label
 from ordinalis.result import Fit
 from ordinalis.spec.arguments import require_choice, require_whole
 from ordinalis.spec.cuts import FreeCuts, SeparateCuts

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from ordinalis.arrays import Bools, Ints
-from ordinalis.data.factors import Numbers
 from ordinalis.data.identifiability.subject import Partition, Side, Subject
+from ordinalis.data.terms.factors import Numbers
 from ordinalis.spec.formula import Factor
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from ordinalis.arrays import Bools, Ints
 from ordinalis.data.design import Design
 from ordinalis.data.encoding import as_table
-from ordinalis.data.factors import Categories, positions
-from ordinalis.data.layout import Layout, Rows
-from ordinalis.data.linear import LinearEncoder
-from ordinalis.data.transforms import Table
+from ordinalis.data.terms.factors import Categories, positions
+from ordinalis.data.terms.layout import Layout, Rows
+from ordinalis.data.terms.linear import LinearEncoder
+from ordinalis.data.terms.transforms import Table
 from ordinalis.spec.cuts import SeparateCuts, cut_group, spacing
 from ordinalis.spec.priors import Fixed, Flat, Prior
 

@@ -14,8 +14,8 @@ from scipy.sparse import block_diag, csr_array, eye_array, hstack, vstack
 
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.data.design import Design
-from ordinalis.data.layout import Layout
 from ordinalis.data.means import column_means, judged_at_mean, level_columns
+from ordinalis.data.terms.layout import Layout
 from ordinalis.inference.gibbs.scope import require_scope, require_size
 from ordinalis.spec.priors import InducedDirichlet
 

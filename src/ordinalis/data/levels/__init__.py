@@ -1,0 +1,1 @@
+"""Answer scales: which levels there are, and their order."""

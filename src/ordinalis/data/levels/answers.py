@@ -1,0 +1,247 @@
+"""Place each value of a column on its ordered scale."""
+
+import math
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinalis.arrays import Ints
+from ordinalis.data.levels.ranges import Stretch, interval, stretches
+from ordinalis.data.levels.scales import (
+    Answer,
+    Scale,
+    infer_scale,
+    non_answers,
+    ordered_scale,
+    refuse_codes,
+)
+from ordinalis.data.levels.wordings import word_key
+from ordinalis.data.reading.provenance import value_codes
+from ordinalis.data.values import (
+    Missing,
+    as_list,
+    fold,
+    is_blank,
+    listing,
+    number_of,
+    numbered,
+    text_of,
+)
+from ordinalis.errors import DataError
+
+MAX_LEVELS = 20_000  # a continuous outcome has a level for each distinct value
+BLANK = -1  # in place of a level: the cell is empty
+LISTED = -2  # in place of a level: the value is listed in `missing`
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A column read as ordered answers. Rows without one hold BLANK or LISTED."""
+
+    scale: Scale
+    low: Ints
+    high: Ints  # equal to `low`, unless the answer is known only as a range
+
+
+def read_scale(
+    columns: pd.Series | Sequence[pd.Series], *, levels: Any = None, missing: Any = None
+) -> Scale:
+    """Return the one ordered scale of a column, or of several columns together."""
+    columns = [columns] if isinstance(columns, pd.Series) else list(columns)
+    name = ", ".join(str(column.name) for column in columns)
+    if levels is not None:
+        return _given_scale(levels, name)
+    seen: set[Answer] = set()
+    declared: list[list[str]] = []
+    codes: dict[str, float] = {}
+    for column in columns:
+        absent, own_codes = Missing.of(missing, str(column.name)), value_codes(column)
+        distinct = _distinct(column)[1]
+        seen.update(answer for answer in distinct if _absence(answer, absent, own_codes) is None)
+        if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
+            labels = dict.fromkeys(map(text_of, column.cat.categories))
+            declared.append([text for text in labels if _absence(text, absent, own_codes) is None])
+            codes |= own_codes
+    if not seen:
+        raise DataError(f"{name!r} holds no answers: every row is empty or listed in `missing`.")
+    if declared:
+        scale = _declared_scale(declared, seen, codes, name)
+    else:
+        scale = infer_scale(sorted(seen, key=str), name)
+    if len(scale.labels) < 2:
+        raise DataError(
+            f"{name!r} has only one level, {listing(scale.labels)}, and a scale needs two. "
+            "Give the whole scale in `levels` (--levels)."
+        )
+    _check_size(len(scale.labels), name)
+    return scale
+
+
+def read_answers(
+    column: pd.Series, *, levels: Any = None, missing: Any = None, scale: Scale | None = None
+) -> Answers:
+    """Read a column as answers on its own scale, or on one from `read_scale`."""
+    name = str(column.name)
+    scale = scale or read_scale(column, levels=levels, missing=missing)
+    absent, codes = Missing.of(missing, name), value_codes(column)
+    finder = _Finder(scale, codes)
+    which, distinct = _distinct(column)
+    places, outside = [], []
+    for answer in distinct:
+        place = finder.place(answer, name)
+        absence = _absence(answer, absent, codes)
+        if absence == LISTED or (absence == BLANK and place is None):
+            place = (absence, absence)
+        elif place is None:
+            outside.append(answer if isinstance(answer, str) else f"({', '.join(answer.ends)})")
+        places.append(place)
+    if outside:
+        raise DataError(
+            f"{name!r} holds {listing(sorted(outside))}, not among its levels "
+            f"({listing(scale.labels)}). Add to `levels` (--levels) what belongs on the scale, and "
+            "to `missing` (--missing) what means no answer."
+        )
+    low, high = np.array([*places, (BLANK, BLANK)], dtype=np.int32).T
+    return Answers(scale, low[which], high[which])
+
+
+def _distinct(column: pd.Series) -> tuple[Ints, list[Answer]]:
+    """Return each row's index among the distinct answers (-1 where empty), and those."""
+    try:
+        which, values = pd.factorize(column)
+    except (TypeError, NotImplementedError):  # lists cannot be hashed
+        cells = [tuple(cell) if pd.api.types.is_list_like(cell) else cell for cell in column]
+        which, values = pd.factorize(pd.Series(cells, dtype=object))
+    _check_size(len(values) // 2, str(column.name), len(values))  # ranges and codes are no levels
+    return which, [_answer(value, str(column.name)) for value in np.asarray(values)]
+
+
+def _answer(value: Any, name: str) -> Answer:
+    if not isinstance(value, tuple):
+        return text_of(value)
+    ends = [fold(text_of(end)) for end in value]
+    if len(ends) > 2:
+        raise DataError(f"{name!r} holds ({listing(value)}). Write a range as (lowest, highest).")
+    if len(ends) < 2 or ends[0] == ends[1]:
+        return text_of(value[0]) if value else ""
+    start, end = (None if text in ("", "inf", "-inf") else text for text in ends)
+    return Stretch(start, end) if start or end else ""
+
+
+def _absence(answer: Answer, missing: Missing, codes: Mapping[str, float]) -> int | None:
+    if isinstance(answer, Stretch):
+        return None
+    if answer and missing.covers(answer, codes.get(answer)):
+        return LISTED
+    return BLANK if is_blank(answer) else None
+
+
+def _check_size(levels: int, name: str, distinct: int | None = None) -> None:
+    if levels > MAX_LEVELS:
+        raise DataError(
+            f"{name!r} has {distinct or levels:,} distinct values, and the limit is "
+            f"{MAX_LEVELS:,} levels. Is it an identifier? If it is a measurement, round it."
+        )
+
+
+def _given_scale(levels: Any, name: str) -> Scale:
+    if isinstance(levels, Mapping):
+        raise DataError("`levels` can be a dict by group only with SeparateCuts. Pass one list.")
+    labels = [text_of(level) for level in as_list(levels)]
+    if isinstance(levels, Set) or len(labels) < 2 or "" in labels:
+        raise DataError(
+            f"`levels` must list two or more levels of {name!r}, lowest to highest, such as "
+            f"[1, 2, 3, 4, 5]; got {levels!r}."
+        )
+    _check_size(len(labels), name)
+    numbers = [number_of(label) for label in labels]
+    labels = [text if n is None else text_of(n) for text, n in zip(labels, numbers, strict=True)]
+    if len(repeated := pd.Index(labels)[pd.Index(labels).duplicated()]):
+        raise DataError(f"`levels` lists {listing(repeated)} more than once.")
+    return ordered_scale(labels, "as given", {})
+
+
+def _declared_scale(
+    declared: list[list[str]], seen: set[Answer], codes: dict[str, float], name: str
+) -> Scale:
+    labels = max(declared, key=len)
+    for other in declared:
+        if other != labels and [label for label in labels if label in other] != other:
+            raise DataError(
+                f"The categories of {name!r} differ: {listing(labels)} against {listing(other)}. "
+                "Give one scale in `levels` (--levels)."
+            )
+    if codes:
+        # Files label their codes for no answer too, whether or not anyone gave them.
+        stray = non_answers(labels, {label: codes[label] for label in labels if label in codes})
+        labels = [label for label in labels if label in seen or label not in stray]
+        refuse_codes(labels, {label: codes[label] for label in labels if label in codes}, name)
+    return ordered_scale(labels, "value labels" if codes else "order of the categories", codes)
+
+
+class _Finder:
+    """Looks up answers on a scale: by their text, then loosely, then as a range."""
+
+    def __init__(self, scale: Scale, codes: Mapping[str, float]) -> None:
+        self.codes = codes
+        self.exact = {label: level for level, label in enumerate(scale.labels)}
+        self.size = len(scale.labels)
+        self.loose: dict[str | float, int | None] = {}  # None where two levels share a key
+        self.limits = np.full((self.size, 2), math.nan)
+        for level, label in enumerate(scale.labels):
+            keys = self._keys(label)
+            for key in keys:
+                self.loose[key] = level if self.loose.get(key, level) == level else None
+            band = next(filter(None, map(interval, stretches(label))), None)
+            self.limits[level] = band or next((k for k in keys if isinstance(k, float)), math.nan)
+
+    def _keys(self, text: str) -> list[str | float]:
+        if (number := number_of(text)) is not None:
+            return [number]
+        keys: list[str | float] = [fold(text)]
+        if not any(character.isdigit() for character in text):
+            keys.append("words " + word_key(text))
+        if (parts := numbered(text)) and not any(map(interval, stretches(text))):
+            keys += ["words " + word_key(parts[1]), parts[0]]
+        return keys + ([float(self.codes[text])] if text in self.codes else [])
+
+    def level(self, text: str) -> int | None:
+        if text in self.exact:
+            return self.exact[text]
+        levels = (self.loose.get(key) for key in self._keys(text))
+        return next((level for level in levels if level is not None), None)
+
+    def place(self, answer: Answer, name: str) -> tuple[int, int] | None:
+        """Return the lowest and highest level that the answer allows."""
+        if isinstance(answer, str) and (level := self.level(answer)) is not None:
+            return level, level
+        for stretch in stretches(answer) if isinstance(answer, str) else [answer]:
+            if covered := self._covered(stretch):
+                if covered[-1] - covered[0] >= (2 if stretch.either else len(covered)):
+                    raise DataError(
+                        f"{name!r} holds {answer!r}, whose levels are not neighbours. Write it as "
+                        "a range such as '2 to 4', or list it in `missing` (--missing)."
+                    )
+                return covered[0], covered[-1]
+        return None
+
+    def _covered(self, stretch: Stretch) -> Sequence[int]:
+        ends = [level for end in stretch.ends if (level := self.level(end)) is not None]
+        limits = interval(stretch)
+        if limits and not np.isnan(self.limits).any():
+            # By number, so that "at least 4" means the same when lower is better.
+            numbers = [float(end) for end in stretch.ends]
+            if min(numbers) < self.limits.min() or max(numbers) > self.limits.max():
+                return []
+            inside = (self.limits[:, 1] >= limits[0]) & (self.limits[:, 0] <= limits[1])
+            return np.flatnonzero(inside).tolist()
+        if len(ends) < len(stretch.ends):
+            return []
+        if stretch.end is None:
+            return range(ends[0] + stretch.strict, self.size)
+        if stretch.start is None:
+            return range(ends[0] + 1 - stretch.strict)
+        return range(min(ends), max(ends) + 1)

@@ -1,0 +1,1 @@
+"""Trials, and the design of a model of latent stages."""

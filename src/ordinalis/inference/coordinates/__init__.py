@@ -1,0 +1,1 @@
+"""Changes of variables that make a posterior nearly a standard normal."""

@@ -1,0 +1,107 @@
+"""The search for a typical point of a posterior, and for the rescaling of its effects there.
+
+The joint mode has every group sd at 0. In rescaled coordinates the Jacobian supplies Laplace's
+determinant, so alternating between the two kinds of coordinate finds the marginal mode.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from ordinalis.arrays import Floats
+from ordinalis.density.target import Target
+from ordinalis.inference.coordinates.conditional import PopulationPriors
+from ordinalis.inference.coordinates.rescaling import rescaling_map
+from ordinalis.inference.coordinates.shares import ShareMaps
+from ordinalis.inference.coordinates.smoothing import Smoothed, standard_offsets
+from ordinalis.inference.curvature import Curvature, Root, Structure
+from ordinalis.inference.mode import maximise
+from ordinalis.kernels.program import Program, from_lanes, to_lanes
+
+_TOLERANCE = 0.2  # posterior sds
+_MOST_ROUNDS = 12
+_PATIENCE = 2  # rounds that fall short of the best
+_FIRST_SPREAD = 0.2  # of each effect, before anything is known of it
+
+
+_Round = tuple[Smoothed, Curvature]  # a rescaled density, and its mode in the hyperparameters
+
+
+class _Search:
+    """Alternates between the hyperparameters and all else, averaging over `standard` offsets."""
+
+    def __init__(
+        self, target: Target, density: Program, latent: Structure, standard: Floats
+    ) -> None:
+        self.target, self.density, self.latent, self.standard = target, density, latent, standard
+        self.priors = PopulationPriors(target)
+        self.shares = None if target.shares is None else ShareMaps(target, target.shares)
+
+    def _rescaled(self, mode: Curvature, offsets: Floats, centre: Floats) -> Smoothed:
+        rescaled, shares = Smoothed(self.density, self.standard), self.shares
+        if shares is not None:
+            rescaled = rescaled.through(shares.of_groups(mode, offsets))
+        if self.target.populations:
+            if shares is not None:  # the effects' map must see the shares as they now are
+                is_share = np.isin(np.arange(self.density.size), shares.index)
+                mixed = Smoothed(rescaled.program, np.where(is_share, self.standard, offsets))
+                mode = Curvature(mixed, mode.point * ~is_share, self.latent)
+            rescaled = rescaled.through(rescaling_map(self.target, mode, self.priors))
+        return rescaled if shares is None else rescaled.through(shares.of_base(centre))
+
+    def rounds(self) -> Iterator[_Round]:
+        """Yield the result of each round, until they settle or fail."""
+        hyper, size, is_averaged = self.target.hyper, self.density.size, len(self.standard) > 1
+        point, offsets = self.target.start, _FIRST_SPREAD * self.standard
+        for done in range(_MOST_ROUNDS):
+            # An average moves with every round, so there is no use in climbing it to the top.
+            steps = 15 if not is_averaged else 3 if done else 6
+            mode = maximise(Smoothed(self.density, offsets), point, self.latent, _TOLERANCE, steps)
+            centre = np.where(self.target.effects, 0.0, mode.point)
+            rescaled = self._rescaled(mode, offsets, centre)
+            found = maximise(
+                rescaled, centre, Structure(size, hyper), _TOLERANCE / 2, min(steps, 6)
+            )
+            if not np.isfinite(found.value + found.response.sum()):
+                return
+            yield rescaled, found
+            moved = (found.point - centre)[hyper]
+            climb = Root(mode).times(mode.gradient[None], transposed=True)
+            settled = (
+                moved @ found.among(hyper) @ moved < 0.5 and (climb**2).sum() < 1 + size / 1000
+            )
+            if settled and (done or not is_averaged):
+                return
+            lanes = rescaled.program.innermost(to_lanes(found.point + self.standard))
+            spread = from_lanes(lanes)[: len(self.standard)]
+            point = spread.mean(axis=0)
+            offsets = spread - point
+
+
+def _best(rounds: Iterator[_Round]) -> _Round | None:
+    """Return the round that finds the most mass. Where the normal fits badly, later ones drift."""
+    best = next(rounds, None)
+    while best is not None:
+        bar = best[1].value - _TOLERANCE
+        better = next((each for each in islice(rounds, _PATIENCE) if each[1].value > bar), None)
+        if better is None:
+            break
+        best = better
+    return best
+
+
+def rescale(target: Target, density: Program, rng: np.random.Generator) -> tuple[Smoothed, Floats]:
+    """Return the density in rescaled coordinates, and a point near its centre."""
+    size = density.size
+    latent = Structure.of(size, target.blocks, target.hyper, target.standard)
+    effects, unaveraged = target.effects, np.zeros((1, size))
+    # A scale that varies makes the joint mode a spike, however few the effects are.
+    spiky = target.scales.size > 0 or any(each.on_scale for each in target.populations)
+    averaged = effects & (spiky | (latent.probe >= len(latent.dense)))
+    if effects.any():
+        # An average fails where some of its points lie behind a wall.
+        for standard in (standard_offsets(size, np.flatnonzero(averaged), rng), unaveraged):
+            if best := _best(_Search(target, density, latent, standard).rounds()):
+                return best[0], best[1].point
+    return Smoothed(density, unaveraged), maximise(density, target.start, latent, _TOLERANCE).point

@@ -1,0 +1,1 @@
+"""Predictions, contrasts and odds, in the user's terms."""

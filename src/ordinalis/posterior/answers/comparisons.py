@@ -1,0 +1,59 @@
+"""Which values of a column are compared: those that the user names, or else the usual ones."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinalis.data.design import Design
+from ordinalis.data.terms.factors import Categories, labelled
+from ordinalis.data.values import fold, text_of
+from ordinalis.spec.expressions import Name
+
+
+def match_label(value: Any, labels: Sequence[str]) -> str | None:
+    """Return the label that a value spells: exactly, or as the only one alike but for case."""
+    if (text := text_of(value)) in labels:
+        return text
+    alike = [label for label in labels if fold(label) == fold(text)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def ordered_values(design: Design, column: str) -> list[Any] | None:
+    """Return the values of a column that the model reads as labels, reference first."""
+    values, encoding = design.cells.table[column], design.encoding
+    for encoder in encoding.encoders:
+        for term in encoder.layout.monotonic:
+            if term.column == column:
+                return list(term.levels)
+        for factor in encoder.fixed.factors.values():
+            if isinstance(factor, Categories) and factor.expression == Name(column):
+                others = list(factor.levels)
+                return [others.pop(factor.reference), *others]
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return list(labelled(values.array).categories)
+    return None
+
+
+def quantiles_of(design: Design, column: str, shares: list[float]) -> list[float]:
+    """Return values of a numeric column that occur in the data, respecting counts."""
+    values, count = design.cells.table[column].to_numpy(), design.cells.count
+    return np.quantile(values, shares, weights=count, method="inverted_cdf").tolist()
+
+
+def default_values(design: Design, column: str) -> tuple[list[Any], Any]:
+    """Return values and their reference: other levels and the first, or the outer quartiles."""
+    if (labels := ordered_values(design, column)) is not None:
+        return labels[1:], labels[0]
+    least, lower, upper, most = quantiles_of(design, column, [0, 0.25, 0.75, 1])
+    return ([upper], lower) if upper > lower else ([most], least)
+
+
+def comparison_name(column: str, value: Any, versus: Any) -> str:
+    """Return a name such as "temp: warm vs cold"."""
+    pair = value, versus
+    # Numbers are shortened, unless that would hide their difference.
+    if all(isinstance(each, float) for each in pair) and abs(value - versus) > 1e-3 * abs(value):
+        pair = float(f"{value:.6g}"), float(f"{versus:.6g}")
+    return f"{column}: {text_of(pair[0])} vs {text_of(pair[1])}"

@@ -1,0 +1,121 @@
+"""The averages that a report leads with, each computed within a bounded amount of work."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinalis.arrays import Floats, Ints
+from ordinalis.data.design import Design
+from ordinalis.data.values import text_of
+from ordinalis.posterior.answers.strata import Strata
+from ordinalis.posterior.core.cases import Cases
+from ordinalis.posterior.core.cell_tables import distinct_table
+from ordinalis.posterior.core.latent import Latent
+from ordinalis.posterior.core.thinning import sample_rows, thinned
+from ordinalis.posterior.draws import Draws
+from ordinalis.spec.cuts import middle_cut
+
+_WORK = 1e7  # rows x draws x cuts, for one call
+_MOST_ROWS = 6000  # over all the values of one column
+_FEWEST_ROWS = 100  # for each value
+_MOST_SORTED = 200_000
+_FEWEST_DRAWS = 200
+_SCREENING_DRAWS = 64
+
+
+class Headlines:
+    """Averages over the answers of one stratum, which share a scale.
+
+    `fewest_rows` and `fewest_draws` record the smallest samples that had to stand for the whole.
+    """
+
+    def __init__(self, design: Design, draws: Draws, strata: Strata, stratum: int) -> None:
+        self.design, self.draws, self.bands = design, draws, strata.bands[stratum]
+        own = strata.of_cell == stratum
+        self._table, self._count = design.cells.table[own], design.cells.count[own]
+        self._low = design.cells.low[own]
+        self.fewest_rows: int | None = None
+        self.fewest_draws: int | None = None
+
+    def threshold(self) -> int:
+        """Return the level from which an answer counts as high.
+
+        That is the upper half of the scale; or the most even split, where the scale is long or
+        that half holds under a tenth of the answers or over nine tenths.
+        """
+        size = len(self.bands.scale.labels)
+        below = np.bincount(self._low, self._count, size).cumsum()[:-1] / self._count.sum()
+        half = (size + 1) // 2
+        if size == len(self.bands.labels) and 0.1 <= below[half - 1] <= 0.9:
+            return half
+        return int(np.abs(below - 0.5).argmin()) + 1
+
+    def present(self, column: str) -> set[str]:
+        """Return the labels of a column that occur among these answers."""
+        return set(map(text_of, self._table[column].unique()))
+
+    def shares(self) -> Floats:
+        """Return the share of each band of the scale, as (bands, draws)."""
+        return np.add.reduceat(self._averages({}, 1, None)[0], self.bands.starts)
+
+    def at(self, column: str, values: Sequence[Any], score: Floats) -> Floats:
+        """Return (values, draws): the mean of the levels' `score`, with every row at each value."""
+        return self._averages({column: values}, len(values), score)[:, 0]
+
+    def extremes(self, column: str, values: Sequence[Any], each: int) -> list[Any]:
+        """Return the values that give the highest and lowest mean answers in one common row."""
+        if len(values) <= 2 * each:
+            return list(values)
+        row = self._table.iloc[np.full(len(values), self._count.argmax())].copy()
+        row[column] = values
+        draws = max(_SCREENING_DRAWS, int(_WORK / (len(values) * len(self.bands.of_level))))
+        cases = Cases.of_table(thinned(self.design, self.draws, draws), row)
+        score, means = np.array(self.bands.scale.scores), np.empty(len(values))
+        for rows, found in cases.map(lambda _, latent: latent.expectation(score).mean(axis=1)):
+            means[rows] = found
+        order = np.argsort(means, kind="stable")
+        return [values[k] for k in (*order[:each], *order[-each:])]
+
+    def _averages(self, setting: dict[str, Any], size: int, score: Floats | None) -> Floats:
+        table, count = distinct_table(self._table.drop(columns=list(setting)), self._count)
+        cuts = len(self.bands.scale.labels) - 1
+        if score is not None and self.design.spec.family == "cumulative":
+            cuts = max(1, int(np.count_nonzero(np.diff(score))))
+        room = min(_MOST_ROWS, _WORK / (cuts * _FEWEST_DRAWS)) / size
+        if len(count) > (most := max(int(room), _FEWEST_ROWS)):
+            table, count = self._by_height(table, count, setting)
+            self.fewest_rows = min(most, self.fewest_rows or most)
+        rows, weight = sample_rows(count, most)
+        draws = max(_FEWEST_DRAWS, int(_WORK / (size * len(rows) * cuts)) // 100 * 100)
+        if draws < self.draws.total:
+            self.fewest_draws = min(draws, self.fewest_draws or draws)
+
+        stacked: pd.DataFrame = table.iloc[np.tile(rows, size)].reset_index(drop=True)
+        for column, values in setting.items():
+            stacked[column] = np.repeat(values, len(rows))
+        cases = Cases.of_table(thinned(self.design, self.draws, draws), stacked)
+        parts = np.arange(len(stacked)).reshape(size, -1)
+        return np.array([cases.total(part, weight, score) for part in parts])
+
+    def _by_height(
+        self, table: pd.DataFrame, count: Floats, setting: dict[str, Any]
+    ) -> tuple[pd.DataFrame, Floats]:
+        """Sort rows by how high their answers tend to be.
+
+        An even sample of sorted rows then has an error far below the posterior's own, where a
+        random one would have more.
+        """
+        rows, weight = sample_rows(count, _MOST_SORTED)
+        table = table.iloc[rows]
+        reference = {column: values[0] for column, values in setting.items()}
+        whole = pd.DataFrame({**table, **reference}, index=table.index)
+        cases = Cases.of_table(thinned(self.design, self.draws, _SCREENING_DRAWS), whole)
+
+        def above_middle(_: Ints, latent: Latent) -> Floats:
+            middle = latent.cuts[:, middle_cut(latent.levels)][latent.cut_set]
+            return ((latent.location - middle) * latent.sharpness).mean(axis=1)
+
+        order = np.concatenate([found for _, found in cases.map(above_middle, depth=1)]).argsort()
+        return table.iloc[order], weight[order]

@@ -1,0 +1,106 @@
+"""Predictions for rows: a table of estimates, or all their draws."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ordinalis.arrays import Floats, Ints
+from ordinalis.data.design import Design
+from ordinalis.errors import DataError, OrdinalisError
+from ordinalis.kernels.selection import mean_and_interval
+from ordinalis.posterior.answers.questions import Question
+from ordinalis.posterior.core.cases import Cases, Groups, require_groups
+from ordinalis.posterior.core.cell_tables import distinct_table
+from ordinalis.posterior.core.latent import Latent
+from ordinalis.posterior.core.parameters import Parameters
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MAX_DRAWN = 250_000_000  # values in one array of draws: 2 GB
+MAX_LINES = 50_000_000  # of one table of predictions: about 2 GB
+ESTIMATES = ("mean", "lower", "upper")
+_RESERVED = ("chain", "draw", "row", "level", "quantity", *ESTIMATES)
+
+
+def labelled_draws(
+    values: Floats, chains: int, labels: Mapping[str, Any], name: str
+) -> "xr.DataArray":
+    """Return values of shape (*labels, samples) with `chain` and `draw` first."""
+    import xarray as xr
+
+    split = np.moveaxis(values.reshape(*values.shape[:-1], chains, -1), (-2, -1), (0, 1))
+    coords = {"chain": np.arange(chains), "draw": np.arange(split.shape[1]), **labels}
+    return xr.DataArray(split, coords, list(coords), name)
+
+
+class Prediction:
+    """One question about some rows. Without `new`, they are the distinct rows of the data."""
+
+    def __init__(
+        self,
+        design: Design,
+        parameters: Parameters,
+        new: Any,
+        groups: Groups,
+        options: Mapping[str, Any],
+    ) -> None:
+        question = Question.asked(options, ("mean",))
+        require_groups(groups)
+        self.shown = pd.DataFrame()
+        if new is None:
+            columns = design.encoding.needed_columns(ignore_groups=groups != "fitted")
+            new = distinct_table(design.cells.table[list(columns)], design.cells.count)[0]
+            self.shown = new.rename(columns={name: f"{name}_" for name in _RESERVED})
+        self.question, self.cases = question, Cases.of_table(parameters, new, groups)
+        if not self.cases.size:
+            raise DataError("The table is empty: it has no rows to predict.")
+        self.labels = question.labels(design.encoding.levels)
+        self._parts = self.cases.by_scale(np.arange(self.cases.size))
+
+    def _gather(self, reduce: Callable[[Floats], Floats], size: int) -> Floats:
+        cases, question = self.cases, self.question
+        # By identity, since hashing a scale of many levels takes as long as a block.
+        known = {scale: question.scores(scale) for scale in map(cases.scale_of, self._parts)}
+        scores = {id(scale): known.get(scale, []) for scale in cases.encoding.scales}
+
+        def work(rows: Ints, latent: Latent) -> Floats:
+            scale = cases.scale_of(rows)
+            return reduce(question.of_rows(latent, scale, scores[id(scale)]))
+
+        return cases.gather(work, size, None if question.by_level else len(self.labels))
+
+    def table(self) -> pd.DataFrame:
+        """Return a line for each row and quantity, less the levels that a row's scale lacks."""
+        shape, samples = (self.cases.size, len(self.labels)), self.cases.parameters.samples
+        if shape[0] * shape[1] > MAX_LINES:
+            raise OrdinalisError(
+                f"{shape[0]:,} rows x {shape[1]:,} levels is past the limit of {MAX_LINES:,} lines "
+                'of predictions. Predict fewer rows at a time, or ask for of="mean", a quantile '
+                "or at_least."
+            )
+        estimates = self._gather(lambda draws: mean_and_interval(draws, samples), len(ESTIMATES))
+        present = np.full(shape, not self.question.by_level)
+        for rows in self._parts if self.question.by_level else ():
+            present[rows[:, None], self.cases.level_positions(rows)] = True
+        row, label = np.nonzero(present)
+        shown = {name: column.array.take(row) for name, column in self.shown.items()}
+        names = pd.Categorical.from_codes(label, self.labels, ordered=True)
+        columns = {"row": row, **shown, self.question.dimension: names}
+        return pd.DataFrame(columns | dict(zip(ESTIMATES, estimates[present].T, strict=True)))
+
+    def draws(self, chains: int) -> "xr.DataArray":
+        """Return every draw, as (chain, draw, row, level or quantity)."""
+        rows, samples = self.cases.size, self.cases.parameters.samples
+        if rows * (each := len(self.labels) * samples) > MAX_DRAWN:
+            raise OrdinalisError(
+                f"The draws of {rows:,} rows would take {rows * each * 8 / 1e9:,.1f} GB, past the "
+                f"limit of {MAX_DRAWN * 8 / 1e9:g} GB. Pass at most {MAX_DRAWN // each:,} rows at "
+                "a time, or use predict, which keeps only means and intervals."
+            )
+        values = self._gather(lambda draws: draws[..., :samples], samples)
+        labels = {"row": np.arange(rows), self.question.dimension: np.array(self.labels, object)}
+        shown = {name: ("row", column.to_numpy()) for name, column in self.shown.items()}
+        return labelled_draws(values, chains, labels, "prediction").assign_coords(shown)

@@ -1,0 +1,1 @@
+"""Leave-one-out, prior sensitivity and the check of shared cuts."""

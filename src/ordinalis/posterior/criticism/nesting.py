@@ -1,0 +1,91 @@
+"""Whether one model is a special case of another, on the same answers."""
+
+import numpy as np
+from scipy.sparse import csr_array, hstack
+from scipy.sparse.linalg import LinearOperator, lsmr
+
+from ordinalis.arrays import Ints
+from ordinalis.data.design import Design
+from ordinalis.data.encoding import Encoded
+from ordinalis.data.terms.layout import Rows
+from ordinalis.errors import OrdinalisError
+from ordinalis.posterior.criticism.pairing import NamedCells, match_cells
+from ordinalis.spec.cuts import spacing
+from ordinalis.words import listed
+
+_BY_FREEDOM = ("equidistant", "symmetric", "free")
+_OUTSIDE = 1e-5  # the share of a column's length that rounding cannot explain
+
+
+def _not_nested(reason: str) -> OrdinalisError:
+    return OrdinalisError(
+        f"A likelihood-ratio test needs one model to be a special case of the other, but {reason}. "
+        "Compare their .aic instead."
+    )
+
+
+def _indicators(code: Ints) -> csr_array:
+    return csr_array((np.ones(len(code)), (np.arange(len(code)), code)))
+
+
+def _columns(rows: Rows, *codes: Ints) -> csr_array:
+    return csr_array(hstack([rows.fixed, *map(_indicators, (*rows.rank, *codes))]))
+
+
+def _parts(rows: Design | Encoded) -> dict[str, csr_array]:
+    """Return the columns on which each part of the model can depend."""
+    return {
+        "location": _columns(rows.location, rows.cut_group),
+        "scale": _columns(rows.scale),
+        "cuts": _columns(rows.varying, rows.cut_group),
+    }
+
+
+def _standardised(matrix: csr_array) -> LinearOperator:
+    rows, width = matrix.shape
+    mean = matrix.sum(axis=0) / rows
+    squares = np.bincount(matrix.indices, (matrix.data - mean[matrix.indices]) ** 2, width)
+    norm = np.sqrt(squares + (rows - np.bincount(matrix.indices, minlength=width)) * mean**2)
+    unit = np.divide(1, norm, out=np.zeros(width), where=norm > 0)
+    return LinearOperator(
+        matrix.shape,
+        lambda x: matrix @ (x * unit) - mean @ (x * unit),
+        lambda y: (y @ matrix - mean * y.sum()) * unit,
+        dtype=float,
+    )
+
+
+def _spans(outer: csr_array, inner: csr_array) -> bool:
+    """Return whether a constant and `outer` can form a random mixture of `inner`, and so all."""
+    mixture = _standardised(inner) @ np.random.default_rng(0).uniform(1, 2, inner.shape[1])
+    left = np.linalg.norm(mixture)
+    if left and outer.shape[1]:
+        limits = {"atol": 1e-12, "btol": 1e-9, "conlim": 0, "maxiter": 20 * outer.shape[1] + 100}
+        left = lsmr(_standardised(outer), mixture, **limits)[3]
+    return bool(left <= _OUTSIDE * np.linalg.norm(mixture))
+
+
+def require_nested(smaller: Design, larger: Design, gain: float, extra: int) -> None:
+    """Raise if the data differ, or if `smaller` is plainly no special case of `larger`.
+
+    `larger` has `extra` more parameters, and a log likelihood that is higher by `gain`.
+    """
+    match_cells(
+        NamedCells.of_design("The smaller fit", smaller), NamedCells.of_design("the larger", larger)
+    )
+    small, large = smaller.spec, larger.spec
+    for name in ("link", "family"):
+        if getattr(small, name) != getattr(large, name):
+            raise _not_nested(f"each has its own {name}")
+    if not extra:
+        raise _not_nested("they have the same number of parameters")
+    if absent := [repr(c) for c in smaller.cells.table.columns if c not in larger.cells.table]:
+        raise _not_nested(f"only the smaller model uses {listed(absent)}")
+    if _BY_FREEDOM.index(spacing(small.cuts)) > _BY_FREEDOM.index(spacing(large.cuts)):
+        raise _not_nested("the smaller model's cuts are spaced more freely")
+    inner, outer = _parts(smaller.encoding.encode(larger.cells.table)), _parts(larger)
+    for part in inner:
+        if not _spans(outer[part], inner[part]):
+            raise _not_nested(f"the larger model's terms cannot form the smaller one's {part}")
+    if gain < -1e-6:
+        raise _not_nested("the smaller model fits better")

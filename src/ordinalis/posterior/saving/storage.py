@@ -1,0 +1,162 @@
+"""Saved results of any kind: draws with their checks, plus that kind's own JSON and arrays."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, get_args
+
+import numpy as np
+
+from ordinalis.data.variables import Variable
+from ordinalis.files import FilePath
+from ordinalis.inference.convergence import Statistics
+from ordinalis.inference.samples import Samples, Trajectories
+from ordinalis.posterior.diagnostics import Diagnosis, Kind, Problem
+from ordinalis.posterior.draws import Draws
+from ordinalis.posterior.saving.archive import (
+    expect,
+    explaining_damage,
+    require,
+    texts,
+    write_archive,
+)
+
+_PER_DRAW = ("log_density", "energy", "acceptance", "steps", "diverging", "saturated")
+
+
+@dataclass(frozen=True)
+class Saved:
+    """The contents of a file. `kind` tells `od.load` what to build from them."""
+
+    kind: str
+    details: Mapping[str, Any]  # anything that JSON holds
+    arrays: Mapping[str, Any]  # of numbers or booleans, under names of ours, never the user's
+    draws: Draws
+
+
+def write_saved(path: FilePath, saved: Saved) -> None:
+    """Write `saved` atomically."""
+    arrays = {f"data/{name}": array for name, array in saved.arrays.items()}
+    draws = _pack_draws(saved.draws, arrays)
+    write_archive(path, {"kind": saved.kind, "details": saved.details, "draws": draws}, arrays)
+
+
+def unpack_saved(path: FilePath, document: Mapping[str, Any], arrays: Mapping[str, Any]) -> Saved:
+    """Verify the contents of the archive at `path`."""
+    own = _under("data/", arrays)
+    with explaining_damage(path):
+        draws = _unpack_draws(document["draws"], arrays)
+        return Saved(expect(document["kind"], str), expect(document["details"], dict), own, draws)
+
+
+def bundle(kind: str, details: Mapping[str, Any], parts: Sequence[Saved]) -> Saved:
+    """Join the contents of several results, each with its own draws, for one file."""
+    entries = []
+    arrays: dict[str, Any] = {}
+    for number, part in enumerate(parts):
+        own = {f"data/{name}": array for name, array in part.arrays.items()}
+        # The first part's draws are those of the file.
+        draws = _pack_draws(part.draws, own) if number else None
+        entries.append({"kind": part.kind, "details": part.details, "draws": draws})
+        arrays |= {f"{number}/{name}": array for name, array in own.items()}
+    return Saved(kind, {**details, "parts": entries}, arrays, parts[0].draws)
+
+
+def unbundle(saved: Saved) -> list[Saved]:
+    """Return the parts that `bundle` joined."""
+    parts = []
+    for number, entry in enumerate(expect(saved.details["parts"], list)):
+        own = _under(f"{number}/", saved.arrays)
+        draws = _unpack_draws(entry["draws"], own) if number else saved.draws
+        parts.append(Saved(entry["kind"], entry["details"], _under("data/", own), draws))
+    return parts
+
+
+def _under(folder: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    return {name.removeprefix(folder): a for name, a in arrays.items() if name.startswith(folder)}
+
+
+def _pack_draws(draws: Draws, arrays: dict[str, Any]) -> dict[str, Any]:
+    """Add the arrays of `draws` to `arrays`, and return the rest as JSON."""
+    samples, diagnosis = draws.samples, draws.diagnosis
+    # Arrays go by number, since a variable's name holds the name of a user's column.
+    for number, variable in enumerate(draws.variables):
+        arrays[f"draws/{number}"] = samples.values[variable.name]
+        if variable.constant is not None:
+            arrays[f"constant/{number}"] = np.asarray(variable.constant)
+        if variable.name in diagnosis.statistics:
+            arrays[f"statistics/{number}"] = np.array(diagnosis.statistics[variable.name])
+    tuning = None
+    if (record := samples.trajectories) is not None:
+        arrays |= {f"trajectories/{name}": getattr(record, name) for name in _PER_DRAW}
+        tuning = {
+            "step_size": float(record.step_size),
+            "target_accept": float(record.target_accept),
+        }
+    return {
+        "variables": [
+            {"name": v.name, "dims": v.dims, "labels": v.labels, "role": v.role}
+            for v in draws.variables
+        ],
+        "method": samples.method,
+        "seed": samples.seed,
+        "warmup": samples.warmup,
+        "trajectories": tuning,
+        "problems": [asdict(problem) for problem in diagnosis.problems],
+        "divergences": diagnosis.divergences,
+        "r_hat": diagnosis.r_hat if math.isfinite(diagnosis.r_hat) else None,
+        "ess": diagnosis.ess if math.isfinite(diagnosis.ess) else None,
+    }
+
+
+def _unpack_draws(stored: Mapping[str, Any], arrays: Mapping[str, Any]) -> Draws:
+    run = arrays["draws/0"].shape[-2:]
+    require(len(run) == 2 and min(run) > 0 and stored["variables"], "it holds no draws")
+    variables, values, statistics = [], {}, {}
+    for number, entry in enumerate(stored["variables"]):
+        variable = _unpack_variable(entry, arrays.get(f"constant/{number}"))
+        name, array = variable.name, arrays[f"draws/{number}"]
+        fits = array.shape == (*variable.shape, *run) and array.dtype.kind == "f"
+        require(fits and name not in values, f"the draws of {name!r} do not match their labels")
+        variables.append(variable)
+        values[name] = array
+        if variable.role != "derived":
+            table = arrays[f"statistics/{number}"]
+            fits = table.shape == (len(Statistics._fields), math.prod(variable.shape))
+            require(fits, f"the statistics of {name!r} do not match its draws")
+            statistics[name] = Statistics(*table)
+
+    record = None
+    if (tuning := stored["trajectories"]) is not None:
+        per_draw = {name: arrays[f"trajectories/{name}"] for name in _PER_DRAW}
+        require(all(a.shape == run for a in per_draw.values()), "the sampler's record is misshapen")
+        record = Trajectories(
+            **per_draw,
+            step_size=float(tuning["step_size"]),
+            target_accept=float(tuning["target_accept"]),
+        )
+    seed, warmup = expect(stored["seed"], int), expect(stored["warmup"], int)
+    samples = Samples(values, expect(stored["method"], str), seed, warmup, record)
+    r_hat, ess = (math.nan if stored[k] is None else float(stored[k]) for k in ("r_hat", "ess"))
+    problems = tuple(map(_unpack_problem, stored["problems"]))
+    diagnosis = Diagnosis(problems, expect(stored["divergences"], int), r_hat, ess, statistics)
+    return Draws(tuple(variables), samples, diagnosis)
+
+
+def _unpack_variable(entry: Mapping[str, Any], constant: Any) -> Variable:
+    labels = tuple(map(texts, entry["labels"]))
+    variable = Variable(
+        expect(entry["name"], str), texts(entry["dims"]), labels, entry["role"], constant
+    )
+    require(
+        len(variable.dims) == len(labels)
+        and variable.role in ("structural", "effect", "derived")
+        and (constant is None or (constant.dtype == bool and constant.shape == variable.shape)),
+        f"the description of {variable.name!r} is inconsistent",
+    )
+    return variable
+
+
+def _unpack_problem(entry: Mapping[str, Any]) -> Problem:
+    require(entry["kind"] in get_args(Kind), "it reports an unknown check")
+    return Problem(entry["kind"], expect(entry["finding"], str), texts(entry["parameters"]))

@@ -1,0 +1,99 @@
+"""A design in a saved file. Only its spec and cells are stored; the rest is rebuilt from them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinalis.data.design import Design, design_from_cells
+from ordinalis.data.levels.scales import Scale
+from ordinalis.data.reduction.cells import Cells
+from ordinalis.data.variables import Variable
+from ordinalis.posterior.saving.archive import expect, require, texts
+from ordinalis.spec.model import ModelSpec
+
+
+def pack_design(design: Design) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return JSON and arrays."""
+    cells = design.cells
+    arrays = {"low": cells.low, "high": cells.high, "count": cells.count}
+    columns = []
+    for number, (name, column) in enumerate(cells.table.items()):
+        entry = {"name": name}
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            entry |= {"categories": column.cat.categories.tolist(), "ordered": column.cat.ordered}
+            column = column.cat.codes
+        arrays[f"column/{number}"] = column.to_numpy()
+        columns.append(entry)
+    details = {
+        "spec": design.spec.to_json(),
+        "columns": columns,
+        "scales": [asdict(scale) for scale in cells.scales],
+        **pack_tally(cells.rows_read, cells.dropped),
+    }
+    return details, arrays
+
+
+def unpack_design(
+    details: Mapping[str, Any], arrays: Mapping[str, Any], variables: Sequence[Variable]
+) -> Design:
+    """Rebuild a design, and verify that it is the one that `variables` were drawn from."""
+    cells = _unpack_cells(details, arrays)
+    design = design_from_cells(ModelSpec.from_json(details["spec"]), cells)
+    # Compiled code trusts these to be within their scale.
+    levels = np.array([len(scale.labels) for scale in cells.scales])
+    top = levels[design.cut_group] if len(levels) > 1 else levels[0]
+    require((cells.high < top).all(), "an answer lies outside its scale")
+    require(
+        list(map(_outline, design.variables)) == list(map(_outline, variables)),
+        "its draws do not belong to its model and data",
+    )
+    return design
+
+
+def pack_tally(rows_read: int, dropped: Mapping[str, int]) -> dict[str, Any]:
+    """Return as JSON how many rows were read, and how many were dropped for each reason."""
+    return {"rows_read": rows_read, "dropped": dict(dropped)}
+
+
+def unpack_tally(details: Mapping[str, Any]) -> tuple[int, dict[str, int]]:
+    """Invert `pack_tally`."""
+    dropped = {reason: expect(rows, int) for reason, rows in details["dropped"].items()}
+    return expect(details["rows_read"], int), dropped
+
+
+def _outline(variable: Variable) -> tuple[Any, ...]:
+    constant = np.flatnonzero(~variable.free).tolist()
+    return variable.name, variable.dims, variable.labels, variable.role, constant
+
+
+def _unpack_cells(details: Mapping[str, Any], arrays: Mapping[str, Any]) -> Cells:
+    low, high, count = arrays["low"], arrays["high"], arrays["count"]
+    require(
+        low.shape == high.shape == count.shape == (len(count),)
+        and (low.dtype.kind in "iu" and high.dtype.kind in "iu" and count.dtype.kind == "f")
+        and ((low >= 0) & (low <= high) & (count > 0) & np.isfinite(count)).all(),
+        "its answers or counts are impossible",
+    )
+    columns = {}
+    for number, entry in enumerate(details["columns"]):
+        name, values = expect(entry["name"], str), arrays[f"column/{number}"]
+        if "categories" in entry:
+            categories = list(texts(entry["categories"]))
+            values = pd.Categorical.from_codes(values, categories, expect(entry["ordered"], bool))
+            complete = not values.isna().any()
+        else:
+            complete = values.dtype == np.float64 and bool(np.isfinite(values).all())
+        require(complete and values.shape == count.shape, f"the column {name!r} is incomplete")
+        columns[name] = values
+    table = pd.DataFrame(columns, index=pd.RangeIndex(len(count)))
+    scales = tuple(map(_unpack_scale, details["scales"]))
+    return Cells(table, low, high, count, scales, *unpack_tally(details))
+
+
+def _unpack_scale(entry: Mapping[str, Any]) -> Scale:
+    labels, scores = texts(entry["labels"]), tuple(map(float, entry["scores"]))
+    require(len(set(labels)) == len(labels) == len(scores), "an answer scale is inconsistent")
+    return Scale(labels, scores, expect(entry["source"], str))

@@ -1,0 +1,1 @@
+"""Parameters from priors or assumptions, and answers from parameters."""

@@ -1,0 +1,1 @@
+"""Each child's stage, and simulated trials."""
