@@ -10,18 +10,23 @@ from ordinalis.spec.arguments import require_choice
 from ordinalis.spec.model import LINKS
 
 
-def _numbers(name: str, values: ArrayLike) -> Floats:
+def _numbers(name: str, values: ArrayLike, *, finite: bool = True) -> Floats:
     try:
         numbers = np.asarray(values, dtype=float)
     except (TypeError, ValueError):
         raise DataError(f"{name} must be numbers, not {values!r}.") from None
-    if not np.isfinite(numbers).all():
-        raise DataError(f"{name} must be finite, but some are infinite or missing.")
+    if np.isnan(numbers).any():
+        raise DataError(f"{name} must be numbers, but some are missing.")
+    if finite and np.isinf(numbers).any():
+        raise DataError(f"{name} must be finite, but some are infinite.")
     return numbers
 
 
 def cuts_from_probabilities(p: ArrayLike, link: str = "logit") -> Floats:
-    """Return the K - 1 cuts that give K probabilities, along the last axis, at location 0."""
+    """Return the K - 1 cuts that give K probabilities, along the last axis, at location 0.
+
+    The cut beside an end level of probability 0 is infinite.
+    """
     require_choice("link", link, LINKS)
     shares = np.atleast_1d(_numbers("Probabilities", p))
     if shares.shape[-1] < 2 or (shares < 0).any() or (abs(shares.sum(axis=-1) - 1) > 1e-6).any():
@@ -44,10 +49,10 @@ def log_probabilities_from_cuts(
     broadcast against the other axes.
     """
     require_choice("link", link, LINKS)
-    cuts = np.atleast_1d(_numbers("Cuts", cuts))
+    cuts = np.atleast_1d(_numbers("Cuts", cuts, finite=False))
     location = _numbers("Locations", location)[..., None]
     scale = _numbers("Scales", scale)[..., None]
-    if not cuts.shape[-1] or (np.diff(cuts) < 0).any():
+    if not cuts.shape[-1] or (cuts[..., 1:] < cuts[..., :-1]).any():
         raise DataError("Give at least one cut, in increasing order.")
     if (scale <= 0).any():
         raise DataError("Scales must be positive.")
@@ -59,10 +64,18 @@ def log_probabilities_from_cuts(
             f"The sets of cuts, the locations and the scales have the shapes {shapes}, which do "
             "not broadcast. Give one of each, or equally many."
         ) from None
-    with np.errstate(divide="ignore"):
-        inner = functions.log_between.of(x[..., :-1], x[..., 1:], np.log(np.diff(cuts) / scale))
-    ends = functions.log_below.of(x[..., :1]), functions.log_above.of(x[..., -1:])
-    return np.concatenate([ends[0], inner, ends[1]], axis=-1)
+    ends = [(0, 0)] * (x.ndim - 1) + [(1, 1)]
+    edges = np.pad(x, ends, constant_values=(-np.inf, np.inf))
+    lower, upper = edges[..., :-1], edges[..., 1:]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        log_gap = np.pad(np.broadcast_to(np.log(np.diff(cuts) / scale), x[..., 1:].shape), ends)
+    # A level with an infinite edge is a tail, everything or nothing.
+    from_bottom, to_top = lower == -np.inf, upper == np.inf
+    return np.select(
+        [(upper == -np.inf) | (lower == np.inf), from_bottom & to_top, from_bottom, to_top],
+        [-np.inf, 0.0, functions.log_below.of(upper), functions.log_above.of(lower)],
+        functions.log_between.of(lower, upper, log_gap),
+    )
 
 
 def probabilities_from_cuts(

@@ -90,6 +90,15 @@ def test_cuts_and_probabilities_determine_each_other(link, log_weights):
     assert_allclose(od.probabilities_from_cuts(cuts, link=link), shares, rtol=1e-7)
 
 
+@pytest.mark.parametrize("link", LINKS)
+def test_empty_levels_keep_their_zeros(link):
+    shares = [[0, 0, 0.4, 0.6, 0], [0.2, 0, 0.8, 0, 0], [0, 0, 1, 0, 0], [0, 0, 0, 0, 1]]
+    cuts = od.cuts_from_probabilities(shares, link=link)
+    assert_allclose(od.probabilities_from_cuts(cuts, link=link), shares, rtol=1e-9)
+    moved = od.probabilities_from_cuts(cuts[0], [[1], [2]], [2, 3], link=link)
+    assert_allclose(moved[1, 1, 2:4], od.probabilities_from_cuts(cuts[0, 2], 2, 3, link=link))
+
+
 def test_conversions_broadcast():
     found = od.probabilities_from_cuts([-1, 0, 2], location=[[0.0], [1.0]], scale=[1, 2, 3])
     assert found.shape == (2, 3, 4)
@@ -102,7 +111,9 @@ def test_conversions_broadcast():
         (lambda: od.cuts_from_probabilities([0.5, 0.6]), "summing to 1"),
         (lambda: od.probabilities_from_cuts([1, 0]), "increasing"),
         (lambda: od.probabilities_from_cuts([0], scale=0), "positive"),
-        (lambda: od.probabilities_from_cuts([0, np.nan]), "finite"),
+        (lambda: od.probabilities_from_cuts([0, np.nan]), "missing"),
+        (lambda: od.probabilities_from_cuts([0], np.inf), "finite"),
+        (lambda: od.probabilities_from_cuts([np.inf, 0]), "increasing"),
         (lambda: od.probabilities_from_cuts([0], [0, 1], [1, 2, 3]), "equally many"),
         (lambda: od.probabilities_from_cuts([0], link="identity"), "probit"),
     ],
