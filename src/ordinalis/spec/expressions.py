@@ -198,10 +198,15 @@ class _Reader:
     def call(self, function: str, node: ast.Call, outermost: bool) -> Expression:
         if function.removeprefix("np.") in ELEMENTWISE:
             function = function.removeprefix("np.")
+        if function.removeprefix("as.") == "factor":
+            raise FormulaError(
+                f"for {self.written}, write {self.written.replace(function, 'C', 1)}"
+            )
         if function not in TRANSFORMS:
             raise FormulaError(
                 f"{function}() is not a transform that a formula may call. Those are "
-                f"{', '.join(TRANSFORMS)}; compute anything else as a column of the table"
+                f"{', '.join(TRANSFORMS)}; compute anything else as a column of the table. If "
+                "the brackets are part of a column's name, put `back quotes` around that name"
             )
         allowed = TRANSFORMS[function]
         given = dict(zip(allowed, node.args[1:], strict=False))
@@ -210,6 +215,11 @@ class _Reader:
         if not node.args or repeated or set(given) - set(allowed):
             options = f", then {', '.join(allowed)}" if allowed else " and nothing else"
             raise FormulaError(f"in {self.written}, {function}() takes one column{options}")
+        if function == "cs" and not given:
+            raise FormulaError(
+                f"{self.written} is a cubic spline here, and needs df. For an effect at each cut, "
+                "as in brms, use VaryingCuts"
+            )
         argument = self.read(node.args[0])
         if function == "I":
             return argument
