@@ -118,6 +118,14 @@ def test_every_kind_of_model_gets_estimates_or_a_reason(kind):
         assert found.table.p_value.between(0, 1).all() and "converge" not in str(found)
 
 
+def test_a_column_is_found_inside_its_transform():
+    fit = fit_with(design_of("y ~ center(x) + C(arm, contr.treatment('treated'))", survey()))
+    whole = fit.proportional_odds().table.index.unique("column")
+    found = [fit.proportional_odds(name).table.index.unique("column") for name in ("x", "arm")]
+    assert [name for names in found for name in names] == list(whole)
+    assert fit.odds_ratios()["meaning"].iloc[1].startswith("arm: control in place of treated")
+
+
 def test_a_column_is_chosen_by_its_name_or_its_term():
     fit = fit_with(design_of_kind("fixed"))
     whole = fit.proportional_odds().table

@@ -23,6 +23,7 @@ from ordinalis.posterior.answers.comparisons import (
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.spec.cuts import cut_group
+from ordinalis.spec.expressions import Name
 
 _AT_EVERY_CUT = {
     "cumulative": "a higher answer",
@@ -94,7 +95,8 @@ def _change(encoding: Encoding, column: Column) -> str:
     subject, change = "", f"one unit more of {column.name}"
     if isinstance(factor, Categories) and factor.contrast is None:
         level = column.name.removeprefix(f"{column.term}[T.").removesuffix("]")
-        subject = f"{column.term}: "
+        source = factor.expression
+        subject = f"{source.column if isinstance(source, Name) else column.term}: "
         change = f"{level} in place of {factor.levels[factor.reference]}"
     joined = (p.parts for p in products if any(part.factor == own for part in p.parts))
     others = {part.factor.name: 0 for parts in joined for part in parts if part.factor != own}

@@ -25,6 +25,7 @@ from ordinalis.posterior.core.cases import Cases, encoded_cells
 from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.core.thinning import kept_draws, thinned
 from ordinalis.posterior.draws import Draws
+from ordinalis.spec.expressions import columns_in
 from ordinalis.words import listed
 
 ALARM_RATE = 0.01  # for all columns together
@@ -60,6 +61,10 @@ def cut_effects(design: Design, draws: Draws, column: str | None) -> CutEffects:
     columns += [Column(m.name, m.column, True, False, 0, 0.5) for m in encoding.location.monotonic]
     usable = [i for i, c in enumerate(columns) if c.sd]
     asked = [i for i in usable if column in (None, columns[i].name, columns[i].term)]
+    if column and not asked:  # the formula may hold it inside a transform, such as C(arm)
+        factors = encoding.encoders[0].fixed.factors.values()
+        holding = {factor.name for factor in factors if column in columns_in(factor.expression)}
+        asked = [i for i in usable if columns[i].term in holding]
     if column is not None and not asked:
         terms = listed([*dict.fromkeys(repr(columns[i].term) for i in usable)], most=12)
         raise OrdinalisError(f"{column!r} is not a fixed effect. The model has {terms or 'none'}.")
