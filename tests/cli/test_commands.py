@@ -102,6 +102,19 @@ def test_questions_with_commas(cli, items):
     assert run.table["item"].unique().tolist() == ["All told, easy?", "n"]
 
 
+def test_items_of_a_survey_can_have_their_own_levels(cli):
+    form = {"load = ?": ["Light", "Fine", "Heavy"], "pace": ["Slow", "Quick", "Slow"]}
+    pd.DataFrame(form | {"stars": [1, 2, 3]}).to_csv("form.csv")
+    line = ["survey", "form.csv", "--items", *form, "stars", "--format", "csv"]
+    assert '--item-levels "ITEM=A,B,C"' in cli(*line).err
+    assert '--item-levels "ITEM=A,B,C"' in cli(*line, "--levels", "Light,Fine,Heavy").err
+    line += ["--item-levels", "load = ?=Light,Fine,Heavy", "--item-levels", "Pace = Slow,Quick"]
+    for flags, stars in (([], "123"), (["--levels", "3,2,1"], "321")):
+        levels = cli(*line, *flags).table.query("measure == 'share'")["level"]
+        assert levels.tolist() == ["Light", "Fine", "Heavy", "Slow", "Quick", *stars]
+    assert "one of --items" in cli(*line, "--item-levels", "speed=Slow,Quick").err
+
+
 def test_sheets(cli):
     with pd.ExcelWriter("book.xlsx") as book:
         for name, top in {"2023": 3, "2024": 4}.items():

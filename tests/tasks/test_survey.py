@@ -137,6 +137,33 @@ def test_paired_intervals_cover_the_truth(simulate):
     assert 0.91 < np.mean(covered, axis=0)[10:].mean() < 0.99
 
 
+def test_leavers_are_noted_only_where_their_answers_differ(tmp_path):
+    first = np.tile([1, 2, 3, 4, 5], 40)
+    table = pd.DataFrame(waves(first, first))
+    leaves = (table["wave"] == 1) & (table["id"] < 120)
+    assert "who answered" not in str(paired_survey(table[~leaves]))
+    # Nobody changes, yet the second wave looks better.
+    found = paired_survey(table[~(leaves & (table["y"] < 3))])
+    assert "48 values of 'id' are missing from some other wave" in str(found)
+    assert "In '0' they answered lower" in str(found)
+    found.save(tmp_path / "panel")
+    assert str(od.load(tmp_path / "panel")) == str(found)
+
+
+def test_plots_put_the_reference_first():
+    table = waves([1, 1, 2, 3], [2, 3, 3, 3]) | {"wave": ["before", "after"] * 4}
+    plot = paired_survey(table, reference="before").plot
+    for figure in (plot.bars(), plot.top_box()):
+        names = [name.get_text() for name in figure.axes[0].get_yticklabels()]
+        assert [name.split()[-1] for name in names] == ["before", "after"]
+
+
+def test_a_saved_survey_with_respondent_effects_is_described_as_such():
+    table = waves([1, 2, 2, 3] * 5, [2, 2, 3, 3] * 5)
+    fit = od.fit("y ~ (1 | id)", table, cuts=od.SeparateCuts("wave"), seed=1)
+    assert "an effect of each id, averaged over" in str(od.SurveyFit({"y": fit}))
+
+
 def test_paired_ranges_are_shared_out_as_without_pairing():
     first = np.repeat(["1", "2", "3", "2 or 3", "at least 2"], [10, 12, 3, 20, 5])
     table = waves(first, first[::-1])

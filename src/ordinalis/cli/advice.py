@@ -20,6 +20,7 @@ _PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
     ),
     r"make the column a categorical": "write them as distinct words",
     r"(such as|as in) \[([\d., ]+)\]": lambda match: f"{match[1]} {match[2].replace(' ', '')}",
+    r"--levels as a dict by item": '--item-levels "ITEM=A,B,C"',
     r"whole scale in levels": "whole scale in --levels",
 }
 _POINTERS = {

@@ -132,6 +132,9 @@ def survey(
         option("N", "Levels in the top box: by default 2, or 1 on a short scale.", min=1),
     ] = None,
     reference: Annotated[str | None, option("GROUP", "The group to compare others with.")] = None,
+    item_levels: Annotated[
+        list[str] | None, option("ITEM=A,B,C", "One item's own --levels. It may be repeated.")
+    ] = None,
 ) -> Any:
     """Summarise a questionnaire, and compare groups.
 
@@ -144,7 +147,11 @@ def survey(
     names = run.columns([*items, *run.extra_words]) or []
     data = run.data(*names, by, respondent)
     groups: dict[str, Any] = {"by": by, "respondent": respondent, "reference": reference}
-    return od.survey(data, items=names, top=top, **groups, **run.reading, **run.sampling)
+    settings = run.reading | run.sampling
+    if item_levels:
+        own = dict(values.item_levels(text, names) for text in item_levels)
+        settings["levels"] = dict.fromkeys(names, settings["levels"]) | own
+    return od.survey(data, items=names, top=top, **groups, **settings)
 
 
 @command(o.table)

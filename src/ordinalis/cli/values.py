@@ -56,6 +56,20 @@ def columns(text: str, known: Collection[str]) -> list[str]:
     return found
 
 
+def item_levels(text: str, items: Sequence[str]) -> tuple[str, list[str]]:
+    """Return the item and the labels of "item=a,b,c". Either may itself hold an equals sign."""
+    from ordinalis.data.values import fold
+
+    names = {fold(item): item for item in items}
+    for sign in reversed(list(re.finditer("=", text))):
+        if (name := fold(text[: sign.start()])) in names:
+            return names[name], split(text[sign.end() :])
+    raise OrdinalisError(
+        f"--item-levels takes one of --items, then = and its levels, as in "
+        f'"{items[0]}=Low,High"; not {text!r}.'
+    )
+
+
 def numbers(flag: str, given: Sequence[str]) -> list[Any]:
     """Return a list of numbers, in which those written as whole numbers are integers."""
     try:

@@ -90,7 +90,10 @@ class SurveyView:
         others = {item: set(design.cells.table) - {self.by} for item, design in designs.items()}
         if paired := [item for item in designs if others[item]]:
             (respondent,) = others[paired[0]]
-            model.append(f"the answers of each {respondent} paired, in {self._named(paired)}")
+            how = f"the answers of each {respondent} paired"
+            if designs[paired[0]].spec.location_terms.groups:  # a saved survey may hold such fits
+                how = f"an effect of each {respondent}, averaged over"
+            model.append(f"{how}, in {self._named(paired)}")
         rows = {
             item: [
                 "; ".join(format_rows(design.cells)).replace(f": {item} is ", ": the answer is ")

@@ -7,12 +7,15 @@ about how people change. A normal effect for each respondent would: it bends the
 why most repeat their answer while a few jump.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.data.capacity import require_memory
 from ordinalis.data.design import Design
+from ordinalis.data.identifiability.subject import Finding
 from ordinalis.data.reduction.cells import group_rows
 from ordinalis.density.summands import distinct_rows
 from ordinalis.errors import FormulaError
@@ -23,6 +26,8 @@ from ordinalis.posterior.diagnostics import diagnose
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.fitting import Plan
 from ordinalis.posterior.simulating.prior_cuts import cuts_of_shares, separated
+from ordinalis.spec.cuts import cut_group
+from ordinalis.spec.expressions import quote
 from ordinalis.spec.priors import InducedDirichlet
 from ordinalis.spec.samplers import NUTS, Gibbs
 
@@ -31,6 +36,7 @@ from ordinalis.spec.samplers import NUTS, Gibbs
 _STEADY = 0.6
 _BLOCK = 1_000_000  # weights that are drawn at a time
 _MOST_STEPS, _SETTLED = 500, 1e-6  # in sharing out ranges
+_FEWEST, _CLEAR = 5, 3.0  # people on each side, and standard errors, to say that leavers differ
 
 
 class PairedModel(Model):
@@ -44,6 +50,7 @@ class PairedModel(Model):
             )
         self._prepare(design, check=True)
         self._person = design.cells.table[respondent].cat.codes.to_numpy(np.int64)
+        self._findings = (*self._findings, *_uneven_absence(design, self._person, respondent))
 
     def sample(self, plan: Plan, sampler: NUTS | Gibbs, progress: Progress) -> Draws:
         """Return independent draws, which need no sampler."""
@@ -56,6 +63,36 @@ class PairedModel(Model):
         values = {v.name: drawn[v.name].reshape(*v.shape, *run) for v in design.variables}
         samples = Samples(values, "Bayesian bootstrap of respondents", plan.seed, 0)
         return Draws(design.variables, samples, diagnose(design.variables, samples, plan.threads))
+
+
+def _uneven_absence(design: Design, person: Ints, respondent: str) -> Iterator[Finding]:
+    """Yield a note if those who miss some group answer unlike those who miss none."""
+    cells, place = design.cells, (person, design.cut_group)
+    answers = csr_array((cells.count, place))
+    is_complete = ((answers > 0).sum(axis=1) == answers.shape[1])[person]
+    # Each cell's part of its respondent's mean level in its group.
+    part = cells.count * (cells.low + cells.high) / 2 / answers[place]
+    for number, group in enumerate(design.encoding.cut_groups):
+        here = design.cut_group == number
+        stayed, left = (
+            np.bincount(np.unique(person[own], return_inverse=True)[1], part[own])
+            for own in (here & is_complete, here & ~is_complete)
+        )
+        if min(len(stayed), len(left)) < _FEWEST:
+            continue
+        gap = left.mean() - stayed.mean()
+        error = np.r_[stayed, left].std() * np.sqrt(1 / len(stayed) + 1 / len(left))
+        if abs(gap) > _CLEAR * error + 1e-9:
+            by = str(cut_group(design.spec.cuts))
+            formula = f"{quote(design.spec.answer)} ~ C({quote(by)}) + (1 | {quote(respondent)})"
+            yield Finding(
+                f"{len(left):,} values of {respondent!r} are missing from some other {by}. In "
+                f"{group!r} they answered {'lower' if gap < 0 else 'higher'} than the rest, so "
+                "differences partly show who answered, not who changed. To allow for that, fit "
+                f'"{formula}".',
+                fatal=False,
+            )
+            return
 
 
 def _draw_shares(rng: np.random.Generator, design: Design, person: Ints, samples: int) -> Floats:

@@ -77,14 +77,23 @@ def survey(
     if rows.table.empty:
         raise DataError("The table is empty: it has no rows of data.")
     reference = _reference_group(rows, by, reference, missing)
-    scales, borrowed = item_scales(rows.table, names, levels, missing)
+    try:
+        scales, borrowed = item_scales(rows.table, names, levels, missing)
+        read = {
+            item: _read_item(rows, item, scale, by, respondent, weights, missing)
+            for item, scale in scales.items()
+        }
+    except DataError as error:
+        # One list of levels, which the advice asks for, would apply to every item.
+        if len(names) > 1 and "`levels`" in str(error) and not isinstance(levels, Mapping):
+            error.args = (f"{error} For one item alone, give `levels` as a dict by item.",)
+        raise
     if top is not None and top >= (longest := max(len(s.labels) for s in scales.values())):
         raise FormulaError(f"`top` counts levels, so it must be below the scale's {longest}.")
 
     # Every item is checked before the first is fitted.
     models: dict[str, Model] = {}
-    for item, scale in scales.items():
-        cells = _read_item(rows, item, scale, by, respondent, weights, missing)
+    for item, cells in read.items():
         formula, cuts = f"{quote(item)} ~ 1", FreeCuts() if by is None else SeparateCuts(by)
         spec = ModelSpec(formula, None, link, "cumulative", cuts, weights, priors or {})
         design = design_from_cells(spec, cells)

@@ -12,6 +12,7 @@ from ordinalis.data.values import listing, text_of
 from ordinalis.errors import DataError
 from ordinalis.files import FilePath
 from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.saving.archive import expect, require, texts
 from ordinalis.posterior.saving.storage import Saved, bundle, unbundle, write_saved
 from ordinalis.present.survey_text import SurveyView, format_survey
@@ -46,7 +47,9 @@ class SurveyFit:
         fits = self.fits.items()
         notes = [*self.borrowed, *(f"{item}: {note}" for item, fit in fits for note in fit.notes)]
         designs = {item: fit.design for item, fit in fits}
-        draws = {fit.draws.samples.method: fit.draws for _, fit in fits}
+        draws: dict[str, Draws] = {}
+        for _, fit in fits:
+            draws.setdefault(fit.draws.samples.method, fit.draws)
         return SurveyView(designs, tuple(draws.values()), self.table, self.diagnose(), tuple(notes))
 
     def _items(self) -> Iterable[ItemShares]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from operator import eq
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -70,6 +71,10 @@ class SurveyPlots:
         return forest(table, title, xlabel=xlabel, reference=none, percent=measure == "top_box")
 
     def _named(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Index the rows for a plot, with each item's reference group first."""
+        compared = pd.MultiIndex.from_frame(self.view.table[["item", "versus"]].dropna())
+        is_reference = pd.MultiIndex.from_frame(rows[["item", "group"]]).isin(compared)
+        rows = rows.iloc[np.lexsort((~is_reference, rows["item"].factorize()[0]))]
         rows = rows.assign(item=rows["item"].map(_distinctive(list(self.view.designs))))
         return rows.set_index(["item", "group"] if self.view.by else "item")
 
