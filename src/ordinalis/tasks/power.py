@@ -141,7 +141,8 @@ def power(
     if by_arms:
         arms = TwoArms.of(control, odds_ratio, lower_is_better, allocation)
         planned = {size: arms.study(size) for size in _sizes(n)}
-        noun, assumptions = "participants in both arms", _arms_in_words(arms, lower_is_better)
+        noun = "participants, both arms together"
+        assumptions = _arms_in_words(arms, lower_is_better)
     else:
         if not isinstance(design := getattr(model, "design", None), Design):
             raise OrdinalisError(f"model must be an od.Model or a fit, not {type(model).__name__}.")
