@@ -317,3 +317,12 @@ def test_outputs_past_the_limits_are_refused(fit, monkeypatch):
         fit.predict(survey(6))
     with pytest.raises(od.OrdinalisError, match="past the limit"):
         fit.contrast("judge")
+
+
+@pytest.mark.parametrize(("width", "shown"), [(0.5, "by 1.03:"), (0.001, "by 1.03045:")])
+def test_a_ratio_near_one_has_more_digits_only_if_its_interval_is_near_too(width, shown):
+    design = design_of("y ~ x", survey())
+    values = dict(fit_with(design).draws.samples.values)
+    shape = values["coef"].shape
+    values["coef"] = 0.03 + np.linspace(-width, width, np.prod(shape)).reshape(shape)
+    assert shown in fit_with(design, values).odds_ratios().meaning.iloc[0]

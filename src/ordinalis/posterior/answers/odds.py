@@ -68,7 +68,7 @@ def _line(log_ratio: Floats, change: str, event: str) -> tuple[Any, ...]:
     direction = "higher" if lower > 1 else "lower" if upper < 1 else None
     verdict = f"it favours {direction} answers" if direction else "the direction is uncertain"
     # A ratio near 1, as for a predictor in small units, needs more digits to say anything.
-    digits = 3 if abs(median - 1) > 0.05 else 6
+    digits = 3 if max(upper - 1, 1 - lower) > 0.05 else 6
     meaning = f"{change} multiplies the odds of {event} by {median:.{digits}g}: {verdict}"
     return median, lower, upper, (log_ratio > 0).mean(), meaning
 
