@@ -7,6 +7,7 @@ from scipy import special
 
 import ordinalis as od
 from ordinalis.kernels import functions
+from ordinalis.kernels.adjacent import AdjacentRanges
 from ordinalis.kernels.answers import OPEN, Intervals, LogitIntervals, Odds
 from ordinalis.kernels.graph import ONE, Node
 from ordinalis.kernels.links import LINKS
@@ -63,6 +64,31 @@ def test_the_likelihood_and_its_gradient_are_exact_in_the_tails(link, location, 
     with mp.workdps(60):
         at = (mp.mpf(-1), mp.mpf(1), mp.mpf(float(location)))
         slopes = [float(mp.diff(exact, at, order)) for order in np.eye(3, dtype=int).tolist()]
+        assert_allclose(value[0], float(exact(*at)), rtol=1e-11, atol=1e-13)
+    assert_allclose(gradient[0], slopes, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("link", LINKS)
+@pytest.mark.parametrize(
+    "cuts",
+    [[-1, 0.3, 2, 0.5], [-6, -6.2, 6.1, 6], [-30, 1, -1, 40], [-35, -35, -35, 1], [35, 0, -35, 0]],
+)
+@pytest.mark.parametrize(("low", "high"), [(0, 0), (2, 2), (4, 4), (1, 3), (3, 4)])
+def test_the_adjacent_likelihood_and_its_gradient_are_exact_in_the_tails(link, cuts, low, high):
+    def exact(*point):
+        below, above = TAILS[link]
+        masses = [mp.mpf(1)]
+        for cut in point[:4]:
+            x = (cut - point[4]) * point[5]
+            masses.append(masses[-1] * above(x) / below(x))
+        return 3 * mp.log(sum(masses[low : high + 1]) / sum(masses))
+
+    x, bounds, point = Node(6), np.array([[low, high, 4, 0]]), [*cuts, 0.2, 1.1]
+    term = AdjacentRanges(LINKS[link], bounds, np.array([3.0]), (x[4], [0]), x[:4], (x[5], [0]))
+    value, gradient = Program(Graph(x, [term])).evaluate(np.array([point]))
+    with mp.workdps(60):
+        at = tuple(map(mp.mpf, point))
+        slopes = [float(mp.diff(exact, at, order)) for order in np.eye(6, dtype=int).tolist()]
         assert_allclose(value[0], float(exact(*at)), rtol=1e-11, atol=1e-13)
     assert_allclose(gradient[0], slopes, rtol=1e-9, atol=1e-12)
 

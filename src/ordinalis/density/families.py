@@ -119,13 +119,10 @@ class Sequential(Family):
 class Adjacent(Family):
     """P(y = k | y is k or k + 1) = F(cut[k])."""
 
-    def log_ratios(self, x: Node) -> Node:
-        """Return log(F(x) / (1 - F(x))): that of a level's probability to the next one's."""
-        return x if self.is_logit else self.link.log_odds(x)
-
     def log_probabilities(self, values: CutValues) -> Node:
         sets = values.sets
-        mass = _sum_before(sets, -self.log_ratios(values.cuts))
+        log_ratios = values.cuts if self.is_logit else self.link.log_odds(values.cuts)
+        mass = _sum_before(sets, -log_ratios)
         lowest = sets.level_below[sets.first]
         totals = []
         for levels in np.unique(sets.levels):

@@ -9,9 +9,10 @@ import numpy as np
 from ordinalis.arrays import Floats, Ints
 from ordinalis.data.reduction.cells import Cells
 from ordinalis.density.cut_sets import CutValues, positions_within
-from ordinalis.density.families import Adjacent, Cumulative, Family
+from ordinalis.density.families import Adjacent, Cumulative, Family, Sequential
 from ordinalis.density.summands import Summands, distinct_pairs, reached
-from ordinalis.kernels.answers import OPEN, AdjacentRatios, Intervals, LogitIntervals, Odds
+from ordinalis.kernels.adjacent import AdjacentRanges
+from ordinalis.kernels.answers import OPEN, Intervals, LogitIntervals, Odds
 from ordinalis.kernels.functions import exp, log_one_minus_decay
 from ordinalis.kernels.graph import ONE, Node, concatenate, total
 from ordinalis.kernels.linear import Linear, sum_into
@@ -69,6 +70,13 @@ class _Likelihood:
         self.tables = [(table, Odds(table), index) for table, index in location.lookups[:direct]]
         self.rest = replace(location, lookups=location.lookups[direct:])
 
+    def _sharpness(self, cells: Ints, own: Ints) -> tuple[Node, Ints]:
+        """Return a table that holds 1 / scale for each of cells[own], and their indices in it."""
+        scale = self.latent.scale
+        if self.table_sharpness is None:
+            return self.latent.sharpness(cells), own * bool(scale)
+        return reached(self.table_sharpness, scale.lookups[0][1][cells][own])
+
     def intervals(self, cells: Ints, own: Ints, bounds: Ints) -> Node:
         """Return the log likelihood of intervals, each of which belongs to cells[own]."""
         order = _quickest_order(bounds, self.count[cells][own])
@@ -77,11 +85,10 @@ class _Likelihood:
             cells, own = cells[own], np.arange(len(own))
         weight = self.count[cells][own]
         if not self.is_quick:
-            location = _looked_up(latent.location, cells, own)
-            if self.table_sharpness is not None:
-                sharpness = reached(self.table_sharpness, latent.scale.lookups[0][1][cells][own])
-            else:
-                sharpness = latent.sharpness(cells), own * bool(latent.scale)
+            location, sharpness = (
+                _looked_up(latent.location, cells, own),
+                self._sharpness(cells, own),
+            )
             link = latent.family.link.link
             return Intervals(link, bounds, weight, location, self.cuts[0], self.gaps, sharpness)
         lookups = []
@@ -139,15 +146,19 @@ class _Likelihood:
 
         return self.high + 1, part
 
-    def adjacent(self, family: Adjacent) -> tuple[Ints, Callable[[Ints], Node]]:
-        bounds = np.column_stack([self.low, self.high, self.top])
+    def adjacent(self) -> tuple[Ints, Callable[[Ints], Node]]:
+        bounds, latent = np.column_stack([self.low, self.high, self.top, self.first]), self.latent
 
         def part(cells: Ints) -> Node:
             cells = cells[np.lexsort([self.low[cells], self.count[cells] == 1])]
-            own = np.repeat(np.arange(len(cells)), self.top[cells])
-            cuts = self.first[cells][own] + positions_within(self.top[cells])
-            ratios = family.log_ratios(self.latent.standardised(cells, own, cuts))
-            return AdjacentRatios(bounds[cells], self.count[cells], ratios)
+            link, own = latent.family.link.link, np.arange(len(cells))
+            location, sharpness = (
+                _looked_up(latent.location, cells, own),
+                self._sharpness(cells, own),
+            )
+            return AdjacentRanges(
+                link, bounds[cells], self.count[cells], location, latent.values.cuts, sharpness
+            )
 
         return self.top, part
 
@@ -169,13 +180,13 @@ def _quickest_order(bounds: Ints, weight: Floats) -> Ints:
 
 def likelihood_shards(latent: Latent, cells: Cells) -> list[list[Part]]:
     """Return the log likelihood, split into shards of parts."""
-    likelihood, family = _Likelihood(latent, cells), latent.family
-    if isinstance(family, Adjacent):
-        cost, part = likelihood.adjacent(family)
-    else:
-        cost, part = (
-            likelihood.cumulative if isinstance(family, Cumulative) else likelihood.sequential
-        )()
+    likelihood = _Likelihood(latent, cells)
+    ways = {
+        Cumulative: likelihood.cumulative,
+        Sequential: likelihood.sequential,
+        Adjacent: likelihood.adjacent,
+    }
+    cost, part = ways[type(latent.family)]()
     # A range that covers the whole scale has probability 1.
     order = np.flatnonzero((likelihood.low > 0) | (likelihood.high < likelihood.top))
     lookups = [

@@ -19,7 +19,6 @@ from ordinalis.kernels.lanes import (
     Indices,
     Vector,
     any_lane,
-    at_least,
     rarely,
     splat,
 )
@@ -155,58 +154,15 @@ def _logit_intervals(
     out[0] = total + log(product)
 
 
-@Kernel
-def _adjacent(
-    size: int, bounds: Indices, weight: Doubles, ratios: Vector, d_ratios: Vector, out: Vector
-) -> None:
-    mass = out + 1
-    total, product = splat(0.0), splat(1.0)
-    for i in range(size):
-        low, high, cuts = int(bounds[3 * i]), int(bounds[3 * i + 1]), int(bounds[3 * i + 2])
-        count = weight[i]
-        # Sums run outwards from the answer, since a huge ratio would swamp the digits beyond it.
-        peak = mass[low] = splat(0.0)
-        for k in range(low, cuts):
-            mass[k + 1] = mass[k] - ratios[k]
-            peak = at_least(peak, mass[k + 1])
-        for k in range(low - 1, -1, -1):
-            mass[k] = mass[k + 1] + ratios[k]
-            peak = at_least(peak, mass[k])
-        # The answer's own mass is scaled apart from the rest, since it may be far in a tail.
-        own_peak, own, whole = splat(0.0), splat(1.0), splat(0.0)
-        share = mass + (cuts + 1)
-        if high > low:
-            own = splat(0.0)
-            for k in range(low, high + 1):
-                own_peak = at_least(own_peak, mass[k])
-            for k in range(low, high + 1):
-                share[k] = exp(mass[k] - own_peak)
-                own += share[k]
-        for k in range(cuts + 1):
-            mass[k] = exp(mass[k] - peak)
-            whole += mass[k]
-        per_whole, per_own, below, above = count / whole, count / own, splat(0.0), splat(0.0)
-        for k in range(high):
-            below -= mass[k] * per_whole
-            if k >= low:
-                below += share[k] * per_own
-            d_ratios[k] += below
-        for k in range(cuts, high, -1):
-            above += mass[k] * per_whole
-            d_ratios[k - 1] += above
-        factor = per_whole / per_own
-        total, product = accumulate_log(total + count * (own_peak - peak), product, count, factor)
-        ratios, d_ratios = ratios + cuts, d_ratios + cuts
-    out[0] = total + log(product)
-
-
 def _runs(bounds: Ints, switch: bool) -> Ints:
     """Return a kernel's one switch, then the end and the bounds of each run of equal bounds."""
     last = np.flatnonzero(np.r_[np.diff(bounds, axis=0).any(axis=1), True])
     return np.r_[int(switch), np.column_stack([last + 1, bounds[last]]).ravel()]
 
 
-class _Answers(Node):
+class Answers(Node):
+    """A weighted sum over answers, whose kernel reads their `bounds`."""
+
     def __init__(self, inputs: list[Node], bounds: Ints, weight: Floats, work: int) -> None:
         super().__init__(1, inputs)
         self._bounds, self._weight = Data(bounds, np.uint32), Data(weight, float)
@@ -218,7 +174,7 @@ class _Answers(Node):
         return [self._weight.array.size, self._bounds.address, self._weight.address, *places]
 
 
-class Intervals(_Answers):
+class Intervals(Answers):
     """sum(weight * log(F(upper) - F(lower))), with ends at (cut - location) * sharpness.
 
     A row of `bounds` holds the indices of the lower cut, the upper cut and the gap between them.
@@ -263,7 +219,7 @@ class Odds(Node):
         yield _odds(self.size, at.value(self.inputs[0]), at.value(self))
 
 
-class LogitIntervals(_Answers):
+class LogitIntervals(Answers):
     """The same for the logit link at scale 1, less each interval's log(1 - exp(-gap)).
 
     What is left is sigmoid(upper) * sigmoid(-lower). The location is the sum of one or two
@@ -288,17 +244,3 @@ class LogitIntervals(_Answers):
             table, odds = self.inputs[position : position + 2]
             words += [at.value(table), at.adjoint(table), at.value(odds), index.address]
         yield _logit_intervals(*words, at.value(self))
-
-
-class AdjacentRatios(_Answers):
-    """sum(weight * log P(low <= y <= high)), given each answer's log(P(k) / P(k + 1)) in turn.
-
-    A row of `bounds` holds low, high and the number of cuts.
-    """
-
-    def __init__(self, bounds: Ints, weight: Floats, ratios: Node) -> None:
-        super().__init__([ratios], bounds, weight, 6 * ratios.size)
-        self.spare = 2 * (int(bounds[:, 2].max()) + 1)
-
-    def forward(self, at: Addresses) -> Instructions:
-        yield _adjacent(*self._arguments(at, 1), at.value(self))

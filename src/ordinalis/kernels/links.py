@@ -41,6 +41,7 @@ class Link:
     between: Any
     log_density: Any  # x -> log F'(x), slope
     quantile: Any  # log(F / (1 - F)) -> x
+    odds: Any  # x -> F / (1 - F), slope. Quick, but it may overflow where `log_odds` does not.
 
     @cached_property
     def log_odds(self) -> Any:
@@ -107,6 +108,18 @@ def _logit_quantile(log_odds: Lanes) -> Lanes:
 
 
 @inner
+def _logit_odds(x: Lanes) -> tuple[Lanes, Lanes]:
+    return exp(x), splat(1.0)
+
+
+@inner
+def _odds_of_tail(x: Lanes, tail: Lanes, density: Lanes) -> tuple[Lanes, Lanes]:
+    """Return a symmetric link's odds and slope, from the smaller of its tails."""
+    inverse, below = 1.0 / (tail - tail * tail), where(x < 0.0, tail, 1.0 - tail)
+    return below * inverse * below, density * inverse
+
+
+@inner
 def _probit_below(x: Lanes) -> Tail:
     exponent, tail = -0.5 * x * x, scaled_normal_tail(abs(x))
     height = where(x < 0.0, 1.0, exp(exponent))
@@ -141,6 +154,12 @@ def _probit_between(lower: Lanes, upper: Lanes, gap: Lanes) -> Interval:
 @inner
 def _probit_log_density(x: Lanes) -> tuple[Lanes, Lanes]:
     return -0.5 * x * x - LOG_ROOT_TWO_PI, -x
+
+
+@inner
+def _probit_odds(x: Lanes) -> tuple[Lanes, Lanes]:
+    height = exp(-0.5 * x * x)
+    return _odds_of_tail(x, scaled_normal_tail(abs(x)) * height, _NORMAL_PEAK * height)
 
 
 @inner
@@ -191,6 +210,19 @@ def _cloglog_quantile(log_odds: Lanes) -> Lanes:
 
 
 @inner
+def _cloglog_odds(x: Lanes) -> tuple[Lanes, Lanes]:
+    rate = exp(x)
+    survival, event = decay(rate)
+    return event / survival, rate / event
+
+
+@inner
+def _loglog_odds(x: Lanes) -> tuple[Lanes, Lanes]:
+    odds, slope = _cloglog_odds(-x)
+    return 1.0 / odds, slope
+
+
+@inner
 def _loglog_between(lower: Lanes, upper: Lanes, gap: Lanes) -> Interval:
     shift, factor, lower_slope, upper_slope, gap_slope = _cloglog_between(-upper, -lower, gap)
     return shift, factor, -upper_slope, -lower_slope, gap_slope
@@ -230,6 +262,11 @@ def _cauchit_log_density(x: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inner
+def _cauchit_odds(x: Lanes) -> tuple[Lanes, Lanes]:
+    return _odds_of_tail(x, _cauchit_below(-abs(x))[1], 1.0 / (math.pi + math.pi * x * x))
+
+
+@inner
 def _cauchit_guess(log_tail: Lanes) -> Lanes:
     # -cot(pi * p) to within 4%, for p <= 1/2.
     p = exp(log_tail)
@@ -246,6 +283,7 @@ LINKS = {
             _logit_between,
             _logit_log_density,
             _logit_quantile,
+            _logit_odds,
         ),
         Link(
             "probit",
@@ -254,6 +292,7 @@ LINKS = {
             _probit_between,
             _probit_log_density,
             _inverted(_probit_below, _probit_guess, 3),
+            _probit_odds,
         ),
         Link(
             "cloglog",
@@ -262,6 +301,7 @@ LINKS = {
             _cloglog_between,
             _cloglog_log_density,
             _cloglog_quantile,
+            _cloglog_odds,
         ),
         Link(
             "loglog",
@@ -270,6 +310,7 @@ LINKS = {
             _loglog_between,
             _loglog_log_density,
             _loglog_quantile,
+            _loglog_odds,
         ),
         Link(
             "cauchit",
@@ -278,6 +319,7 @@ LINKS = {
             _cauchit_between,
             _cauchit_log_density,
             _inverted(_cauchit_below, _cauchit_guess, 4),
+            _cauchit_odds,
         ),
     )
 }
