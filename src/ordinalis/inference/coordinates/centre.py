@@ -22,6 +22,7 @@ from ordinalis.kernels.program import Program, from_lanes, to_lanes
 _TOLERANCE = 0.2  # posterior sds
 _MOST_ROUNDS = 12
 _PATIENCE = 2  # rounds that fall short of the best
+_MUCH_DATA = 2000  # the work of a gradient, for each effect
 _FIRST_SPREAD = 0.2  # of each effect, before anything is known of it
 
 
@@ -100,8 +101,11 @@ def rescale(target: Target, density: Program, rng: np.random.Generator) -> tuple
     spiky = target.scales.size > 0 or any(each.on_scale for each in target.populations)
     averaged = effects & (spiky | (latent.probe >= len(latent.dense)))
     if effects.any():
+        # Effects with much data are costly to average over, but nearly normal: one pair will do.
+        pairs = 1 if density.work > _MUCH_DATA * max(50, averaged.sum()) else 4
+        offsets = standard_offsets(size, np.flatnonzero(averaged), pairs, rng)
         # An average fails where some of its points lie behind a wall.
-        for standard in (standard_offsets(size, np.flatnonzero(averaged), rng), unaveraged):
+        for standard in (offsets, unaveraged):
             if best := _best(_Search(target, density, latent, standard).rounds()):
                 return best[0], best[1].point
     return Smoothed(density, unaveraged), maximise(density, target.start, latent, _TOLERANCE).point

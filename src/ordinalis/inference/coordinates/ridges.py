@@ -80,7 +80,9 @@ def straightened(density: Smoothed, structure: Structure, leaders: Ints) -> Smoo
     """Return a density, whitened already, in coordinates that follow each leader in turn."""
     for count, leader in enumerate(leaders, start=1):
         rest = np.setdiff1d(structure.dense, leaders[:count])
-        stations = _walk(density, leader, Structure(structure.size, rest, structure.blocks))
+        stations = _walk(
+            density.roughly(), leader, Structure(structure.size, rest, structure.blocks)
+        )
         if len(stations) > 2:
             log_mass, points, log_widths = map(np.array, zip(*stations, strict=True))
             table = splines.at_knots(points[:, leader], log_mass, np.hstack([points, log_widths]))

@@ -13,18 +13,17 @@ import numpy as np
 from ordinalis.arrays import Floats, Ints
 from ordinalis.kernels.program import Graph, Program
 
-_PAIRS = 4
 _MOST_VALUES = 1 << 22  # evaluated at once
 
 
-def standard_offsets(size: int, index: Ints, rng: np.random.Generator) -> Floats:
-    """Return a few rows that give each of some coordinates evenly spaced normal quantiles."""
+def standard_offsets(size: int, index: Ints, pairs: int, rng: np.random.Generator) -> Floats:
+    """Return pairs of rows that give each of some coordinates evenly spaced normal quantiles."""
     if not len(index):
         return np.zeros((1, size))
-    sizes = np.array([NormalDist().inv_cdf(0.5 + (k + 0.5) / (2 * _PAIRS)) for k in range(_PAIRS)])
+    sizes = np.array([NormalDist().inv_cdf(0.5 + (k + 0.5) / (2 * pairs)) for k in range(pairs)])
     sizes /= np.sqrt(np.mean(sizes**2))
-    half = np.zeros((_PAIRS, size))
-    signs = rng.choice([-1.0, 1.0], (_PAIRS, len(index)))
+    half = np.zeros((pairs, size))
+    signs = rng.choice([-1.0, 1.0], (pairs, len(index)))
     half[:, index] = rng.permuted(signs * sizes[:, None], axis=0)
     return np.vstack([half, -half])
 
@@ -39,6 +38,11 @@ class Smoothed:
     def through(self, change: Graph) -> "Smoothed":
         """Return the density in the coordinates that a graph maps to these."""
         return Smoothed(Program(change, then=self.program), self.offsets)
+
+    def roughly(self) -> "Smoothed":
+        """Return the density averaged over one pair of points, an sd either side. It is quicker."""
+        signs = np.sign(self.offsets[:1])
+        return Smoothed(self.program, np.vstack([signs, -signs])) if signs.any() else self
 
     def evaluate(self, points: Floats) -> tuple[Floats, Floats]:
         count, size = self.offsets.shape
