@@ -40,6 +40,8 @@ MODELS = {
     "separate": ("y ~ x", {"cuts": FORMS}),
     "mixed-scales": ("mixed ~ x + arm", {"cuts": FORMS, "levels": MIXED}),
     "pooled": ("y ~ x", {"cuts": od.PooledCuts("judge")}),
+    "pooled-groups": ("y ~ (1 | site)", {"cuts": od.PooledCuts("judge"), "link": "probit"}),
+    "varying-numeric": ("y ~ arm", {"cuts": od.VaryingCuts("x")}),
     "varying": ("y ~ x", {"cuts": od.VaryingCuts("arm")}),
     "sequential-varying": ("y ~ x", {"cuts": od.VaryingCuts("arm"), "family": "sequential"}),
     "scale": ("y ~ x + arm", {"scale": "x + arm"}),
@@ -50,14 +52,21 @@ MODELS = {
     "crossed": ("y ~ x + (1 | judge) + (1 | site)", {}),
     "slopes": ("y ~ x + (1 + x | judge)", {}),
     "many-groups": ("y ~ x + (1 | person)", {}),
+    "nested": ("y ~ (1 | judge) + (1 | seat)", {"link": "loglog"}),
     "gibbs": ("y ~ x + arm", {"link": "probit"}),
+    "gibbs-uniform": ("y ~ x", {"link": "probit"}),
     "gibbs-pinned": ("y ~ 0 + arm", PINNED | {"link": "probit"}),
     "pooled-scale": ("y ~ x", {"cuts": od.PooledCuts("site"), "scale": "arm", "weights": "n"}),
+}
+SAMPLERS = {
+    "gibbs": od.Gibbs(),
+    "gibbs-pinned": od.Gibbs(),
+    "gibbs-uniform": od.Gibbs(cut_update="uniform"),
 }
 STAGES = {"stages-equal": "equal", "stages-estimated": "estimated", "stages-age": "age"}
 
 
-def rows(size=96):
+def rows(size):
     """Return predictors, and answers that serve only to name the levels and the ranges."""
     rng, each = np.random.default_rng(0), np.arange(size)
     form = np.where(each % 3 == 0, "short", "long")
@@ -71,6 +80,7 @@ def rows(size=96):
             "dose": pd.Categorical.from_codes(each % 4, ["none", "low", "mid", "high"], True),
             "form": form,
             "judge": each % 8,
+            "seat": each % 16,
             "site": rng.integers(5, size=size),
             "person": each // 2,
             "n": rng.integers(1, 10, size),
@@ -83,7 +93,8 @@ def model_of(kind):
         trials = od.simulate_give_n(24, toys=8, requests=(1, 2, 3, 4, 6), repeats=2, seed=1)
         return od.give_n(trials, asked="asked", given="given", toys=8, stage=STAGES[kind], seed=1)
     formula, options = MODELS[kind]
-    return od.Model(formula, rows(), **{"levels": FIVE} | options)
+    size = 20 if kind == "gibbs-uniform" else 96  # that update mixes only on little data
+    return od.Model(formula, rows(size), **{"levels": FIVE} | options)
 
 
 def main():
@@ -108,7 +119,7 @@ def main():
                 model_of(kind),
                 simulations=given.simulations,
                 seed=1000 * given.seed + every.index(kind),
-                sampler=od.Gibbs() if kind.startswith("gibbs") else None,
+                sampler=SAMPLERS.get(kind),
                 executor=pool,
                 draws=given.draws,
                 progress=False,

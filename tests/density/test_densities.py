@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import ordinalis as od
+from ordinalis.density import varying
 from ordinalis.density.cut_sets import CutValues, Sets
 from ordinalis.density.families import Cumulative
 from ordinalis.density.ordinal import ordinal_target
@@ -221,3 +222,22 @@ def test_a_range_has_the_probability_of_its_levels():
     point = next(p for p in np.array([[[-1, np.log(2)]], [[1, np.log(2)]]]) if cuts(p)[0, 0] == -1)
     found = Program(replace(target.density, terms=())).evaluate(point)[0]
     assert found == pytest.approx(-0.313262, abs=1e-6)
+
+
+@pytest.mark.parametrize("link", ["logit", "cloglog"])
+@pytest.mark.parametrize(("levels", "rows"), [(3, 2), (3, 60), (4, 60), (9, 3000)])
+def test_varied_cuts_give_one_density_whether_made_in_sets_or_cell_by_cell(
+    monkeypatch, link, levels, rows
+):
+    rng = np.random.default_rng(0)
+    low = rng.integers(0, levels, rows) * (rows > 2)
+    high = np.minimum(low + rng.choice([0, 0, 1, 2], rows) * (rows > 2), levels - 1)
+    answers = [f"{a} to {b}" if a < b else str(a) for a, b in zip(low, high, strict=True)]
+    table = pd.DataFrame({"y": answers, "x": rng.normal(size=rows), "z": np.arange(rows) % 2})
+    options = {"cuts": od.VaryingCuts("x + z"), "scale": "x", "link": link}
+    design, found = design_of("y ~ 1", table, levels=range(levels), **options), []
+    for sharing in (0, np.inf):
+        monkeypatch.setattr(varying, "_LEAST_SHARING", sharing)
+        target = ordinal_target(design)
+        found.append(np.column_stack(Program(target.density).evaluate(near_start(target)[None])))
+    assert_allclose(*found, rtol=1e-9, atol=1e-9)

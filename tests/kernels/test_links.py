@@ -93,6 +93,17 @@ def test_the_adjacent_likelihood_and_its_gradient_are_exact_in_the_tails(link, c
     assert_allclose(gradient[0], slopes, rtol=1e-9, atol=1e-12)
 
 
+@pytest.mark.parametrize("link", ["cloglog", "loglog"])
+def test_an_adjacent_level_whose_log_odds_overflow_just_drops_out(link):
+    x, bounds = Node(3), np.array([[1, 1, 3, 0]])
+    term = AdjacentRanges(LINKS[link], bounds, np.ones(1), (ONE, [0]), x, (ONE, [0]))
+    values, gradients = Program(Graph(x, [term])).evaluate(
+        np.array([[-50.0, 1, 50], [-900, 1, 900]])
+    )
+    assert_allclose(values[1], values[0])
+    assert_allclose(gradients[1], gradients[0], atol=1e-15)
+
+
 def test_known_values_in_the_tails():
     assert_allclose(od.log_probabilities_from_cuts([-1, 1], -40)[1:], [-39.145413, -41], atol=1e-6)
     probit = od.log_probabilities_from_cuts([-1, 1], -40, link="probit")

@@ -1,4 +1,4 @@
-"""Cuts that are parameters in their own right: free, structured, separate, pinned or varying."""
+"""Cuts that are parameters in their own right: free, structured, separate or pinned."""
 
 from dataclasses import dataclass
 
@@ -8,15 +8,14 @@ from ordinalis.arrays import Floats, Ints
 from ordinalis.data.design import Design
 from ordinalis.density.cut_sets import CutValues, Sets, positions_within
 from ordinalis.density.families import Adjacent, Family
-from ordinalis.density.scalars import add_priors, scalars
+from ordinalis.density.scalars import add_priors
 from ordinalis.density.simplex import log_simplex
-from ordinalis.density.summands import distinct_rows
 from ordinalis.density.target import FEW_LEVELS, RARE, Builder
 from ordinalis.density.unseen import share_coordinates
 from ordinalis.kernels.functions import exp, log, softplus
 from ordinalis.kernels.graph import ZERO, Constant, Node, as_node
 from ordinalis.kernels.linear import Linear, sum_into
-from ordinalis.spec.cuts import Spacing, middle_cut, spacing
+from ordinalis.spec.cuts import Spacing, spacing
 from ordinalis.spec.priors import InducedDirichlet
 
 _LARGEST_BLOCK = 12
@@ -239,27 +238,3 @@ def pinned_cuts(builder: Builder, design: Design, family: Family, frame: Frame) 
         inside = family.link.log_between(met.cuts[0], met.cuts[-1], log(met.gaps.sum()))
         builder.add(inside * (1 - alpha[1:-1].sum()), frame.log_baseline_scale * (1 - inner))
     return values
-
-
-def varied_cuts(builder: Builder, design: Design, shared: CutValues) -> tuple[CutValues, Ints]:
-    """Return a set of cuts for each distinct row of the varying predictors, and each cell's set."""
-    levels, columns = int(shared.sets.levels[0]), design.encoding.varying.columns
-    count = levels - 2
-    unit = np.repeat([1 / (column.sd or 1.0) for column in columns], count)
-    first = builder.point.size
-    gap_coef = builder.reported["gap_coef"] = scalars(builder, design.priors.of("gap_coef"), unit)
-    if builder.point.size - first > 5 * FEW_LEVELS:
-        builder.by_level("gap_coef", np.arange(first, builder.point.size)[None])
-
-    pattern, example = distinct_rows(design.varying.fixed)
-    sets, rows = Sets(np.full(len(example), levels)), design.varying.fixed[example].tocoo()
-    row, column = ((index[:, None] * count + np.arange(count)).ravel() for index in rows.coords)
-    base = shared.gaps if shared.log_gaps is None else shared.log_gaps
-    changed = Linear(
-        sets.count * count,
-        gathers=[(base, np.tile(np.arange(count), sets.count))],
-        entries=[(gap_coef, row, column, np.repeat(rows.data, count))],
-    )
-    gaps, log_gaps = (changed, None) if shared.log_gaps is None else (exp(changed), changed)
-    middle = np.full(sets.count, middle_cut(levels))
-    return CutValues(sets, sets.spread(shared.cuts[middle], middle, gaps), gaps, log_gaps), pattern

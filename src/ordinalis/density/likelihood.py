@@ -11,6 +11,7 @@ from ordinalis.data.reduction.cells import Cells
 from ordinalis.density.cut_sets import CutValues, positions_within
 from ordinalis.density.families import Adjacent, Cumulative, Family, Sequential
 from ordinalis.density.summands import Summands, distinct_pairs, reached
+from ordinalis.density.varying import VariedCuts
 from ordinalis.kernels.adjacent import AdjacentRanges
 from ordinalis.kernels.answers import OPEN, Intervals, LogitIntervals, Odds
 from ordinalis.kernels.functions import exp, log_one_minus_decay
@@ -32,6 +33,7 @@ class Latent:
     scale: Summands
     values: CutValues
     cut_set: Ints
+    varied: VariedCuts | None = None  # where each cell varies those cuts in its own way
 
     def sharpness(self, cells: Ints) -> Node:
         """Return 1 / scale in some cells."""
@@ -100,7 +102,28 @@ class _Likelihood:
             lookups.append((rest, Odds(rest), own))
         return LogitIntervals(bounds, weight, self.cuts, lookups)
 
+    def _each_its_own(self, varied: VariedCuts, cells: Ints) -> Node:
+        """Return the cumulative log likelihood of cells that share no cuts."""
+        cells = cells[np.lexsort([self.low[cells], self.count[cells] == 1])]
+        low, high, top, own = (
+            self.low[cells],
+            self.high[cells],
+            self.top[cells],
+            np.arange(len(cells)),
+        )
+        lower = np.where(low > 0, low - 1, high)
+        cuts, gaps = varied.pairs(cells, lower, np.where(high < top, high, lower))
+        sides = [np.where(low > 0, own, OPEN), np.where(high < top, own + len(own), OPEN), own]
+        location, sharpness = (
+            _looked_up(self.latent.location, cells, own),
+            self._sharpness(cells, own),
+        )
+        link, weight = self.latent.family.link.link, self.count[cells]
+        return Intervals(link, np.column_stack(sides), weight, location, cuts, gaps, sharpness)
+
     def cumulative(self) -> tuple[Ints, Callable[[Ints], Node]]:
+        if (varied := self.latent.varied) is not None:
+            return 2 + np.abs(self.low - varied.middle), partial(self._each_its_own, varied)
         lower = np.where(self.low > 0, self.first + self.low - 1, OPEN)
         upper = np.where(self.high < self.top, self.first + self.high, OPEN)
         closed = (lower != OPEN) & (upper != OPEN)

@@ -1,6 +1,6 @@
 """The ordinal regression, assembled from its parts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from ordinalis.data.design import Design
 from ordinalis.data.means import layout_of, rows_of
 from ordinalis.data.reduction.cells import Cells
 from ordinalis.density.cut_sets import CutValues
-from ordinalis.density.cuts import Frame, answer_counts, own_cuts, pinned_cuts, varied_cuts
+from ordinalis.density.cuts import Frame, answer_counts, own_cuts, pinned_cuts
 from ordinalis.density.families import FAMILIES, Family
 from ordinalis.density.fixed import FixedEffects, FixedMeans
 from ordinalis.density.groups import add_grouping
@@ -17,6 +17,7 @@ from ordinalis.density.likelihood import Latent, likelihood_shards
 from ordinalis.density.pooled import pooled_cuts
 from ordinalis.density.summands import Summands, distinct_pairs
 from ordinalis.density.target import FEW_LEVELS, Builder, Target
+from ordinalis.density.varying import VariedCuts
 from ordinalis.kernels.functions import exp
 from ordinalis.kernels.graph import ZERO, Node, concatenate
 from ordinalis.spec.cuts import PooledCuts, VaryingCuts
@@ -100,11 +101,15 @@ def add_parameters(builder: Builder, design: Design) -> Latent:
         origin=location.fixed.removed,
     )
     add_cuts = pinned_cuts if spec.pinned else pooled_cuts if pooled else own_cuts
-    values, cut_set = add_cuts(builder, design, family, frame), design.cut_group
+    values = add_cuts(builder, design, family, frame)
     _report_cuts(builder, design, family, frame, values)
-    if isinstance(spec.cuts, VaryingCuts):
-        values, cut_set = varied_cuts(builder, design, values)
-    return Latent(family, location.summands, scale.summands, values, cut_set)
+    latent = Latent(family, location.summands, scale.summands, values, design.cut_group)
+    if not isinstance(spec.cuts, VaryingCuts):
+        return latent
+    varied = VariedCuts(builder, design, values)
+    if family.ordered and varied.are_seldom_shared:
+        return replace(latent, varied=varied)
+    return replace(latent, values=varied.whole_sets(), cut_set=varied.cut_set)
 
 
 def _report_cuts(

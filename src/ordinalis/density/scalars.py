@@ -13,6 +13,7 @@ from ordinalis.kernels.graph import Constant, Node
 from ordinalis.spec.priors import (
     Exponential,
     Fixed,
+    Flat,
     GammaPrecision,
     HalfNormal,
     Normal,
@@ -98,6 +99,8 @@ def add_priors(
             log_spread = log(x) if positive else x
             builder.add(log_spread.dot(-2 * given["shape"] - positive))
             builder.add(exp(-2.0 * log_spread).dot(-given["rate"]))
+        elif kind not in (Flat, Uniform, Fixed):
+            raise NotImplementedError(f"{kind.__name__} has no log density")
 
 
 def scalars(

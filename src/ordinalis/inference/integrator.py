@@ -33,7 +33,9 @@ from ordinalis.kernels.lanes import (
 )
 
 TOLERANCE = 3.0  # the most that the energy may vary within a step
-_MOST_HALVINGS = 10
+_MOST_HALVINGS = 16
+_LEAST_HALVINGS = 10
+_RETAKING_WORK = 2e8  # the most that a step may cost in pieces, if that allows more than the least
 
 
 class Dynamics(NamedTuple):
@@ -46,6 +48,12 @@ class Dynamics(NamedTuple):
     result: int
     schedule: int
     stages: int
+    halvings: int  # the most
+
+
+def affordable_halvings(work: int) -> int:
+    """Return how often a step of this much work may be halved before it counts as divergent."""
+    return int(np.clip(np.log2(_RETAKING_WORK / work), _LEAST_HALVINGS, _MOST_HALVINGS))
 
 
 @cache
@@ -136,7 +144,7 @@ def refine(
     """
     reached, log_density, needed = energy, splat(0.0), splat(0.0)
     pending, used = failed, 0
-    for halvings in range(1, _MOST_HALVINGS + 1):
+    for halvings in range(1, dynamics.halvings + 1):
         fine, found, value, more = integrate(
             dynamics, source, scratch, energy, pending, 1.0, halvings
         )
@@ -147,7 +155,7 @@ def refine(
             break
     # The step is reversible only if the way back would have needed as many pieces.
     valid = failed & ~pending
-    for halvings in range(_MOST_HALVINGS):
+    for halvings in range(dynamics.halvings):
         fine, _, _, more = integrate(
             dynamics, target, scratch, reached, valid & (needed > halvings), -1.0, halvings
         )

@@ -9,7 +9,14 @@ from enum import IntEnum
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.inference.integrator import Dynamics, integrate, refine, schedule, take
+from ordinalis.inference.integrator import (
+    Dynamics,
+    affordable_halvings,
+    integrate,
+    refine,
+    schedule,
+    take,
+)
 from ordinalis.kernels.compiler import compiled, inner, outlined
 from ordinalis.kernels.elementary import exp
 from ordinalis.kernels.lanes import (
@@ -257,8 +264,9 @@ class Chains:
         stats[0, Stat.LOG_DENSITY] = self.log_density
         code, kicks = program.code, schedule(pace.step_size, pace.stages)
         memory = code.ctypes.data, len(code), size, program.point, program.result
+        halvings = affordable_halvings(program.work * pace.stages)
         _advance(
-            Dynamics(*memory, kicks.ctypes.data, int(pace.stages)),
+            Dynamics(*memory, kicks.ctypes.data, int(pace.stages), halvings),
             (self._work.ctypes.data, draws.ctypes.data, stats.ctypes.data),
             (int(count), int(pace.thin), int(pace.depth)),
             bool(pace.at_limit),

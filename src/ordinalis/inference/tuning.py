@@ -19,6 +19,7 @@ from ordinalis.spec.samplers import NUTS
 # independent; much more would buy bulk ESS with tail ESS.
 _LEAST_TURN, _MOST_TURN = 0.44 * math.pi, 0.56 * math.pi
 _LEAST_STEP = 1e-6
+_LEAST_REJECTION = 2e-3  # below which rare walls, not the step, set the rate
 _OVERDISPERSION = 2.0
 _MOST_RETAKEN = 1.0  # gradients spent on retaken steps, for each step
 _MOST_FULL = 200  # coordinates whose whole covariance may be learnt
@@ -102,7 +103,7 @@ class Sampler:
     def _suggested_step(self, stats: Floats) -> float:
         """Return the angle for each gradient that draws made at the present pace call for."""
         rejected = 1 - stats[:, Stat.ACCEPTANCE].mean(axis=0)
-        slack = self.rejection / max(rejected.mean(), rejected.max() / 2, 1e-3)
+        slack = self.rejection / max(rejected.mean(), rejected.max() / 2, self.rejection / 100)
         # Rejections grow as the square of a short step, and faster with a step in stages.
         change = slack ** (1 / 3 if self.near_normal else 1 / 2)
         retaken = stats[:, Stat.RETAKEN, 0].sum() / stats[:, Stat.STEPS].max(axis=1).sum()
@@ -162,7 +163,7 @@ class Sampler:
         """Answer a failed run. `slowness` is how many times too alike its draws were."""
         self.largest_step, self.near_normal = self.pace.angle, False
         if smaller_steps:
-            self.rejection /= 4
+            self.rejection = min(self.rejection, max(self.rejection / 4, _LEAST_REJECTION))
             self.largest_step /= 2
         if slowness > 1:
             self.reach_further()

@@ -112,7 +112,7 @@ def _log_odds(link: Link) -> Any:
     if link.name == "logit":
         return link.quantile
     log_odds = link.log_odds
-    return inner(lambda x: at_most(at_least(log_odds(x)[0], _LOG_ZERO), -_LOG_ZERO))
+    return inner(lambda x: log_odds(x)[0])
 
 
 @inner

@@ -27,6 +27,7 @@ Interval = tuple[Lanes, Lanes, Lanes, Lanes, Lanes]  # shift, factor, slopes in 
 
 _NORMAL_PEAK = math.exp(-LOG_ROOT_TWO_PI)
 _NARROW = 1e-5
+_HUGE = 1e300
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,9 @@ class Link:
         @inner
         def log_odds(x: Lanes) -> tuple[Lanes, Lanes]:
             under, over = below(x), above(x)
-            return under[0] - over[0] + log(under[1] / over[1]), under[2] - over[2]
+            value = under[0] - over[0] + log(under[1] / over[1])
+            # Finite, so that a level with no chance adds nothing to a sum or to its slope.
+            return at_most(at_least(value, -_HUGE), _HUGE), at_most(under[2] - over[2], _HUGE)
 
         return log_odds
 
