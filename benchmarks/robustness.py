@@ -1,15 +1,21 @@
 """Fit many random models with default settings, and count those that pass their checks."""
 
 import argparse
+import multiprocessing
 import signal
 import time
 import warnings
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 from random_models import random_case
 
 import ordinalis as od
+from ordinalis.posterior.fitting import available_threads
+
+SLOW = 60  # CPU seconds
 
 
 def give_up(*_):
@@ -18,7 +24,6 @@ def give_up(*_):
 
 def outcome(case, seed):
     """Return "passed", or what went wrong, with a line of detail."""
-    start = time.process_time()
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", od.CheckWarning)
@@ -28,36 +33,48 @@ def outcome(case, seed):
             return "refused", str(error)
         except TimeoutError:
             return "unfinished", "stopped at the time limit"
-    seconds, samples = time.process_time() - start, fit.draws.samples
-    diagnosis, steps = fit.diagnose(), samples.trajectories.steps.mean()
-    detail = (
-        f"{seconds:.1f} s, warm-up {samples.warmup}, {steps:.0f} steps, ESS {diagnosis.ess:.0f}"
-    )
+    samples, diagnosis = fit.draws.samples, fit.diagnose()
+    steps = samples.trajectories.steps.mean()
+    detail = f"warm-up {samples.warmup}, {steps:.0f} steps, ESS {diagnosis.ess:.0f}"
     if not np.isfinite(fit.summary()["mean"]).all():
         return "not finite", detail
-    failed = "; ".join(problem.finding for problem in diagnosis.problems)
-    return ("failed", f"{detail}: {failed}") if failed else ("passed", detail)
+    if diagnosis.ok:
+        return "passed", detail
+    kinds = ", ".join(problem.kind for problem in diagnosis.problems)
+    return f"failed {kinds}", f"{detail}: {' '.join(each.finding for each in diagnosis.problems)}"
+
+
+def timed(seed, most_rows, most_seconds):
+    case, start = random_case(seed, most_rows), time.process_time()
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(most_seconds)
+    verdict, detail = outcome(case, seed)
+    signal.alarm(0)
+    seconds = time.process_time() - start
+    return verdict, seconds, f"{seed} {verdict}, {seconds:.1f} s: {case} | {detail}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=2000, help="the first seed")
-    parser.add_argument("--count", type=int, default=300)
+    parser.add_argument("--first", type=int, default=10_000, help="the first seed")
+    parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--most-rows", type=int, default=50_000)
-    parser.add_argument("--most-seconds", type=int, default=60, help="for each fit")
-    parser.add_argument("--verbose", action="store_true", help="also list the fits that pass")
+    parser.add_argument("--most-seconds", type=int, default=300, help="for each fit")
+    parser.add_argument("--workers", type=int, default=available_threads())
+    parser.add_argument("--verbose", action="store_true", help="also list the quick passes")
     args = parser.parse_args()
-    tally = Counter()
-    signal.signal(signal.SIGALRM, give_up)
-    for seed in range(args.first, args.first + args.count):
-        case = random_case(seed, args.most_rows)
-        signal.alarm(args.most_seconds)
-        verdict, detail = outcome(case, seed)
-        signal.alarm(0)
-        tally[verdict] += 1
-        if args.verbose or verdict != "passed":
-            print(f"{seed} {verdict}: {case} | {detail}", flush=True)
-    print(dict(tally))
+    fit_one = partial(timed, most_rows=args.most_rows, most_seconds=args.most_seconds)
+    tally, times = Counter(), []
+    with ProcessPoolExecutor(args.workers, multiprocessing.get_context("spawn")) as pool:
+        for verdict, seconds, line in pool.map(fit_one, range(args.first, args.first + args.count)):
+            tally[verdict + f", after more than {SLOW} s" * (seconds > SLOW)] += 1
+            times.append(seconds)
+            if args.verbose or verdict != "passed" or seconds > SLOW:
+                print(line, flush=True)
+    for verdict, count in tally.most_common():
+        print(f"{count:6} {verdict}")
+    median, most, longest = np.quantile(times, [0.5, 0.95, 1])
+    print(f"CPU seconds: median {median:.2f}, 95% under {most:.1f}, longest {longest:.0f}")
 
 
 if __name__ == "__main__":
