@@ -56,8 +56,8 @@ def timed(seed, most_rows, most_seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=10_000, help="the first seed")
-    parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--first", type=int, default=20_000, help="the first seed")
+    parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--most-rows", type=int, default=50_000)
     parser.add_argument("--most-seconds", type=int, default=300, help="for each fit")
     parser.add_argument("--workers", type=int, default=available_threads())

@@ -22,6 +22,7 @@ _LEAST_STEP = 1e-6
 _LEAST_REJECTION = 2e-3  # below which rare walls, not the step, set the rate
 _OVERDISPERSION = 2.0
 _MOST_RETAKEN = 1.0  # gradients spent on retaken steps, for each step
+_WALLED, _TELLING_ROUND = 3.0, 10  # the same, and the draws that must show it
 _MOST_FULL = 200  # coordinates whose whole covariance may be learnt
 _FEW_STAGES = 2  # times 1 + size**0.25, as the need for stages grows near a normal
 _BATCH_WORK = 1e8  # about a tenth of a second, between chances to report progress and to stop
@@ -46,6 +47,10 @@ def _overdispersed(program: Program, is_global: Bools, rng: np.random.Generator)
 
 def _typical(steps: Floats) -> float:
     return float(np.exp(np.log(steps).mean()))
+
+
+def _retaken(stats: Floats) -> float:
+    return float(stats[:, Stat.RETAKEN, 0].sum() / stats[:, Stat.STEPS].max(axis=1).sum())
 
 
 class Sampler:
@@ -106,8 +111,7 @@ class Sampler:
         slack = self.rejection / max(rejected.mean(), rejected.max() / 2, self.rejection / 100)
         # Rejections grow as the square of a short step, and faster with a step in stages.
         change = slack ** (1 / 3 if self.near_normal else 1 / 2)
-        retaken = stats[:, Stat.RETAKEN, 0].sum() / stats[:, Stat.STEPS].max(axis=1).sum()
-        most = 0.7 if retaken > _MOST_RETAKEN else 2.0
+        most = 0.7 if _retaken(stats) > _MOST_RETAKEN else 2.0
         return max(_LEAST_STEP, self.pace.angle * min(max(change, 0.3), most))
 
     def tune(self, count: int, rounds: int, tick: Callable[[int], None]) -> Experience:
@@ -121,7 +125,8 @@ class Sampler:
                 experience.add(batch)
                 stats.append(batch.stats)
                 tick(len(batch.stats))
-            tried.append((self.pace.angle, self._suggested_step(np.concatenate(stats))))
+            record = np.concatenate(stats)
+            tried.append((self.pace.angle, self._suggested_step(record)))
             angles, suggested = np.array(tried[len(tried) // 3 :]).T
             self.largest_step = _typical(suggested)
             if self.near_normal and (same := angles == self.pace.angle).any():
@@ -129,7 +134,9 @@ class Sampler:
                 self.largest_step = min(self.largest_step, _typical(suggested[same]))
             if suggested[-1] < angles[-1] / 2:
                 self.largest_step = min(self.largest_step, float(suggested[-1]))
-            if self.pace.stages > _FEW_STAGES * (1 + self.chains.program.size**0.25):
+            # At a wall a long step is retaken whole, where a short one is retaken alone.
+            is_walled = length >= _TELLING_ROUND and _retaken(record) > _WALLED
+            if is_walled or self.pace.stages > _FEW_STAGES * (1 + self.chains.program.size**0.25):
                 self.near_normal = False
         if self.near_normal:
             self.largest_step = min(self.largest_step, float(angles.max()))
