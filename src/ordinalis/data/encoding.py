@@ -48,6 +48,10 @@ class Encoding:
     cut_groups: tuple[str, ...]  # empty if the cuts are shared
     scales: tuple[Scale, ...]  # one; or one for each cut group, with separate cuts
 
+    def layout(self, prefix: str) -> Layout:
+        """Return the layout of the location, for "", or of the scale, for "scale_"."""
+        return self.scale if prefix else self.location
+
     @property
     def location(self) -> Layout:
         return self.encoders[0].layout

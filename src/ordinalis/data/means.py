@@ -9,11 +9,7 @@ import numpy as np
 
 from ordinalis.arrays import Bools, Floats
 from ordinalis.data.design import Design
-from ordinalis.data.terms.layout import Layout, Rows
-
-
-def layout_of(design: Design, prefix: str) -> Layout:
-    return design.encoding.scale if prefix else design.encoding.location
+from ordinalis.data.terms.layout import Rows
 
 
 def rows_of(design: Design, prefix: str) -> Rows:
@@ -28,7 +24,9 @@ def column_means(design: Design, prefix: str) -> Floats:
 
 def level_columns(design: Design, prefix: str) -> Bools:
     """Return which fixed columns carry the level, as an intercept does."""
-    return np.array([column.carries_level for column in layout_of(design, prefix).columns], bool)
+    return np.array(
+        [column.carries_level for column in design.encoding.layout(prefix).columns], bool
+    )
 
 
 def judged_at_mean(design: Design, prefix: str) -> Bools:
@@ -48,7 +46,7 @@ def mean_effect(
     means = column_means(design, prefix) * (with_level | ~level_columns(design, prefix))
     coef = values.get(f"{prefix}coef", np.zeros((0, 1)))
     total = np.einsum("i,is->s", means, coef[: len(means)])
-    for term, own in zip(layout_of(design, prefix).monotonic, coef[len(means) :], strict=True):
+    for term, own in zip(design.encoding.layout(prefix).monotonic, coef[len(means) :], strict=True):
         climbed = values[f"{prefix}steps_{term.column}"].cumsum(axis=0)
         total += own * (np.array(term.shares[1:]) @ climbed)
     return total

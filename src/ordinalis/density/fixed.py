@@ -8,7 +8,7 @@ import numpy as np
 
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.data.design import Design
-from ordinalis.data.means import column_means, judged_at_mean, layout_of, level_columns, rows_of
+from ordinalis.data.means import column_means, judged_at_mean, level_columns, rows_of
 from ordinalis.density.scalars import add_priors, is_unbounded, prior_width, supported
 from ordinalis.density.simplex import log_simplex
 from ordinalis.density.summands import Summands, distinct_pairs, distinct_rows
@@ -34,7 +34,7 @@ class FixedEffects:
 
     def __init__(self, builder: Builder, design: Design, prefix: str) -> None:
         self.builder, self.prefix, self.known = builder, prefix, design.priors
-        self.layout, self.rows = layout_of(design, prefix), rows_of(design, prefix)
+        self.layout, self.rows = design.encoding.layout(prefix), rows_of(design, prefix)
         self.count, self.priors = design.cells.count, design.priors.of(f"{prefix}coef")
         columns, extra = self.layout.columns, np.zeros(len(self.layout.monotonic), dtype=bool)
         self.free = is_unbounded(self.priors)

@@ -23,6 +23,8 @@ _PART = 2048  # intervals evaluated at a time
 _SHARD = 140_000  # the least work that repays waking a thread
 _CACHED = 256  # entries of a table
 
+_Lookup = tuple[Node, Ints]  # a table, and indices in it
+
 
 @dataclass(frozen=True)
 class Latent:
@@ -46,7 +48,7 @@ class Latent:
         return distance * self.sharpness(cells)[own] if self.scale else distance
 
 
-def _looked_up(summands: Summands, cells: Ints, own: Ints) -> tuple[Node, Ints]:
+def _looked_up(summands: Summands, cells: Ints, own: Ints) -> _Lookup:
     """Return a table that holds the value of each of cells[own], and their indices in it."""
     if summands.is_one_table:
         table, index = summands.lookups[0]
@@ -72,12 +74,12 @@ class _Likelihood:
         self.tables = [(table, Odds(table), index) for table, index in location.lookups[:direct]]
         self.rest = replace(location, lookups=location.lookups[direct:])
 
-    def _sharpness(self, cells: Ints, own: Ints) -> tuple[Node, Ints]:
-        """Return a table that holds 1 / scale for each of cells[own], and their indices in it."""
-        scale = self.latent.scale
+    def _location_and_sharpness(self, cells: Ints, own: Ints) -> tuple[_Lookup, _Lookup]:
+        """Return where to look up the location, and 1 / scale, of each of cells[own]."""
+        location, scale = _looked_up(self.latent.location, cells, own), self.latent.scale
         if self.table_sharpness is None:
-            return self.latent.sharpness(cells), own * bool(scale)
-        return reached(self.table_sharpness, scale.lookups[0][1][cells][own])
+            return location, (self.latent.sharpness(cells), own * bool(scale))
+        return location, reached(self.table_sharpness, scale.lookups[0][1][cells][own])
 
     def intervals(self, cells: Ints, own: Ints, bounds: Ints) -> Node:
         """Return the log likelihood of intervals, each of which belongs to cells[own]."""
@@ -87,10 +89,7 @@ class _Likelihood:
             cells, own = cells[own], np.arange(len(own))
         weight = self.count[cells][own]
         if not self.is_quick:
-            location, sharpness = (
-                _looked_up(latent.location, cells, own),
-                self._sharpness(cells, own),
-            )
+            location, sharpness = self._location_and_sharpness(cells, own)
             link = latent.family.link.link
             return Intervals(link, bounds, weight, location, self.cuts[0], self.gaps, sharpness)
         lookups = []
@@ -114,10 +113,7 @@ class _Likelihood:
         lower = np.where(low > 0, low - 1, high)
         cuts, gaps = varied.pairs(cells, lower, np.where(high < top, high, lower))
         sides = [np.where(low > 0, own, OPEN), np.where(high < top, own + len(own), OPEN), own]
-        location, sharpness = (
-            _looked_up(self.latent.location, cells, own),
-            self._sharpness(cells, own),
-        )
+        location, sharpness = self._location_and_sharpness(cells, own)
         link, weight = self.latent.family.link.link, self.count[cells]
         return Intervals(link, np.column_stack(sides), weight, location, cuts, gaps, sharpness)
 
@@ -175,10 +171,7 @@ class _Likelihood:
         def part(cells: Ints) -> Node:
             cells = cells[np.lexsort([self.low[cells], self.count[cells] == 1])]
             link, own = latent.family.link.link, np.arange(len(cells))
-            location, sharpness = (
-                _looked_up(latent.location, cells, own),
-                self._sharpness(cells, own),
-            )
+            location, sharpness = self._location_and_sharpness(cells, own)
             return AdjacentRanges(
                 link, bounds[cells], self.count[cells], location, latent.values.cuts, sharpness
             )

@@ -6,7 +6,7 @@ import numpy as np
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.data.design import Design
-from ordinalis.data.means import layout_of, rows_of
+from ordinalis.data.means import rows_of
 from ordinalis.data.reduction.cells import Cells
 from ordinalis.density.cut_sets import CutValues
 from ordinalis.density.cuts import Frame, answer_counts, own_cuts, pinned_cuts
@@ -49,7 +49,7 @@ def _add_predictor(
     builder: Builder, design: Design, prefix: str, log_scale: Node = ZERO, log_stretch: Node = ZERO
 ) -> _Predictor:
     """Group effects are sampled in units of exp(log_scale), and fixed ones of exp(log_stretch)."""
-    layout, rows = layout_of(design, prefix), rows_of(design, prefix)
+    layout, rows = design.encoding.layout(prefix), rows_of(design, prefix)
     summands, count = Summands(), design.cells.count
     centre = not prefix and not design.spec.pinned
     effects, first = FixedEffects(builder, design, prefix), builder.point.size

@@ -39,7 +39,7 @@ class Standings:
 
     def _effects(self, prefix: str, items: Ints) -> Floats:
         position = 0 if prefix else self._position
-        grouping = self.parameters.layout(prefix).groupings[position]
+        grouping = self.parameters.encoding.layout(prefix).groupings[position]
         is_new = items >= len(self._rated)
         out = padded(self.parameters.effects(prefix, grouping)[items * ~is_new])
         if labels := [self.labels[item] for item in items[is_new]]:

@@ -194,7 +194,7 @@ class Cases:
         return Latent(*kind, location, sharpness, cuts, cut_set, odds, new_groups)
 
     def _linear(self, prefix: str, encoded: Rows, rows: Ints) -> Floats:
-        parameters, layout = self.parameters, self.parameters.layout(prefix)
+        parameters, layout = self.parameters, self.parameters.encoding.layout(prefix)
         out = np.zeros((len(rows), parameters.width))
         if layout.columns:
             _add_sparse(out, parameters.coef(prefix), encoded.fixed, rows)
@@ -219,7 +219,7 @@ class Cases:
         if all((slopes[rows] == slopes[rows[0]]).all() for slopes in encoded.slopes):
             rows = rows[:1]
         variance = np.zeros((len(rows), self.parameters.width))
-        groupings = self.parameters.layout(prefix).groupings
+        groupings = self.parameters.encoding.layout(prefix).groupings
         for grouping, slopes in zip(groupings, encoded.slopes, strict=True):
             covariance = self.parameters.covariance(prefix, grouping)
             products = slopes[rows, :, None] * slopes[rows, None, :]

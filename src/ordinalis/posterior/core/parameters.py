@@ -9,7 +9,7 @@ import numpy as np
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.data.encoding import Encoding
-from ordinalis.data.terms.layout import Grouping, Layout
+from ordinalis.data.terms.layout import Grouping
 from ordinalis.density.families import FAMILIES
 from ordinalis.errors import OrdinalisError
 from ordinalis.kernels.functions import link_functions
@@ -54,10 +54,6 @@ class Parameters:
         # A fit that has predicted can still be copied or sent to another process.
         return Parameters, (self.encoding, self.values, self.seed)
 
-    def layout(self, prefix: str) -> Layout:
-        """Return the layout of the location, for "", or of the scale, for "scale_"."""
-        return self.encoding.scale if prefix else self.encoding.location
-
     def _once(self, key: str, make: Callable[[], Floats]) -> Floats:
         if key not in self._kept:
             self._kept[key] = make()
@@ -78,12 +74,12 @@ class Parameters:
         return self._once(name, read)
 
     def coef(self, prefix: str) -> Floats:
-        layout = self.layout(prefix)
+        layout = self.encoding.layout(prefix)
         return self.table(f"{prefix}coef", len(layout.columns) + len(layout.monotonic))
 
     def monotonic(self, prefix: str, position: int) -> Floats:
         """Return the effect of each level of an ordered predictor."""
-        layout = self.layout(prefix)
+        layout = self.encoding.layout(prefix)
         term = layout.monotonic[position]
 
         def effects() -> Floats:
@@ -125,7 +121,7 @@ class Parameters:
 
     def new_effects(self, prefix: str, position: int, labels: Sequence[str]) -> Floats:
         """Return the effects of new groups, as (labels * terms, samples)."""
-        grouping = self.layout(prefix).groupings[position]
+        grouping = self.encoding.layout(prefix).groupings[position]
 
         def root() -> Floats:
             # Unlike a Cholesky factor, this exists where an sd is 0 or a correlation is 1.

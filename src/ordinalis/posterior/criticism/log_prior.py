@@ -10,7 +10,7 @@ import numpy as np
 
 from ordinalis.arrays import Floats
 from ordinalis.data.design import Design
-from ordinalis.data.means import judged_at_mean, layout_of, mean_effect
+from ordinalis.data.means import judged_at_mean, mean_effect
 from ordinalis.data.variables import Variable
 from ordinalis.density.scalars import add_priors
 from ordinalis.density.target import Builder
@@ -94,7 +94,7 @@ def _induced_dirichlet(design: Design, alpha: Floats, shares: Floats, cuts: Floa
 
 
 def _linear_terms(design: Design, values: Values, prefix: str) -> Iterator[Floats]:
-    priors, layout = design.priors, layout_of(design, prefix)
+    priors, layout = design.priors, design.encoding.layout(prefix)
     if f"{prefix}coef" in values:
         yield _scalars(priors.of(f"{prefix}coef"), _judged_coef(design, values, prefix))
     for term in layout.monotonic:

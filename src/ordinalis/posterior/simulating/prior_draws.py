@@ -12,7 +12,7 @@ import numpy as np
 
 from ordinalis.arrays import Floats
 from ordinalis.data.design import Design, design_from_cells
-from ordinalis.data.means import judged_at_mean, layout_of, mean_effect
+from ordinalis.data.means import judged_at_mean, mean_effect
 from ordinalis.data.terms.layout import Grouping
 from ordinalis.density.ordinal import ordinal_target
 from ordinalis.errors import OrdinalisError
@@ -38,7 +38,7 @@ def draw_prior(design: Design, samples: int, seed: int) -> Values:
     rng, values = np.random.default_rng(seed), Values()
     for prefix in ("", "scale_"):
         _draw_fixed(rng, design, prefix, samples, values)
-        for grouping in layout_of(design, prefix).groupings:
+        for grouping in design.encoding.layout(prefix).groupings:
             _draw_grouping(rng, design, prefix, grouping, samples, values)
     if design.encoding.varying.columns:
         values["gap_coef"] = _draw_each(rng, "gap_coef", design.priors.of("gap_coef"), samples)
@@ -140,7 +140,7 @@ def _draw_fixed(
     rng: np.random.Generator, design: Design, prefix: str, samples: int, values: Values
 ) -> None:
     name = f"{prefix}coef"
-    for term in layout_of(design, prefix).monotonic:
+    for term in design.encoding.layout(prefix).monotonic:
         steps = f"{prefix}steps_{term.column}"
         values[steps] = draw_simplex(rng, design.priors.alpha(steps, len(term.levels) - 1), samples)
     values[name] = _draw_each(rng, name, design.priors.of(name), samples)
