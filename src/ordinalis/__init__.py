@@ -53,8 +53,8 @@ if TYPE_CHECKING:
     from ordinalis.tasks.simulated_children import simulate_give_n as simulate_give_n
     from ordinalis.tasks.stage_fit import StageFit as StageFit
     from ordinalis.tasks.stages import fit_stages as fit_stages, give_n as give_n
-    from ordinalis.tasks.survey import survey as survey
-    from ordinalis.tasks.survey_fit import SurveyFit as SurveyFit
+    from ordinalis.tasks.survey.result import SurveyFit as SurveyFit
+    from ordinalis.tasks.survey.task import survey as survey
 
 __version__ = "0.1.0"
 
@@ -75,8 +75,8 @@ _PUBLIC = {
     "spec.stages": "StageRule",
     "tasks.rank": "rank",
     "tasks.ranking": "Ranking",
-    "tasks.survey": "survey",
-    "tasks.survey_fit": "SurveyFit",
+    "tasks.survey.task": "survey",
+    "tasks.survey.result": "SurveyFit",
     "tasks.stages": "give_n fit_stages",
     "tasks.stage_fit": "StageFit",
     "tasks.simulated_children": "simulate_give_n",

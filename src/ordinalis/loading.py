@@ -9,7 +9,7 @@ from ordinalis.posterior.saving.storage import Saved, unpack_saved
 from ordinalis.result import Fit
 from ordinalis.tasks.ranking import Ranking
 from ordinalis.tasks.stage_fit import StageFit
-from ordinalis.tasks.survey_fit import SurveyFit
+from ordinalis.tasks.survey.result import SurveyFit
 
 _RESTORERS: dict[str, Callable[[Saved], Any]] = {
     "fit": Fit.from_saved,

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import ordinalis as od
-from ordinalis.tasks.item_scales import item_scales
+from ordinalis.tasks.survey.item_scales import item_scales
 
 WORDS = ["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"]
 SEVEN = [*WORDS[:2], "Somewhat disagree", "Neutral", "Somewhat agree", *WORDS[3:]]

@@ -12,8 +12,8 @@ from ordinalis.data.values import listing
 from ordinalis.errors import OrdinalisError
 from ordinalis.present.charts.bars import diverging_bars
 from ordinalis.present.charts.forest import forest
-from ordinalis.present.survey_text import SurveyView
 from ordinalis.spec.arguments import require_choice
+from ordinalis.tasks.survey.text import SurveyView
 
 _LONGEST_NAME, _WORDS_OF_CONTEXT = 55, 2
 _MEASURES = {

@@ -21,10 +21,10 @@ from ordinalis.spec.cuts import FreeCuts, SeparateCuts
 from ordinalis.spec.expressions import quote
 from ordinalis.spec.model import LINKS, ModelSpec
 from ordinalis.spec.priors import Prior
-from ordinalis.tasks.item_scales import item_scales
-from ordinalis.tasks.paired_shares import PairedModel
 from ordinalis.tasks.roles import require_columns
-from ordinalis.tasks.survey_fit import SurveyFit
+from ordinalis.tasks.survey.item_scales import item_scales
+from ordinalis.tasks.survey.paired_shares import PairedModel
+from ordinalis.tasks.survey.result import SurveyFit
 from ordinalis.words import listed
 
 MAX_GROUPS = 300

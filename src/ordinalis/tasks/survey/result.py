@@ -15,12 +15,12 @@ from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.saving.archive import expect, require, texts
 from ordinalis.posterior.saving.storage import Saved, bundle, unbundle, write_saved
-from ordinalis.present.survey_text import SurveyView, format_survey
 from ordinalis.result import Fit
-from ordinalis.tasks.item_shares import COLUMNS, ItemShares
+from ordinalis.tasks.survey.item_shares import COLUMNS, ItemShares
+from ordinalis.tasks.survey.text import SurveyView, format_survey
 
 if TYPE_CHECKING:
-    from ordinalis.present.charts.survey_plots import SurveyPlots
+    from ordinalis.tasks.survey.plots import SurveyPlots
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +37,7 @@ class SurveyFit:
 
     def _repr_html_(self) -> str:
         from ordinalis.present.pages.report import notebook_html
-        from ordinalis.present.pages.survey_page import notebook_sections
+        from ordinalis.tasks.survey.page import notebook_sections
 
         return notebook_html(notebook_sections(self.view))
 
@@ -117,14 +117,14 @@ class SurveyFit:
     @property
     def plot(self) -> "SurveyPlots":
         """The plots: `.bars()`, `.top_box()` and `.differences()`."""
-        from ordinalis.present.charts.survey_plots import SurveyPlots
+        from ordinalis.tasks.survey.plots import SurveyPlots
 
         return SurveyPlots(self.view)
 
     def report(self, path: FilePath) -> None:
         """Write the results, their plots, the checks and the methods as one offline HTML page."""
         from ordinalis.present.pages.report import write_report
-        from ordinalis.present.pages.survey_page import survey_sections
+        from ordinalis.tasks.survey.page import survey_sections
 
         title = "Survey results" + (f" by {self.view.by}" if self.view.by else "")
         write_report(path, title, survey_sections(self.view, self.plot))

@@ -8,10 +8,10 @@ import pandas as pd
 
 from ordinalis.present.pages.closing import checks_section, sampling_sentences
 from ordinalis.present.pages.report import Facts, Part, Picture, Section, Table
-from ordinalis.present.survey_text import DIFFERENCES, SurveyView
+from ordinalis.tasks.survey.text import DIFFERENCES, SurveyView
 
 if TYPE_CHECKING:
-    from ordinalis.present.charts.survey_plots import SurveyPlots
+    from ordinalis.tasks.survey.plots import SurveyPlots
 
 _MOST_ROWS = 2_000
 

@@ -1,0 +1,1 @@
+"""Questionnaires: each item's shares, and how groups and waves differ in them."""
