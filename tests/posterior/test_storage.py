@@ -110,8 +110,8 @@ def test_foreign_and_absent_files_are_named(tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(good):
-    with pytest.raises(od.DataError, match=r"format 2\. Upgrade"):
-        od.load(edited(good, ["format"], 2))
+    with pytest.raises(od.DataError, match=r"format 99\. Upgrade"):
+        od.load(edited(good, ["format"], 99))
 
 
 def test_a_file_cut_short_is_called_incomplete(good, tmp_path):

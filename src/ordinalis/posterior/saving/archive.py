@@ -13,9 +13,9 @@ from numpy.lib import format as npy
 from ordinalis import __version__
 from ordinalis.errors import DataError
 from ordinalis.files import FilePath, as_path, atomic_write
+from ordinalis.posterior.saving.migrations import FORMAT_VERSION, migrate
 from ordinalis.words import printable
 
-FORMAT_VERSION = 1
 _MANIFEST = "ordinalis.json"
 _DTYPES = {np.dtype(name) for name in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()}  # noqa: SIM905
 
@@ -63,12 +63,14 @@ def read_archive(path: FilePath) -> tuple[dict[str, Any], dict[str, Any]]:
             document = json.loads(archive.read(_MANIFEST))
             if expect(document["format"], int) > FORMAT_VERSION:
                 raise newer(path, f"format {document['format']}")
-            require(document["format"] == FORMAT_VERSION, "its format is unknown")
-            return document, {
+            require(document["format"] >= 1, "its format is unknown")
+            arrays = {
                 member.filename.removesuffix(".npy"): _read_array(archive, member)
                 for member in members
                 if member.filename != _MANIFEST
             }
+        migrate(document, arrays)
+        return document, arrays
 
 
 def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:

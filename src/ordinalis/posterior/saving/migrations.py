@@ -1,0 +1,31 @@
+"""Bring the document of an older file up to today's format, one version at a time."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+Document = dict[str, Any]
+
+
+def migrate(document: Document, arrays: dict[str, Any]) -> None:
+    """Change `document` and `arrays` in place."""
+    for step in _STEPS[document["format"] - 1 :]:
+        step(document, arrays)
+
+
+def _entries_with(value: Any, *keys: str) -> Iterator[Document]:
+    """Yield each dict, at any depth, that has all of `keys`: results nest inside others."""
+    if isinstance(value, dict):
+        if all(key in value for key in keys):
+            yield value
+        value = list(value.values())
+    for inner in value if isinstance(value, list) else ():
+        yield from _entries_with(inner, *keys)
+
+
+def _from_format_1(document: Document, arrays: dict[str, Any]) -> None:
+    for design in _entries_with(document, "spec", "columns", "scales"):
+        design["conventions"] = 1
+
+
+_STEPS: tuple[Callable[[Document, dict[str, Any]], None], ...] = (_from_format_1,)
+FORMAT_VERSION = len(_STEPS) + 1
