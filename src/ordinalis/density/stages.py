@@ -9,11 +9,12 @@ from ordinalis.arrays import Ints
 from ordinalis.data.reduction.cells import group_rows
 from ordinalis.data.stages.design import START_EVIDENCE, StageDesign
 from ordinalis.density.likelihood import Latent
+from ordinalis.density.mode_hints import hint_at_either_sign
 from ordinalis.density.ordinal import add_parameters
 from ordinalis.density.scalars import add_priors, supported
 from ordinalis.density.simplex import log_simplex
 from ordinalis.density.summands import distinct_rows
-from ordinalis.density.target import Builder, Target
+from ordinalis.density.target import Builder, ModeHint, Target
 from ordinalis.kernels.functions import LinkFunctions, exp, log
 from ordinalis.kernels.graph import Constant, Node, concatenate
 from ordinalis.kernels.linear import matmul
@@ -24,6 +25,9 @@ from ordinalis.spec.stages import StageRule
 
 _PART = 512  # distinct children evaluated at a time
 _SHARD = 2048  # the fewest that repay waking a thread
+# Answers may be put down to weak evidence and some stages, or to strong evidence and others. From
+# random starts on 90 small studies, such pairs of modes had an evidence of 3 to 80, and about 500.
+_WEAK_AND_STRONG_EVIDENCE = (3.0, 500.0)
 
 
 def answer_logs(
@@ -76,6 +80,10 @@ def _add_evidence(builder: Builder, prior: ScalarPrior) -> Node:
     if not isinstance(prior, Uniform | Fixed):
         evidence = evidence + 1.0
     add_priors(builder, [prior], evidence)
+    if not isinstance(prior, Fixed):
+        builder.mode_hints += [
+            ModeHint(log(evidence), np.log(value)) for value in _WEAK_AND_STRONG_EVIDENCE
+        ]
     return evidence
 
 
@@ -106,6 +114,8 @@ def _add_stage_prior(builder: Builder, design: StageDesign) -> tuple[Ints, Calla
         columns = [column for _, column in design.regression.cells.table.items()]
         keys = [c.cat.codes.to_numpy() if hasattr(c, "cat") else c.to_numpy() for c in columns]
         latent = add_parameters(builder, design.regression)
+        if design.regression.spec.link != "cauchit":  # which has given these hints already
+            hint_at_either_sign(builder, design.regression)
         return group_rows([alike, *keys])[0], partial(_regression_shares, latent)
     stages = len(spec.stages)
     log_shares: Node = Constant(np.full(stages, -np.log(stages)))

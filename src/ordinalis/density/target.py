@@ -46,6 +46,14 @@ class Shares:
 
 
 @dataclass(frozen=True)
+class ModeHint:
+    """Where another mode may lie: near the best point at which a scalar has this value."""
+
+    scalar: Node  # a function of global coordinates alone
+    value: float
+
+
+@dataclass(frozen=True)
 class Target:
     """A log density over unconstrained coordinates, with what is known of its structure."""
 
@@ -60,6 +68,7 @@ class Target:
     populations: tuple[Population, ...]
     shares: Shares | None
     blocks: tuple[Ints, ...]  # each (terms, levels): different levels barely interact
+    mode_hints: tuple[ModeHint, ...]  # none where one mode is expected
 
     @property
     def effects(self) -> Bools:
@@ -89,6 +98,7 @@ class Builder:
         self.populations: list[Population] = []
         self.shares: Shares | None = None
         self.reported: dict[str, Node] = {}
+        self.mode_hints: list[ModeHint] = []
         self.scales: Ints = np.zeros(0, np.intp)
         self._terms: list[Node] = []
         self._start: list[Floats] = []
@@ -136,6 +146,7 @@ class Builder:
             tuple(self.populations),
             self.shares,
             blocks,
+            tuple(self.mode_hints),
         )
 
 
