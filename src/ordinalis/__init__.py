@@ -48,8 +48,8 @@ if TYPE_CHECKING:
     from ordinalis.spec.stages import StageRule as StageRule
     from ordinalis.tasks.calibration import Calibration as Calibration, calibrate as calibrate
     from ordinalis.tasks.power import Power as Power, power as power
-    from ordinalis.tasks.rank import rank as rank
-    from ordinalis.tasks.ranking import Ranking as Ranking
+    from ordinalis.tasks.rank.result import Ranking as Ranking
+    from ordinalis.tasks.rank.task import rank as rank
     from ordinalis.tasks.simulated_children import simulate_give_n as simulate_give_n
     from ordinalis.tasks.stage_fit import StageFit as StageFit
     from ordinalis.tasks.stages import fit_stages as fit_stages, give_n as give_n
@@ -73,8 +73,8 @@ _PUBLIC = {
     "loading": "load",
     "comparison": "compare",
     "spec.stages": "StageRule",
-    "tasks.rank": "rank",
-    "tasks.ranking": "Ranking",
+    "tasks.rank.task": "rank",
+    "tasks.rank.result": "Ranking",
     "tasks.survey.task": "survey",
     "tasks.survey.result": "SurveyFit",
     "tasks.stages": "give_n fit_stages",

@@ -7,7 +7,7 @@ from ordinalis.files import FilePath
 from ordinalis.posterior.saving.archive import explaining_damage, newer, read_archive
 from ordinalis.posterior.saving.storage import Saved, unpack_saved
 from ordinalis.result import Fit
-from ordinalis.tasks.ranking import Ranking
+from ordinalis.tasks.rank.result import Ranking
 from ordinalis.tasks.stage_fit import StageFit
 from ordinalis.tasks.survey.result import SurveyFit
 

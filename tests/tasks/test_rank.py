@@ -9,7 +9,7 @@ from pandas.testing import assert_frame_equal
 from scipy.special import expit
 
 import ordinalis as od
-from ordinalis.tasks import standings
+from ordinalis.tasks.rank import standings
 
 COUNTS = ["n1", "n2", "n3", "n4", "n5"]
 ODD = "=2*3 <i>$1 & $2</i> [bold]"

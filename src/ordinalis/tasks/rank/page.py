@@ -9,10 +9,10 @@ from ordinalis.data.design import Design
 from ordinalis.posterior.draws import Draws
 from ordinalis.present.pages.closing import checks_section, closing_sections
 from ordinalis.present.pages.report import Part, Picture, Section, Table, percent
-from ordinalis.present.rank_text import REVERSALS, RankView, headline, meanings, rank_range
+from ordinalis.tasks.rank.text import REVERSALS, RankView, headline, meanings, rank_range
 
 if TYPE_CHECKING:
-    from ordinalis.present.charts.rank_plots import RankPlots
+    from ordinalis.tasks.rank.plots import RankPlots
 
 _PLOTTED, _IN_REPORT, _IN_NOTEBOOK = 25, 200, 20  # items
 

@@ -16,14 +16,14 @@ from ordinalis.posterior.answers.comparisons import match_label
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.saving.archive import expect, require, texts
 from ordinalis.posterior.saving.storage import Saved, write_saved
-from ordinalis.present.rank_text import RankView, format_ranking
 from ordinalis.result import Fit
 from ordinalis.spec.arguments import require_whole
-from ordinalis.tasks.standings import Standings
+from ordinalis.tasks.rank.standings import Standings
+from ordinalis.tasks.rank.text import RankView, format_ranking
 from ordinalis.words import counted, listed
 
 if TYPE_CHECKING:
-    from ordinalis.present.charts.rank_plots import RankPlots
+    from ordinalis.tasks.rank.plots import RankPlots
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,8 +38,8 @@ class Ranking:
         return format_ranking(self.fit.design, self.fit.draws, self._view)
 
     def _repr_html_(self) -> str:
-        from ordinalis.present.pages.rank_page import notebook_sections
         from ordinalis.present.pages.report import notebook_html
+        from ordinalis.tasks.rank.page import notebook_sections
 
         return notebook_html(notebook_sections(self.fit.draws, self._view))
 
@@ -133,14 +133,14 @@ class Ranking:
     @property
     def plot(self) -> "RankPlots":
         """The plots: `.ranking()` and `.polarisation()`."""
-        from ordinalis.present.charts.rank_plots import RankPlots
+        from ordinalis.tasks.rank.plots import RankPlots
 
         return RankPlots(self.table, self.item)
 
     def report(self, path: FilePath) -> None:
         """Write the ranking, its plots, the checks and the methods as one offline HTML page."""
-        from ordinalis.present.pages.rank_page import rank_sections
         from ordinalis.present.pages.report import write_report
+        from ordinalis.tasks.rank.page import rank_sections
 
         sections = rank_sections(self.fit.design, self.fit.draws, self._view, self.plot)
         write_report(path, f"Ranking of {self.item}", sections)

@@ -20,7 +20,7 @@ from ordinalis.spec.cuts import FreeCuts, PooledCuts
 from ordinalis.spec.expressions import quote
 from ordinalis.spec.model import ModelSpec
 from ordinalis.spec.priors import Prior
-from ordinalis.tasks.ranking import Ranking
+from ordinalis.tasks.rank.result import Ranking
 from ordinalis.tasks.roles import require_columns, spare_name
 
 

@@ -1,0 +1,1 @@
+"""Rankings: each rated item's expected score, and its place among the others."""
