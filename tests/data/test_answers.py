@@ -87,7 +87,7 @@ def test_measurements_have_a_level_for_each_value(values):
 @pytest.mark.parametrize(
     ("value", "low", "high"),
     [
-        *((text, 1, 2) for text in ("2 or 3", "2-3", "2 to 3", (2, 3), [3, 2])),
+        *((text, 1, 2) for text in ("2 or 3", "2-3", "2 to 3", (2, 3), (3, 2))),
         *((text, 3, 4) for text in ("at least 4", "4+", ">=4", "more than 3", (4, None))),
         ("At most 2", 0, 1),
     ],
@@ -101,7 +101,7 @@ def test_ranges(value, low, high):
 
 def test_a_range_of_words():
     answers = read(["Disagree", "Neither agree or disagree", "Agree or Strongly agree"])
-    assert (answers.low.tolist(), answers.high.tolist()) == ([0, 1, 2], [0, 1, 3])
+    assert (answers.low.tolist(), answers.high.tolist()) == ([1, 2, 3], [1, 2, 4])
 
 
 @pytest.mark.parametrize(
@@ -133,5 +133,5 @@ def test_columns_share_a_scale_and_users_add_wordings(tmp_path, monkeypatch):
 def test_not_sure_is_no_top_level_unless_the_scale_is_of_certainty():
     with pytest.raises(DataError, match=r"4 - Not sure.*missing"):
         read(["1 - Agree", "2 - Neutral", "3 - Disagree", "4 - Not sure"])
-    for labels in (["1 - No", "2 - Not sure", "3 - Yes"], ["1 - Very sure", "2", "3 - Not sure"]):
+    for labels in (["1 - No", "2 - Not sure", "3 - Yes"], ["1 - Certain", "2", "3 - Not sure"]):
         assert list(read(labels).scale.labels) == labels

@@ -13,10 +13,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.data.no_answer import says_no_answer
 from ordinalis.words import abridged
 
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-BLANKS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "#null!", ".", "-"})
+# What a spreadsheet shows in place of a value that it could not compute.
+_FAILED = "#n/a #null! #ref! #div/0! #value! #name? #num! #spill! #calc! #error!"
+BLANKS = frozenset({"", "na", "n/a", "n.a.", "<na>", "nan", "null", ".", "-", *_FAILED.split()})
 
 _NUMBER = re.compile(rf"{NUMBER}|[-+]?inf(?:inity)?", re.IGNORECASE)
 _CODE = r"(?P<code>[-+]?\d+(?:\.\d+)?)"
@@ -25,16 +28,12 @@ _NUMBERED = [
     for pattern in (
         rf"[(\[]{_CODE}[)\]]\s*[-=:.]?\s*(?P<words>\D.*)",
         rf"(?P<words>.*\D)\s*[(\[]{_CODE}[)\]]",
-        rf"{_CODE}\s*[-=:.)(]\s*(?P<words>[^\W\d].*?)\)?",
+        rf"{_CODE}\s*[-=:.)(_]\s*(?P<words>[^\W\d].*?)\)?",
         rf"{_CODE} (?P<words>[^\W\d].*)",
+        rf"{_CODE} = (?P<words>.+)",
         rf"(?P<words>[^\W\d]\D*?)\s*(?: - |=|:)\s*{_CODE}",
     )
 ]
-_NON_ANSWER = re.compile(
-    r"(i )?(do not|don'?t) know.*|dk|(i('d| would)? )?(prefer|rather) not.*|refus(ed|al)|"
-    r"declined?( to .*)?|not applicable|does not apply|no (answer|response|opinion)|"
-    r"not (answered|asked|stated)|missing|skipped|unknown|can'?t (say|choose)"
-)
 # A true minus, an en dash, and the full-width forms that East Asian keyboards type.
 _DIGITS = {0x2212: "-", 0x2013: "-"} | {ord(plain) + 0xFEE0: plain for plain in "0123456789.+-"}
 _PUNCTUATION = str.maketrans("\u2018\u2019\u2212\u2013\u2014", "''---")
@@ -48,6 +47,8 @@ def text_of(value: Any) -> str:
         return ""
     if isinstance(value, bool | np.bool_ | int | np.integer):
         return str(value)
+    if isinstance(value, Decimal) and value.is_finite() and value == value.to_integral_value():
+        return str(int(value))  # a float would round a long identifier
     if isinstance(value, Real | Decimal):
         number = float(str(value)) if isinstance(value, np.floating) else float(value)
         if math.isnan(number):
@@ -90,7 +91,7 @@ def is_blank(text: str) -> bool:
 def is_non_answer(text: str) -> bool:
     """Whether the text says "Don't know", "Refused" or the like."""
     words = (numbered(text) or (0, fold(text)))[1]
-    return bool(_NON_ANSWER.fullmatch(words)) or (words != "" and words in BLANKS)
+    return words != "" and (words in BLANKS or says_no_answer(words))
 
 
 def is_total(text: str) -> bool:

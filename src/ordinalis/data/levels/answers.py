@@ -9,17 +9,20 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Ints
+from ordinalis.data.levels.codes import non_answers, number_codes, refusal
+from ordinalis.data.levels.meaning import by_meaning, with_both_ends
 from ordinalis.data.levels.ranges import Stretch, interval, stretches
+from ordinalis.data.levels.rounding import without_noise
 from ordinalis.data.levels.scales import (
     Answer,
     Scale,
     infer_scale,
-    non_answers,
+    is_span,
     ordered_scale,
-    refuse_codes,
 )
 from ordinalis.data.levels.wordings import word_key
-from ordinalis.data.reading.provenance import value_codes
+from ordinalis.data.reading.lists import all_scores
+from ordinalis.data.reading.provenance import measure, value_codes
 from ordinalis.data.values import (
     Missing,
     as_list,
@@ -47,9 +50,16 @@ class Answers:
 
 
 def read_scale(
-    columns: pd.Series | Sequence[pd.Series], *, levels: Any = None, missing: Any = None
+    columns: pd.Series | Sequence[pd.Series],
+    *,
+    levels: Any = None,
+    missing: Any = None,
+    whole: bool = True,
 ) -> Scale:
-    """Return the one ordered scale of a column, or of several columns together."""
+    """Return the one ordered scale of a column, or of several columns together.
+
+    If `whole`, a standard wording gets the ends that nobody chose.
+    """
     columns = [columns] if isinstance(columns, pd.Series) else list(columns)
     name = ", ".join(str(column.name) for column in columns)
     if levels is not None:
@@ -59,18 +69,19 @@ def read_scale(
     codes: dict[str, float] = {}
     for column in columns:
         absent, own_codes = Missing.of(missing, str(column.name)), value_codes(column)
-        distinct = _distinct(column)[1]
+        distinct = _distinct(all_scores(column))[1]
         seen.update(answer for answer in distinct if _absence(answer, absent, own_codes) is None)
+        codes |= {t: n for t, n in own_codes.items() if _absence(t, absent, own_codes) is None}
         if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
-            labels = dict.fromkeys(map(text_of, column.cat.categories))
+            texts = [text_of(category) for category in column.cat.categories]
+            clean = without_noise(texts)
+            labels = dict.fromkeys(clean.get(text, text) for text in texts)
             declared.append([text for text in labels if _absence(text, absent, own_codes) is None])
-            codes |= own_codes
+            if measure(column) == "given":
+                return _given_scale(declared[-1], name)
     if not seen:
         raise DataError(f"{name!r} holds no answers: every row is empty or listed in `missing`.")
-    if declared:
-        scale = _declared_scale(declared, seen, codes, name)
-    else:
-        scale = infer_scale(sorted(seen, key=str), name)
+    scale = _find_scale(seen, declared, codes, name, whole=whole)
     if len(scale.labels) < 2:
         raise DataError(
             f"{name!r} has only one level, {listing(scale.labels)}, and a scale needs two. "
@@ -100,7 +111,7 @@ def read_answers(
         places.append(place)
     if outside:
         raise DataError(
-            f"{name!r} holds {listing(sorted(outside))}, not among its levels "
+            f"{name!r} holds {listing(sorted(outside), 50)}, not among its levels "
             f"({listing(scale.labels)}). Add to `levels` (--levels) what belongs on the scale, and "
             "to `missing` (--missing) what means no answer."
         )
@@ -112,11 +123,14 @@ def _distinct(column: pd.Series) -> tuple[Ints, list[Answer]]:
     """Return each row's index among the distinct answers (-1 where empty), and those."""
     try:
         which, values = pd.factorize(column)
-    except (TypeError, NotImplementedError):  # lists cannot be hashed
-        cells = [tuple(cell) if pd.api.types.is_list_like(cell) else cell for cell in column]
-        which, values = pd.factorize(pd.Series(cells, dtype=object))
+    except (TypeError, NotImplementedError) as error:  # lists cannot be hashed
+        raise DataError(
+            f"{column.name!r} holds lists or records; it needs one answer a cell."
+        ) from error
     _check_size(len(values) // 2, str(column.name), len(values))  # ranges and codes are no levels
-    return which, [_answer(value, str(column.name)) for value in np.asarray(values)]
+    answers = [_answer(value, str(column.name)) for value in np.asarray(values)]
+    clean = without_noise([answer for answer in answers if isinstance(answer, str)])
+    return which, [clean.get(a, a) if isinstance(a, str) else a for a in answers]
 
 
 def _answer(value: Any, name: str) -> Answer:
@@ -161,12 +175,37 @@ def _given_scale(levels: Any, name: str) -> Scale:
     labels = [text if n is None else text_of(n) for text, n in zip(labels, numbers, strict=True)]
     if len(repeated := pd.Index(labels)[pd.Index(labels).duplicated()]):
         raise DataError(f"`levels` lists {listing(repeated)} more than once.")
-    return ordered_scale(labels, "as given", {})
+    clean = without_noise(labels)
+    return ordered_scale(
+        list(dict.fromkeys(clean.get(text, text) for text in labels)), "as given", {}
+    )
 
 
-def _declared_scale(
-    declared: list[list[str]], seen: set[Answer], codes: dict[str, float], name: str
+def _find_scale(
+    seen: set[Answer], declared: list[list[str]], codes: dict[str, float], name: str, *, whole: bool
 ) -> Scale:
+    """Return the scale of the answers seen, given any ordered categories and value labels."""
+    if declared:
+        labels = _longest(declared, name)
+    else:
+        # A file that labels only some codes, such as the ends, declares those too.
+        texts = {answer for answer in seen if isinstance(answer, str)} | codes.keys()
+        codes = number_codes(text for text in texts if not is_span(text)) | codes
+        labels = sorted(codes, key=lambda t: (codes[t], t)) if len(codes) == len(texts) else []
+    # Files label their codes for no answer too, whether or not anyone gave them.
+    stray = non_answers(labels, {label: codes[label] for label in labels if label in codes})
+    if given := [label for label in stray if label in seen]:
+        raise refusal(given, codes, name)
+    labels = [label for label in labels if label not in stray]
+    if declared:
+        source = "value labels" if codes else "order of the categories"
+        scale = ordered_scale(labels, source, codes)
+        return by_meaning(scale, name, may_reverse=bool(codes))
+    scale = by_meaning(infer_scale(sorted({*seen, *labels}, key=str), name), name, may_reverse=True)
+    return with_both_ends(scale, name) if whole else scale
+
+
+def _longest(declared: list[list[str]], name: str) -> list[str]:
     labels = max(declared, key=len)
     for other in declared:
         if other != labels and [label for label in labels if label in other] != other:
@@ -174,12 +213,7 @@ def _declared_scale(
                 f"The categories of {name!r} differ: {listing(labels)} against {listing(other)}. "
                 "Give one scale in `levels` (--levels)."
             )
-    if codes:
-        # Files label their codes for no answer too, whether or not anyone gave them.
-        stray = non_answers(labels, {label: codes[label] for label in labels if label in codes})
-        labels = [label for label in labels if label in seen or label not in stray]
-        refuse_codes(labels, {label: codes[label] for label in labels if label in codes}, name)
-    return ordered_scale(labels, "value labels" if codes else "order of the categories", codes)
+    return labels
 
 
 class _Finder:
@@ -200,7 +234,7 @@ class _Finder:
 
     def _keys(self, text: str) -> list[str | float]:
         if (number := number_of(text)) is not None:
-            return [number]
+            return [number, f"about {number:.12g}"]
         keys: list[str | float] = [fold(text)]
         if not any(character.isdigit() for character in text):
             keys.append("words " + word_key(text))

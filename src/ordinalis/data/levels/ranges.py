@@ -33,13 +33,25 @@ _OPEN = [
     )
 ]
 _JOINT = re.compile(r" or | to | and |\.\.|(?<=[^ -]) ?- ?")
+_CURRENCY = re.compile(r"(?:us ?)?[$\u20ac\u00a3\u00a5\u20b9] ?(?=\d)|(?<=[\dk]) ?[$\u20ac\u00a3]")
+# "10-20k" is in thousands at both ends.
+_THOUSANDS = re.compile(r"(?<![\d.])(\d{1,3}(?:\.\d+)?)(?:k\b|(?= ?(?:-|to) ?[\d.]+k\b))")
+
+
+def plain_amounts(text: str) -> str:
+    """Return folded text with "$10,000" and "10k" as plain numbers."""
+    text, is_money = _CURRENCY.subn("", fold(text))
+    marks = "[,' .]" if is_money else "[,']"
+    grouped = rf"(?<![\d.,])[1-9]\d{{0,2}}(?:{marks}\d{{3}})+(?!\d)"
+    text = re.sub(grouped, lambda number: re.sub(marks, "", number[0]), text)
+    return _THOUSANDS.sub(r"\1e3", text)
 
 
 def stretches(text: str) -> list[Stretch]:
     """Return each way of reading the text as a stretch. The scale decides which is meant."""
-    text = fold(text)
     if len(text) > 200 or number_of(text) is not None:
         return []
+    text = re.sub(r",? (?:to|but) (?:under|less than) (?=\d)", " to ", plain_amounts(text))
     found = []
     for pattern, upwards, strict in _OPEN:
         if match := pattern.fullmatch(text):

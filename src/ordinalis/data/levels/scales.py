@@ -2,18 +2,21 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 
-from ordinalis.data.levels.numeric_scales import far_codes, unseen_steps
-from ordinalis.data.levels.ranges import Stretch, interval, stretches
-from ordinalis.data.levels.wordings import recognise, word_key, wordings
-from ordinalis.data.values import fold, is_non_answer, listing, number_of, numbered, text_of
+from ordinalis.data.levels.codes import non_answers, number_codes, refusal
+from ordinalis.data.levels.numeric_scales import unseen_steps
+from ordinalis.data.levels.ranges import Stretch, interval, plain_amounts, stretches
+from ordinalis.data.levels.recognition import recognise
+from ordinalis.data.levels.wordings import is_listed, word_key
+from ordinalis.data.values import fold, listing, number_of, numbered, text_of
 from ordinalis.errors import DataError
 
 Answer = str | Stretch  # a cell's text, or the pair that it holds
 
+_MOST_WORDED = 200  # distinct spellings; more are free text
 _UNIT = re.compile(
     r"(sec|second|min|minute|hour|hr|day|week|month|year|time|mg|g|kg|mm|cm|m|km|ml|l|or|to|and"
     r"|hundred|thousand|million)s?\b"
@@ -28,6 +31,7 @@ class Scale:
     labels: tuple[str, ...]
     scores: tuple[float, ...]  # each level's own number where it has one, else 1 to K
     source: str  # how the order was found, in words: "numeric order", "as given", ...
+    notes: tuple[str, ...] = field(default=(), compare=False)  # where it departs from the file
 
     @property
     def boundaries(self) -> tuple[str, ...]:
@@ -44,52 +48,33 @@ def ordered_scale(labels: Sequence[str], source: str, codes: Mapping[str, float]
     return Scale(tuple(labels), tuple(map(float, numbers)), source)
 
 
+def ranked_scale(labels: Sequence[str], source: str) -> Scale:
+    """Return the scale whose levels score 1 to K."""
+    return Scale(tuple(labels), tuple(k + 1.0 for k in range(len(labels))), source)
+
+
 def infer_scale(answers: Sequence[Answer], name: str) -> Scale:
-    """Return the scale that the distinct answers plainly belong to, or ask for `levels`."""
+    """Return the distinct answers in the order of their numbers or words, or ask for `levels`."""
     scale = _numeric_scale(answers, name) or _worded_scale(answers)
     if scale is not None:
         return scale
     texts = sorted({fold(text): text for text in answers if isinstance(text, str)}.values())
-    refuse_codes(texts, {}, name)
-    words = [text for text in texts if number_of(text) is None]
-    if words and len(texts) - len(words) > len(words):
+    stray = non_answers(texts, number_codes(texts), in_order=False)
+    rest = [text for text in texts if text not in stray]
+    words = [text for text in rest if number_of(text) is None]
+    if words and len(rest) - len(words) > len(words):
         raise DataError(
-            f"{name!r} holds numbers, and also {listing(words)}. Correct these, or list them in "
-            "`missing` (--missing), or give `levels` (--levels) from lowest to highest."
+            f"{name!r} holds numbers, and also {listing([*words, *stray], 50)}. Correct these, or "
+            "list them in `missing` (--missing), or give `levels` (--levels) from lowest to "
+            "highest."
         )
+    if stray and (len(rest) < 2 or _numeric_scale(rest, name) or _worded_scale(rest)):
+        raise refusal(stray, {}, name)
     hint = " Is it an identifier or free text, not an answer?" if len(texts) > 50 else ""
     raise DataError(
         f"The order of the labels in {name!r} is not known: {listing(texts, 20)}. Give `levels` "
         f"(--levels) from lowest to highest, and any that mean no answer in `missing`.{hint}"
     )
-
-
-def non_answers(labels: Iterable[str], codes: Mapping[str, float]) -> list[str]:
-    """Return the labels that say "Don't know", or whose number lies far off the scale."""
-    found = [label for label in labels if number_of(label) is None and is_non_answer(label)]
-    label_of = {number: label for label, number in codes.items() if label not in found}
-    if label_of and _is_unsure(top := label_of[max(label_of)], label_of.values()):
-        found.append(label_of.pop(codes[top]))
-    return found + [label_of[number] for number in far_codes(list(label_of))]
-
-
-def _is_unsure(top: str, labels: Iterable[str]) -> bool:
-    """Whether the highest label is "Not sure", on a scale that does not measure certainty."""
-    if (numbered(top) or (0, fold(top)))[1] not in ("not sure", "unsure"):
-        return False
-    return not any(re.search("sure|certain|confident", fold(t)) for t in labels if t != top)
-
-
-def refuse_codes(labels: Iterable[str], codes: Mapping[str, float], name: str) -> None:
-    """Stop at labels that may mean no answer, so that none becomes a level."""
-    if found := non_answers(labels, codes):
-        code_of = {label: f" ({text_of(codes[label])})" for label in found if label in codes}
-        named = [text + ("" if numbered(text) else code_of.get(text, "")) for text in found]
-        raise DataError(
-            f"{name!r} holds {listing(named)}, which may mean no answer and cannot be placed on "
-            f"the scale. To drop those rows, pass missing=[{listing(found)}] (--missing). To keep "
-            "them, give every level in `levels` (--levels), from lowest to highest."
-        )
 
 
 def _numeric_scale(answers: Sequence[Answer], name: str) -> Scale | None:
@@ -101,9 +86,10 @@ def _numeric_scale(answers: Sequence[Answer], name: str) -> Scale | None:
         stretch, unit = (answer, "") if isinstance(answer, Stretch) else _numeric_stretch(answer)
         if stretch and (limits := interval(stretch)):
             spans.append((answer, stretch, limits))
-        elif isinstance(answer, str) and (parts := numbered(answer)):
+        elif isinstance(answer, str) and (parts := numbered(answer) or _money(answer)):
             number, words = parts
-            exact.setdefault(number, {})[words] = answer if words else text_of(number)
+            is_bare = number_of(answer) is not None
+            exact.setdefault(number, {})[words] = text_of(number) if is_bare else answer
             unit = words if _UNIT.match(words) else ""
         else:
             return None
@@ -128,7 +114,10 @@ def _numeric_scale(answers: Sequence[Answer], name: str) -> Scale | None:
             for number in map(float, stretch.ends):
                 if not any(low <= number <= high for low, high in bands):
                     labels.setdefault(number, text_of(number))
-    refuse_codes(labels.values(), {label: number for number, label in labels.items()}, name)
+    if spans:  # codes among plain numbers are refused before, by whoever reads the column
+        codes = {label: number for number, label in sorted(labels.items())}
+        if stray := non_answers(list(codes), codes):
+            raise refusal(stray, codes, name)
     for number in unseen_steps(list(labels)):
         if not any(low <= number <= high for low, high in bands):
             labels[number] = text_of(number)
@@ -136,10 +125,21 @@ def _numeric_scale(answers: Sequence[Answer], name: str) -> Scale | None:
     levels = bands | {(number, number): label for number, label in labels.items()}
     in_order = tuple(levels[limits] for limits in sorted(levels))
     if bands:
-        return Scale(in_order, tuple(k + 1.0 for k in range(len(levels))), "order of the bands")
+        return ranked_scale(in_order, "order of the bands")
     worded = any(number_of(label) is None for label in in_order)
     source = "the numbers in the labels" if worded else "numeric order"
     return Scale(in_order, tuple(sorted(labels)), source)
+
+
+def is_span(text: str) -> bool:
+    """Whether the text is a band or a range of numbers, such as "5 or more"."""
+    return _numeric_stretch(text)[0] is not None
+
+
+def _money(text: str) -> tuple[float, str] | None:
+    """Read "$5" as `numbered` reads 5. A bare "1,200" may have decimals, so it is not read."""
+    number = number_of(plain_amounts(text))
+    return None if number is None or not re.search(r"[^\d,.']", text) else (number, "")
 
 
 def _numeric_stretch(text: str) -> tuple[Stretch | None, str]:
@@ -147,7 +147,7 @@ def _numeric_stretch(text: str) -> tuple[Stretch | None, str]:
     if number_of(text) is not None:
         return None, ""
     readings = [(text, "")]
-    if match := _BAND_UNIT.fullmatch(fold(text)):
+    if match := _BAND_UNIT.fullmatch(plain_amounts(text)):
         readings.append((match[1] + (match[3] or ""), match[2] or ""))
     if match := re.fullmatch(r"(\d+ or (?:more|less|fewer)) (\D+)", fold(text)):
         readings.append((match[1], match[2]))
@@ -159,20 +159,18 @@ def _numeric_stretch(text: str) -> tuple[Stretch | None, str]:
 
 
 def _worded_scale(answers: Sequence[Answer]) -> Scale | None:
-    known = {key for wording in wordings() for key in wording.rungs}
-    keys: set[str] = set()
-    for answer in answers:
-        readings = (
-            [[answer], *(s.ends for s in stretches(answer))]
-            if isinstance(answer, str)
-            else [answer.ends]
-        )
-        named = next((r for r in readings if all(word_key(end) in known for end in r)), None)
-        if named is None:
-            return None
-        keys.update(map(word_key, named))
-    if (wording := recognise(keys)) is None:
+    if len(answers) > _MOST_WORDED:
         return None
-    labels = tuple(wording.levels(keys))
-    scores = tuple(k + 1.0 for k in range(len(labels)))
-    return Scale(labels, scores, f"standard wording: {wording.name}")
+    texts: set[str] = set()
+    for answer in answers:
+        if isinstance(answer, Stretch):
+            texts.update(answer.ends)
+        elif is_listed(answer):
+            texts.add(answer)
+        else:
+            ends = (each.ends for each in stretches(answer))
+            texts.update(next((named for named in ends if recognise(named)), [answer]))
+    if (wording := recognise(texts)) is None:
+        return None
+    labels = wording.levels({word_key(text) for text in texts})
+    return ranked_scale(labels, f"standard wording: {wording.name}")

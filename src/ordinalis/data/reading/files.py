@@ -15,7 +15,8 @@ import pyarrow as pa
 
 from ordinalis.data.reading import containers, sheets
 from ordinalis.data.reading.delimited import read_delimited, read_text
-from ordinalis.data.reading.foreign import read_labelled, read_workbook
+from ordinalis.data.reading.foreign import read_workbook
+from ordinalis.data.reading.labelled import read_labelled
 from ordinalis.data.reading.names import find_columns
 from ordinalis.data.reading.numerals import decimal_mark
 from ordinalis.data.reading.provenance import attrs_for, with_row_numbers

@@ -1,22 +1,17 @@
 """Excel, SPSS and Stata files, whose readers are optional."""
 
 import warnings
-from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from ordinalis.data.reading.provenance import with_row_numbers
-from ordinalis.data.reading.sheets import PREVIEW, PREVIEW_WORDS
-from ordinalis.data.values import listing, number_of, text_of
+from ordinalis.data.values import listing, text_of
 from ordinalis.errors import DataError
 
 
 def read_workbook(file: Path, sheet: str | int | None) -> dict[str, list[list[str]]]:
     """Return the cells of one sheet, or of every visible sheet, as even rows of text."""
-    openpyxl = _reader("openpyxl", file)
+    openpyxl = optional_reader("openpyxl", file)
     try:
         with warnings.catch_warnings(action="ignore"), file.open("rb") as stream:  # about styles
             pages = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets
@@ -40,59 +35,7 @@ def _rows(page: Any) -> list[list[str]]:
     return [(row + [""] * width)[:width] for row in rows]
 
 
-def read_labelled(file: Path, encoding: str | None) -> pd.DataFrame:
-    """Read SPSS or Stata. `attrs["value_codes"]` keeps the number behind each value label."""
-    pyreadstat = _reader("pyreadstat", file)
-    reader = pyreadstat.read_dta if file.suffix.lower() == ".dta" else pyreadstat.read_sav
-    try:
-        table, about = reader(str(file), encoding=encoding)
-        declared = {}
-        if reader is pyreadstat.read_sav:
-            options = {"encoding": encoding, "metadataonly": True, "user_missing": True}
-            declared = reader(str(file), **options)[1].missing_ranges
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-        raise DataError(f"{file.name} cannot be read: {error}") from error
-    codes = {}
-    for name, labels in about.variable_value_labels.items():
-        if not pd.api.types.is_numeric_dtype(table[name].infer_objects()):
-            table[name] = table[name].replace(labels)
-            continue
-        labels = {
-            float(code): text_of(label)
-            for code, label in labels.items()
-            if not isinstance(code, str)  # Stata's .a to .z
-            and not any(span["lo"] <= code <= span["hi"] for span in declared.get(name, []))
-        }
-        if labels:
-            table[name], codes[name] = _with_labels(table[name].astype(float), labels)
-    table = with_row_numbers(table)
-    table.attrs["value_codes"] = codes
-    if (
-        "Status" in codes
-        and (previews := table["Status"].astype(str).str.lower().isin(PREVIEW_WORDS)).any()
-    ):
-        table = table[~previews]
-        table.attrs["dropped"] = {PREVIEW: int(previews.sum())}
-    return table
-
-
-def _with_labels(column: pd.Series, labels: Mapping[float, str]) -> tuple[Any, dict[str, float]]:
-    """Return an ordered categorical if every value has a label, else numbers as "9 = Refused"."""
-    numbers = sorted({*labels, *column.dropna().unique()})
-    texts = [labels.get(number, "") for number in numbers]
-    if all(texts) and len(set(texts)) == len(texts):
-        categories = pd.Categorical(column, numbers, ordered=True).rename_categories(texts)
-        return categories, dict(zip(texts, numbers, strict=True))
-    spelled = {
-        number: f"{text_of(number)} = {text}"
-        if text and number_of(text) is None
-        else text_of(number)
-        for number, text in zip(numbers, texts, strict=True)
-    }
-    return column.map(spelled), {}
-
-
-def _reader(package: str, file: Path) -> Any:
+def optional_reader(package: str, file: Path) -> Any:
     try:
         return import_module(package)
     except ImportError as error:

@@ -2,6 +2,10 @@
 
 - `dropped`: the rows that the reader left out, by reason.
 - `value_codes`: for each column from SPSS or Stata, the number behind each value label.
+- `questions`: for a column, the text of the question that it answers.
+- `measures`: for a column, "nominal" or "scale" as SPSS declares it, or "given" where the user
+  gave the order of its categories.
+- `notes`: what the reader assumed about the file.
 - `doubtful_numbers`: for a column of text, a value such as "1.250" that reads in two ways.
 """
 
@@ -14,6 +18,7 @@ from ordinalis.arrays import Bools
 from ordinalis.errors import DataError
 
 ROW = "row as counted"  # the name of an index that holds row numbers as the user counts them
+PREVIEW = "survey preview"  # the reason for which such rows are dropped
 
 
 def with_row_numbers(table: pd.DataFrame) -> pd.DataFrame:
@@ -35,9 +40,26 @@ def without_totals(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
+def require_rows(table: pd.DataFrame) -> None:
+    """Refuse a table that has no rows, and say where they went."""
+    if len(table):
+        return
+    if previews := table.attrs.get("dropped", {}).get(PREVIEW):
+        raise DataError(
+            f"All {previews:,} rows are preview or test responses, which are left out. To keep "
+            "them, delete or rename the file's Status column."
+        )
+    raise DataError("The table is empty: it has no rows of data.")
+
+
 def value_codes(column: pd.Series) -> dict[str, float]:
     """Return the number behind each value label of a column from SPSS or Stata."""
     return dict(column.attrs.get("value_codes", {}).get(column.name, {}))
+
+
+def measure(column: pd.Series) -> str | None:
+    """Return how the column's source says that it was measured."""
+    return column.attrs.get("measures", {}).get(column.name)
 
 
 def attrs_for(attrs: Mapping[Any, Any], used: Mapping[str, str]) -> dict[Any, Any]:
@@ -49,5 +71,8 @@ def attrs_for(attrs: Mapping[Any, Any], used: Mapping[str, str]) -> dict[Any, An
                 "Save the column without thousands separators, or its decimals with other than "
                 "three digits."
             )
-    codes = {used[name]: c for name, c in attrs.get("value_codes", {}).items() if name in used}
-    return {"dropped": dict(attrs.get("dropped", {})), "value_codes": codes}
+    kept: dict[Any, Any] = {
+        key: {used[name]: fact for name, fact in attrs.get(key, {}).items() if name in used}
+        for key in ("value_codes", "questions", "measures")
+    }
+    return kept | {"dropped": dict(attrs.get("dropped", {})), "notes": list(attrs.get("notes", ()))}

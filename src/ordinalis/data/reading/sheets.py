@@ -12,14 +12,13 @@ import pyarrow.compute as pc
 
 from ordinalis.arrays import Bools
 from ordinalis.data.reading.numerals import typed_column
-from ordinalis.data.reading.provenance import ROW, without_totals
+from ordinalis.data.reading.provenance import PREVIEW, ROW, without_totals
 from ordinalis.data.values import fold, is_total, number_of, text_of
 
 Rows = Sequence[Sequence[str]]
 
 MAX_TITLE_ROWS = 200  # rows searched for the header
 
-PREVIEW = "survey preview"  # the reason for which such rows are dropped
 PREVIEW_WORDS = ["survey preview", "survey test", "offline survey preview"]
 _PREVIEW_CODES = ["1", "2", "17"]  # Qualtrics' preview, test and offline preview
 # A name in the first header row, and what stands below it in the second.

@@ -11,7 +11,7 @@ import pandas as pd
 from ordinalis.arrays import Floats
 from ordinalis.data.reading import containers, files
 from ordinalis.data.reading.names import find_columns
-from ordinalis.data.reading.provenance import attrs_for, with_row_numbers
+from ordinalis.data.reading.provenance import attrs_for, require_rows, with_row_numbers
 from ordinalis.errors import DataError
 
 
@@ -25,6 +25,17 @@ class Tally:
     table: pd.DataFrame
     repeats: Floats
     dropped: Mapping[str, int]  # rows that the reader left out, by reason
+
+    @property
+    def questions(self) -> dict[str, str]:
+        """The text of the question behind each column, where the file has it."""
+        known = self.table.attrs.get("questions", {})
+        return {name: known[name] for name in self.table if name in known}
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the reader assumed about the file."""
+        return tuple(self.table.attrs.get("notes", ()))
 
 
 def column_names(data: Any, wanted: Sequence[str] = ()) -> list[str]:
@@ -79,8 +90,10 @@ def tally(data: Any, columns: Sequence[str]) -> Tally:
         counts = containers.count_lazily(containers.wrap(data), actual)
     if counts is None:
         table = select(data, wanted)
+        require_rows(table)
         return Tally(table, np.broadcast_to(1.0, len(table)), table.attrs["dropped"])
     table = counts.iloc[:, :-1].set_axis(wanted, axis=1)
+    require_rows(table)
     return Tally(table, counts.iloc[:, -1].to_numpy(dtype=float), {})
 
 

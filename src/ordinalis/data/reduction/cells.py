@@ -1,17 +1,21 @@
 """Cells: the distinct combinations of predictors and answer, each with a count."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Bools, Floats, Ints
+from ordinalis.data.faults import Faults
 from ordinalis.data.levels.answers import BLANK, LISTED, read_answers
 from ordinalis.data.levels.scales import Scale
 from ordinalis.data.reading.tables import check_missing, tally
-from ordinalis.data.reduction.columns import as_counts, as_labels, as_predictor
+from ordinalis.data.reduction.columns import as_counts, as_labels
+from ordinalis.data.reduction.lists import one_score_a_row
+from ordinalis.data.reduction.predictors import ORDERED, Use, read_predictor
+from ordinalis.data.reduction.times import Time, time_label
 from ordinalis.data.values import listing, text_of
 from ordinalis.errors import DataError
 
@@ -27,7 +31,15 @@ class Cells:
     scales: tuple[Scale, ...]  # one; or one for each category of the column with separate cuts
     rows_read: int
     dropped: Mapping[str, int]  # rows left out, by reason in words
-    notes: tuple[str, ...] = ()  # which spellings of a label were read as one
+    notes: tuple[str, ...] = ()  # what was assumed in reading, such as spellings read as one
+    questions: Mapping[str, str] = field(default_factory=dict)  # by column, where the file has them
+    times: Mapping[str, Time] = field(default_factory=dict)  # the columns whose numbers are days
+
+    def label(self, column: str, value: Any) -> str:
+        """Return a value of a column as its owner would write it: a date, not its days."""
+        if column in self.times and isinstance(value, int | float):
+            return time_label(value, self.times[column])
+        return text_of(value)
 
 
 def read_cells(
@@ -40,11 +52,13 @@ def read_cells(
     levels: Any = None,
     missing: Any = None,
     levels_by: str | None = None,
+    uses: Mapping[str, Use] | None = None,
 ) -> Cells:
     """Reduce a file or table to cells, sorted by answer and then by the columns as named.
 
     `groups` and `levels_by` are labels even when numeric, unless they are predictors too.
     With `levels_by` there is one scale for each category of `as_labels(table[levels_by])`.
+    `uses` says what a formula asks of its predictors. Those in order keep their unused levels.
     """
     names = list(dict.fromkeys([*predictors, *groups, *([levels_by] if levels_by else [])]))
     if answer in names or answer == weights:
@@ -53,25 +67,31 @@ def read_cells(
         )
     used = [answer, *names, *([weights] if weights else [])]
     check_missing(missing, used, data)
-    rows = tally(data, used)
-    table, repeats = rows.table, rows.repeats
-    if table.empty:
-        raise DataError("The table is empty: it has no rows of data.")
+    rows = one_score_a_row(tally(data, used), [answer])
+    table, repeats, uses = rows.table, rows.repeats, uses or {}
 
-    count = as_counts(table[weights], missing=missing) * repeats if weights else repeats
-    notes: list[str] = []
-    columns = {
-        name: as_predictor(table[name], missing=missing, repeats=repeats, notes=notes).array
-        if name in predictors
-        else as_labels(table[name], missing=missing, repeats=repeats, notes=notes)
-        for name in names
-    }
-    if levels_by:
-        by = as_labels(pd.Series(columns[levels_by], name=levels_by))
-        scales, low, high = _answers_by_group(table[answer], by, levels, missing)
-    else:
-        answers = read_answers(table[answer], levels=levels, missing=missing)
-        scales, low, high = {"": answers.scale}, answers.low, answers.high
+    notes, columns, times, count = list(rows.notes), {}, {}, repeats
+    with Faults() as faults:
+        for name in names:
+            with faults.noted():
+                if name not in predictors:
+                    options = {"missing": missing, "repeats": repeats, "notes": notes}
+                    columns[name] = as_labels(table[name], **options)
+                    continue
+                read = read_predictor(table[name], uses.get(name, "any"), missing, repeats)
+                columns[name] = read.values
+                notes += read.notes
+                times |= {name: read.time} if read.time else {}
+        with faults.noted():
+            if not levels_by:
+                answers = read_answers(table[answer], levels=levels, missing=missing)
+                scales, low, high = {"": answers.scale}, answers.low, answers.high
+            elif levels_by in columns:
+                by = as_labels(pd.Series(columns[levels_by], name=levels_by))
+                scales, low, high = _answers_by_group(table[answer], by, levels, missing)
+        if weights:
+            with faults.noted():
+                count = as_counts(table[weights], missing=missing) * repeats
 
     reasons = {f"{answer} is empty": low == BLANK, f"{answer} is listed as missing": low == LISTED}
     reasons |= {f"{name} is missing": np.asarray(pd.isna(c)) for name, c in columns.items()}
@@ -84,7 +104,7 @@ def read_cells(
     cell, example = group_rows([key if keep.all() else key[kept] for key in keys])
     example = kept[example]
     cells = pd.DataFrame(
-        {name: _take(column, example) for name, column in columns.items()},
+        {name: _take(c, example, uses.get(name) in ORDERED) for name, c in columns.items()},
         index=pd.RangeIndex(len(example)),
     )
     in_use = as_labels(cells[levels_by]).categories if levels_by else [""]
@@ -96,7 +116,9 @@ def read_cells(
         scales=tuple(scales[group] for group in in_use),
         rows_read=int(repeats.sum()) + sum(rows.dropped.values()),
         dropped=dropped,
-        notes=tuple(notes),
+        notes=tuple(dict.fromkeys([*notes, *(n for s in scales.values() for n in s.notes)])),
+        questions=rows.questions,
+        times=times,
     )
 
 
@@ -147,9 +169,9 @@ def _sort_key(column: Any) -> Any:
     return column.codes if isinstance(column, pd.Categorical) else np.asarray(column)
 
 
-def _take(column: Any, rows: Ints) -> Any:
+def _take(column: Any, rows: Ints, keep_unused: bool) -> Any:
     if isinstance(column, pd.Categorical):
-        return column[rows].remove_unused_categories()
+        return column[rows] if keep_unused else column[rows].remove_unused_categories()
     return np.asarray(column)[rows]
 
 

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
+from ordinalis.data.levels.rounding import without_noise
 from ordinalis.data.reading.provenance import value_codes, where
 from ordinalis.data.reduction.spellings import merging_note, one_spelling
+from ordinalis.data.reduction.times import Time, typed_days, written_days
 from ordinalis.data.values import (
     Missing,
     fold,
@@ -50,6 +52,9 @@ def as_labels(
         return _categorical(which, np.argsort(order), values[order].astype(str).tolist(), False)
     texts = _present_texts(column, values, missing)
     if not declared:
+        _require_every_digit(column, values)
+        clean = without_noise(texts)
+        texts = [clean.get(text, text) for text in texts]
         used = which >= 0
         counts = np.bincount(which[used], None if repeats is None else repeats[used], len(texts))
         texts, merged = one_spelling(texts, counts.tolist(), str(column.name))
@@ -71,9 +76,15 @@ def as_predictor(
     missing: Any = None,
     repeats: Floats | None = None,
     notes: list[str] | None = None,
+    days: bool = True,
 ) -> pd.Series:
-    """Return a column as float64 if it holds numbers, and otherwise as labels of text."""
+    """Return a column as float64 if it holds numbers, and otherwise as labels of text.
+
+    Dates and durations are numbers of days, unless `days` is False.
+    """
     name = str(column.name)
+    if days and (timed := as_days(column, missing=missing)):
+        return pd.Series(timed[0], index=column.index, name=column.name)
     numbers = _numbers(column) if _is_numeric(column) else _numbers_in_text(column, missing)
     if numbers is None:
         labels = as_labels(column, missing=missing, repeats=repeats, notes=notes)
@@ -88,6 +99,30 @@ def as_predictor(
             "cell empty to drop the row."
         )
     return pd.Series(numbers + 0.0, index=column.index, name=column.name)  # -0.0 becomes 0.0
+
+
+def as_days(column: pd.Series, *, missing: Any = None) -> tuple[Floats, Time] | None:
+    """Return a column of dates or durations as days, and which they are. None for any other."""
+    if column.dtype.kind != "O" and column.dtype.kind != "U":
+        return typed_days(column)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return None
+    which, values = _factorize(column)
+    timed = written_days(_present_texts(column, values, missing), str(column.name))
+    return timed and (np.append(timed[0], np.nan)[which], timed[1])
+
+
+def coded_numbers(column: pd.Series, missing: Any) -> pd.Series:
+    """Return the codes behind a column's value labels. One that means no answer is an error."""
+    which, values = _factorize(column)
+    texts, codes = _present_texts(column, values, missing), value_codes(column)
+    if stray := [text for text in texts if text and is_non_answer(text)]:
+        raise DataError(
+            f"{column.name!r} holds numbers, and also {listing(stray, 50)}. To drop those rows, "
+            f"pass missing=[{listing(stray, 50)}] (--missing)."
+        )
+    numbers = np.array([*(codes.get(text, number_of(text)) for text in texts), None], dtype=float)
+    return pd.Series(numbers[which], index=column.index, name=column.name)
 
 
 def as_counts(column: pd.Series, *, missing: Any = None) -> Floats:
@@ -113,14 +148,36 @@ def as_counts(column: pd.Series, *, missing: Any = None) -> Floats:
             "not a whole number": np.abs(counts - whole) > 1e-6,
             "too large": counts > 2**53,
         }
-    for fault, rows in faults.items():
-        if rows.any():
-            raise DataError(
-                f"The count {listing(column[rows].iloc[:1])} in {column.name!r}"
-                f"{where(column, rows)} is {fault}. Counts say how many times an answer was "
-                "given: whole numbers from 0, not shares or survey weights."
-            )
+    found = [
+        f"The count {listing(column[rows].iloc[:1])} in {column.name!r}{where(column, rows)} is "
+        f"{fault}{_likewise(column[rows])}."
+        for fault, rows in faults.items()
+        if rows.any()
+    ]
+    if found:
+        raise DataError(
+            f"{' '.join(found)} Counts say how many times an answer was given: whole numbers from "
+            "0, not shares or survey weights."
+        )
     return whole
+
+
+def _likewise(faulty: pd.Series) -> str:
+    others = faulty.drop_duplicates().iloc[1:]
+    return f"; so {'is' if len(others) == 1 else 'are'} {listing(others)}" if len(others) else ""
+
+
+def _require_every_digit(column: pd.Series, values: Any) -> None:
+    """Refuse identifiers so long that floating point may have made several into one."""
+    if values.dtype.kind != "f":
+        return
+    size = np.abs(values[np.isfinite(values)])
+    if (size > 2.0 ** (np.finfo(values.dtype).nmant + 1)).any():
+        raise DataError(
+            f"{column.name!r} holds labels such as {size.max():.6g} as floating-point numbers, "
+            "which lose their last digits, so different groups may look alike. Read or export "
+            "the column as text."
+        )
 
 
 def _is_numeric(column: pd.Series) -> bool:
@@ -198,6 +255,8 @@ def _numbers_in_text(column: pd.Series, missing: Any) -> Floats | None:
     """Return the numbers of a text column that holds numbers, or None if it holds labels."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return None
+    if value_codes(column):  # a quantity with a few labels, such as "89 or older"
+        return coded_numbers(column, missing).to_numpy()
     which, values = _factorize(column)
     texts = _present_texts(column, values, missing)
     numbers = [number_of(text) for text in texts]
@@ -210,7 +269,7 @@ def _numbers_in_text(column: pd.Series, missing: Any) -> Floats | None:
         strays = [word for word in words if not re.fullmatch(r"[<>]=? ?\d+|\d+ ?(\+|- ?\d+)", word)]
         if unclear and len(unclear) == len(words):
             raise DataError(
-                f"{column.name!r} holds {listing(sorted(unclear), 5)}, which cannot be read as "
+                f"{column.name!r} holds {listing(sorted(unclear), 12)}, which cannot be read as "
                 "numbers with certainty. Write them like 1234.5, without thousands separators or "
                 "units; if they are labels, make the column a categorical."
             )
@@ -218,7 +277,7 @@ def _numbers_in_text(column: pd.Series, missing: Any) -> Floats | None:
         if mostly or (bare and all(map(is_non_answer, words))):
             rows = np.isin(which, [k for k, text in enumerate(texts) if text == min(words)])
             raise DataError(
-                f"{column.name!r} holds numbers, and also {listing(sorted(words), 5)}"
+                f"{column.name!r} holds numbers, and also {listing(sorted(words), 50)}"
                 f"{where(column, rows)}. Correct these, or list them in `missing` (--missing). If "
                 "all its values are labels, make the column a categorical."
             )

@@ -45,6 +45,8 @@ def melt_counts(
     long = table[list(keep)].iloc[row].reset_index(drop=True)
     long[answer] = pd.Categorical.from_codes(level, list(labels), ordered=True)
     long[count] = matrix.ravel()
+    if levels is not None:
+        long.attrs["measures"] = {answer: "given"}
     return long
 
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from ordinalis.data.values import fold, listing
+from ordinalis.data.values import fold, listing, number_of, text_of
 from ordinalis.errors import DataError
 from ordinalis.words import abridged
 
@@ -59,6 +59,8 @@ def spelt_as_known(texts: list[str], known: Sequence[str]) -> list[str]:
 
     def loosely(text: str) -> str:
         # Other readers of the same file turn the identifier 007 into the number 7.
+        if "." in text and (number := number_of(text)) is not None and len(text) > 12:
+            text = text_of(float(f"{number:.12g}"))  # 0.30000000000000004
         text = re.sub(r"^0+(?=\d+$)", "", _without_zero_decimals(text))
         return text if _is_code(key := _key(text)) else key
 

@@ -6,10 +6,12 @@ import pandas as pd
 from ordinalis.arrays import Floats, Ints
 from ordinalis.data.capacity import MAX_COLUMNS, require_columns
 from ordinalis.data.levels.answers import read_answers, read_scale
+from ordinalis.data.levels.numeric_scales import far_codes
+from ordinalis.data.levels.scales import infer_scale
 from ordinalis.data.terms.factors import labelled, require_variation
 from ordinalis.data.terms.layout import Monotonic
 from ordinalis.data.terms.transforms import Values
-from ordinalis.data.values import listing
+from ordinalis.data.values import listing, number_of
 from ordinalis.errors import DataError
 from ordinalis.spec.expressions import quote
 from ordinalis.spec.formula import MonotonicTerm
@@ -21,7 +23,7 @@ def learn_monotonic(term: MonotonicTerm, values: Values, count: Floats) -> Monot
     require_variation(term.column, labels)
     require_columns({term.name: len(labels.categories) - 1}, MAX_COLUMNS, "The model")
     try:
-        levels = read_scale(pd.Series(labels.unique(), name=term.column), levels=term.levels).labels
+        levels = _levels(term, values if isinstance(values, pd.Categorical) else labels)
     except DataError as error:
         if term.levels is not None:
             raise
@@ -32,6 +34,17 @@ def learn_monotonic(term: MonotonicTerm, values: Values, count: Floats) -> Monot
         ) from error
     shares = np.bincount(ranks(labels, levels, term.name), count, len(levels)) / count.sum()
     return Monotonic(term.name, term.column, levels, tuple(shares.tolist()))
+
+
+def _levels(term: MonotonicTerm, labels: pd.Categorical) -> tuple[str, ...]:
+    if term.levels is not None:
+        return read_scale(pd.Series([], name=term.column), levels=term.levels).labels
+    texts = labels.categories.tolist()
+    if labels.ordered:  # as words were put when they were read, with any unused levels
+        return tuple(texts)
+    if stray := far_codes([n for text in texts if (n := number_of(text)) is not None]):
+        raise DataError(f"{listing(stray)} may mean no answer.")
+    return infer_scale(texts, term.column).labels
 
 
 def ranks(values: Values, levels: tuple[str, ...], name: str) -> Ints:

@@ -11,6 +11,7 @@ from ordinalis.arrays import Floats, Ints
 from ordinalis.data.design import Design
 from ordinalis.data.reduction.cells import Cells, group_rows, read_cells
 from ordinalis.data.reduction.columns import as_labels
+from ordinalis.data.terms.uses import column_uses
 from ordinalis.errors import DataError
 from ordinalis.posterior.criticism.pointwise import total_and_error
 from ordinalis.spec.cuts import cut_group
@@ -51,6 +52,7 @@ class NamedCells:
             levels=levels,
             missing=missing,
             levels_by=by,
+            uses={name: use for d in designs for name, use in column_uses(d.spec).items()},
         )
         scale = as_labels(cells.table[by]).codes if by else np.zeros_like(cells.low)
         return cls("data", spec.answer, cells, scale)

@@ -1,0 +1,79 @@
+"""Labels and codes that stand for no answer, and so must never become levels."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from ordinalis.data.levels.numeric_scales import far_codes
+from ordinalis.data.levels.recognition import recognise
+from ordinalis.data.levels.wordings import word_key
+from ordinalis.data.no_answer import says_no_answer_if_last
+from ordinalis.data.values import fold, is_non_answer, listing, number_of, numbered, text_of
+from ordinalis.errors import DataError
+
+_MOST_FOREIGN = 3  # such as "Don't know", "Refused" and "Not asked"
+_LONGEST_WORDING = 15
+
+
+def words_of(label: str) -> str:
+    """Return a label's folded words without its number: "" for a bare number."""
+    return (numbered(label) or (0, fold(label)))[1]
+
+
+def number_codes(labels: Iterable[str]) -> dict[str, float]:
+    """Return the number of each label that shows one."""
+    return {label: parts[0] for label in labels if (parts := numbered(label))}
+
+
+def non_answers(
+    labels: Sequence[str], codes: Mapping[str, float], *, in_order: bool = True
+) -> list[str]:
+    """Return the labels that say "Don't know", lie far off the scale, or trail a known wording.
+
+    If `in_order`, the labels come in the order of their codes or categories.
+    """
+    found = [label for label in labels if number_of(label) is None and is_non_answer(label)]
+    label_of = {number: label for label, number in codes.items() if label not in found}
+    label_of = {number: label for number, label in label_of.items() if math.isfinite(number)}
+    found += [label_of[number] for number in far_codes(list(label_of))]
+    rest = [label for label in labels if label not in found]
+    if not in_order:
+        return found + [label for label in rest if says_no_answer_if_last(words_of(label))]
+    while len(rest) > 2 and (_is_unsure(rest) or says_no_answer_if_last(words_of(rest[-1]))):
+        found.append(rest.pop())
+    return found + _foreign(rest)
+
+
+def _is_unsure(labels: Sequence[str]) -> bool:
+    """Whether the last label is "Not sure", on a scale that does not measure certainty."""
+    if words_of(labels[-1]) not in ("not sure", "unsure"):
+        return False
+    return not any(re.search("sure|certain|confident", fold(label)) for label in labels[:-1])
+
+
+def _foreign(labels: Sequence[str]) -> list[str]:
+    """Return the last labels, if those before them are a known wording and these are not of it."""
+    if len(labels) > _LONGEST_WORDING:
+        return []
+    words = [words_of(label) for label in labels]
+    for known in range(len(labels), max(len(labels) - _MOST_FOREIGN, 2) - 1, -1):
+        named = [word for word in words[:known] if word]
+        if not all(words[known - 1 :]) or len(named) < max(2, len(labels) - known + 1):
+            break
+        if wording := recognise(named):
+            alien = not any(word_key(word) in wording.rungs for word in words[known:])
+            return list(labels[known:]) if alien else []
+    return []
+
+
+def refusal(labels: Sequence[str], codes: Mapping[str, float], name: str) -> DataError:
+    """Return the error that stops at labels which may mean no answer."""
+    named = [
+        f"{label} ({text_of(codes[label])})" if label in codes and not numbered(label) else label
+        for label in labels
+    ]
+    return DataError(
+        f"{name!r} holds {listing(named, 50)}, which may mean no answer and cannot be placed on "
+        f"the scale. To drop those rows, pass missing=[{listing(labels, 50)}] (--missing). To keep "
+        "them, give every level in `levels` (--levels), from lowest to highest."
+    )

@@ -1,0 +1,74 @@
+"""What a recognised wording says of a scale: which way it runs, and where it ends."""
+
+from dataclasses import replace
+
+from ordinalis.data.levels.codes import number_codes, words_of
+from ordinalis.data.levels.recognition import recognise
+from ordinalis.data.levels.scales import Scale, ranked_scale
+from ordinalis.data.levels.wordings import Wording, word_key
+from ordinalis.data.values import listing, number_of
+
+_LONGEST = 101  # a slider from 0 to 100, with its ends in words
+
+
+def by_meaning(scale: Scale, name: str, *, may_reverse: bool) -> Scale:
+    """Put a scale in the order of its wording, where its codes or categories have another.
+
+    Categories that run exactly backwards were put so on purpose, unless they come from codes.
+    """
+    if (wording := _wording_of(scale)) is None:
+        return scale
+    keys = [word_key(words_of(label)) for label in scale.labels]
+    heights = [wording.rungs[key][0] for key in keys if key]
+    if heights == sorted(heights):
+        return scale
+    if heights == sorted(heights, reverse=True):
+        if not may_reverse:
+            note = f"{name!r} keeps its declared order, so {scale.labels[-1]!r} is highest."
+            return replace(scale, notes=(note,))
+        labels, change = scale.labels[::-1], "reversed"
+    elif all(keys):
+        order = sorted(range(len(keys)), key=heights.__getitem__)
+        labels, change = tuple(scale.labels[k] for k in order), "reordered"
+    else:
+        return scale  # nothing says where the bare numbers belong
+    note = (
+        f"The codes of {name!r} were {change} to follow its wording, so {labels[-1]!r} is highest "
+        f"and scores {len(labels)}. For another order, give `levels` (--levels)."
+    )
+    source = f"standard wording: {wording.name}; codes {change}"
+    return replace(ranked_scale(labels, source), notes=(note,))
+
+
+def with_both_ends(scale: Scale, name: str) -> Scale:
+    """Add the levels of a wording that nobody chose."""
+    wording, words = _wording_of(scale), [words_of(label) for label in scale.labels]
+    if wording is None or not (words[0] and words[-1]):
+        return scale
+    own = {word_key(word): label for word, label in zip(words, scale.labels, strict=True) if word}
+    labels = [own.get(word_key(label), label) for label in wording.whole_scale(own)]
+    first, last = labels.index(scale.labels[0]), labels.index(scale.labels[-1])
+    is_numbered = bool(number_codes(scale.labels))
+    if is_numbered:  # the numbers already show any gaps between the ends
+        if (scale.scores[0] - first < 0 <= scale.scores[0] and not scale.notes) or not all(words):
+            return scale
+        labels = [*labels[:first], *scale.labels, *labels[last + 1 :]]
+    if not (added := [label for label in labels if label not in scale.labels]):
+        return scale
+    whole = ranked_scale(labels, scale.source)
+    if is_numbered and not scale.notes:
+        below = [scale.scores[0] - k for k in range(first, 0, -1)]
+        above = [scale.scores[-1] + k + 1 for k in range(len(labels) - first - len(words))]
+        whole = replace(whole, scores=(*below, *scale.scores, *above))
+    note = (
+        f"Nobody chose {listing(added)} in {name!r}, which its wording implies. If the question "
+        "had other levels, give `levels` (--levels)."
+    )
+    return replace(whole, notes=(*scale.notes, note))
+
+
+def _wording_of(scale: Scale) -> Wording | None:
+    if len(scale.labels) > _LONGEST:
+        return None
+    words = [words_of(label) for label in scale.labels if number_of(label) is None]
+    return recognise(words) if len(set(words)) == len(words) > 1 else None
