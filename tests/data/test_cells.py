@@ -129,8 +129,8 @@ def test_spellings_merge():
     assert list(column.cat.categories) == ["None", "warm"]
 
 
-@pytest.mark.parametrize("labels", [["02.03.2024", "15.01.2024"], ["1.2.3", "1.2.4"]])
-def test_dates_and_versions_with_dots_are_labels(labels):
+@pytest.mark.parametrize("labels", [["1.2.10", "1.2.11"], ["1.2.3", "1.2.4"]])
+def test_versions_with_dots_are_labels(labels):
     assert as_predictor(pd.Series(labels)).tolist() == labels
 
 

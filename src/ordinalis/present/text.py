@@ -111,15 +111,16 @@ def _model_lines(design: Design) -> list[str]:
 
 def _answer_lines(design: Design) -> list[str]:
     answer, scales = design.spec.answer, design.cells.scales
+    asked = [f'"{text}"'] if (text := design.cells.questions.get(answer)) else []
     if all(scale == scales[0] for scale in scales):
-        return [f"{answer}: {format_scale(scales[0])}"]
+        return [f"{answer}: {format_scale(scales[0])}", *asked]
     groups = design.encoding.cut_groups
     lines = [
         f"{answer} in {group}: {format_scale(scale)}"
         for group, scale in zip(groups[:_MOST_SCALES], scales, strict=False)
     ]
     rest = len(scales) - len(lines)
-    return [*lines, f"and {counted(rest, 'more scale')}"] if rest else lines
+    return [*lines, *([f"and {counted(rest, 'more scale')}"] if rest else []), *asked]
 
 
 def format_scale(scale: Scale) -> str:
@@ -138,6 +139,8 @@ def format_rows(cells: Cells) -> list[str]:
     first += f" of {cells.rows_read:,}" if dropped else ", none dropped"
     if not math.isclose(answers := float(cells.count.sum()), used):
         first += f"; {counted(round(answers, 2), 'answer')} with their counts"
+    if ranges := float(cells.count[cells.low != cells.high].sum()):
+        first += f"; {counted(round(ranges, 2), 'answer')} read as a range of levels"
     return [first, *(f"{rows:,} dropped: {reason}" for reason, rows in dropped.items())]
 
 

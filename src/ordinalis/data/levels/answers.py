@@ -34,6 +34,7 @@ from ordinalis.data.values import (
     text_of,
 )
 from ordinalis.errors import DataError
+from ordinalis.words import abridged
 
 MAX_LEVELS = 20_000  # a continuous outcome has a level for each distinct value
 BLANK = -1  # in place of a level: the cell is empty
@@ -61,7 +62,7 @@ def read_scale(
     If `whole`, a standard wording gets the ends that nobody chose.
     """
     columns = [columns] if isinstance(columns, pd.Series) else list(columns)
-    name = ", ".join(str(column.name) for column in columns)
+    name = abridged([str(column.name) for column in columns])
     if levels is not None:
         return _given_scale(levels, name)
     seen: set[Answer] = set()

@@ -66,14 +66,27 @@ def _foreign(labels: Sequence[str]) -> list[str]:
     return []
 
 
-def refusal(labels: Sequence[str], codes: Mapping[str, float], name: str) -> DataError:
+class StrayLabels(DataError):
+    """A column holds labels that may mean no answer."""
+
+    labels: Sequence[str] = ()
+
+
+def refusal(labels: Sequence[str], codes: Mapping[str, float], name: str) -> StrayLabels:
     """Return the error that stops at labels which may mean no answer."""
     named = [
         f"{label} ({text_of(codes[label])})" if label in codes and not numbered(label) else label
         for label in labels
     ]
-    return DataError(
-        f"{name!r} holds {listing(named, 50)}, which may mean no answer and cannot be placed on "
-        f"the scale. To drop those rows, pass missing=[{listing(labels, 50)}] (--missing). To keep "
-        "them, give every level in `levels` (--levels), from lowest to highest."
+    error = StrayLabels(f"{name!r} holds {listing(named, 50)}, {stray_advice(labels)}")
+    error.labels = labels
+    return error
+
+
+def stray_advice(labels: Sequence[str]) -> str:
+    """Return the end of a sentence that names such labels, and what to do about them."""
+    return (
+        "which may mean no answer and cannot be placed on the scale. To drop those rows, pass "
+        f"missing=[{listing(labels, 50)}] (--missing). To keep them, give every level in `levels` "
+        "(--levels), from lowest to highest."
     )

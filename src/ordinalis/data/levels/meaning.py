@@ -16,7 +16,7 @@ def by_meaning(scale: Scale, name: str, *, may_reverse: bool) -> Scale:
 
     Categories that run exactly backwards were put so on purpose, unless they come from codes.
     """
-    if (wording := _wording_of(scale)) is None:
+    if (wording := wording_of(scale)) is None:
         return scale
     keys = [word_key(words_of(label)) for label in scale.labels]
     heights = [wording.rungs[key][0] for key in keys if key]
@@ -42,7 +42,7 @@ def by_meaning(scale: Scale, name: str, *, may_reverse: bool) -> Scale:
 
 def with_both_ends(scale: Scale, name: str) -> Scale:
     """Add the levels of a wording that nobody chose."""
-    wording, words = _wording_of(scale), [words_of(label) for label in scale.labels]
+    wording, words = wording_of(scale), [words_of(label) for label in scale.labels]
     if wording is None or not (words[0] and words[-1]):
         return scale
     own = {word_key(word): label for word, label in zip(words, scale.labels, strict=True) if word}
@@ -67,7 +67,8 @@ def with_both_ends(scale: Scale, name: str) -> Scale:
     return replace(whole, notes=(*scale.notes, note))
 
 
-def _wording_of(scale: Scale) -> Wording | None:
+def wording_of(scale: Scale) -> Wording | None:
+    """Return the standard wording that a scale's labels follow, with or without numbers."""
     if len(scale.labels) > _LONGEST:
         return None
     words = [words_of(label) for label in scale.labels if number_of(label) is None]
