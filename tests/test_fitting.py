@@ -14,7 +14,7 @@ from scipy import special, stats
 import ordinalis as od
 from ordinalis.inference.coordinates.centre import rescale
 from ordinalis.inference.coordinates.whitening import whiten
-from ordinalis.kernels import stock
+from ordinalis.kernels import precompile
 from ordinalis.kernels.program import Program
 from ordinalis.present import progress
 
@@ -252,12 +252,12 @@ def test_dropped_rows_are_counted_in_the_printed_fit():
 
 
 def test_once_one_fit_has_compiled_another_formula_compiles_nothing(monkeypatch):
-    monkeypatch.setattr(stock, "has_compiled", lambda: True)
+    monkeypatch.setattr(precompile, "has_compiled", lambda: True)
     od.fit("y ~ 1", simulated(50), seed=1)
-    stocked = set(stock._compile_all("logit"))
+    ready = set(precompile._compile_kernels("logit"))
     formula = "y ~ x * arm + mo(dose) + (1 + x | judge) + (1 | site) + (1 | pupil)"
     table = survey(300).assign(pupil=np.arange(300) // 3)
     for options in ({}, {"scale": "arm + (1 | pupil)"}, {"levels": range(9)}):
         target, rng = od.Model(formula, table, **options)._target, np.random.default_rng(0)
         program = whiten(target, *rescale(target, Program(target.density), rng), rng).program
-        assert set(program.code[:, 0]) <= stocked
+        assert set(program.code[:, 0]) <= ready

@@ -12,7 +12,7 @@ from ordinalis.data.source import Source
 from ordinalis.density.ordinal import ordinal_target
 from ordinalis.errors import IdentifiabilityError, OrdinalisError
 from ordinalis.inference.sampling import Progress
-from ordinalis.kernels.stock import stock_up
+from ordinalis.kernels.precompile import precompile
 from ordinalis.posterior.draws import Draws, warn_if_failed
 from ordinalis.posterior.fitting import Plan, draw_posterior
 from ordinalis.posterior.simulating.simulation import prior_predictive, simulate_table
@@ -78,6 +78,14 @@ class Model:
             raise IdentifiabilityError("\n".join(fatal))
         self._target = ordinal_target(design)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # The density holds addresses in this process's memory, so each copy builds its own.
+        return {name: value for name, value in vars(self).items() if name != "_target"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._target = ordinal_target(self.design)
+
     def __repr__(self) -> str:
         answers = self.design.cells.count.sum()
         return f"<Model {self.design.spec.formula!r} of {answers:,.0f} answers>"
@@ -99,7 +107,7 @@ class Model:
         """
         with ProgressBar(progress) as bar:
             drawn = self.sample(Plan.of(chains, draws, seed, threads), chosen_sampler(sampler), bar)
-        stock_up(self.design.spec.link)
+        precompile(self.design.spec.link)
         warn_if_failed(drawn.diagnosis)
         notes = tuple(finding.text for finding in self._findings)
         return Fit(self.design, drawn, notes, self._source)

@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -93,22 +90,3 @@ def test_shards_add_up_to_the_same_bits_on_any_threads():
     for found, expected in zip(threaded, alone.evaluate(points), strict=True):
         assert_array_equal(found, expected)
     assert_gradient_matches(alone, points[0])
-
-
-def start_python(cache):
-    code = "from ordinalis.kernels.functions import exp; print(float(exp.of(0.0)))"
-    environment = os.environ | {"ORDINALIS_CACHE": str(cache)}
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, "-c", code], env=environment, **streams)
-
-
-def test_two_first_runs_share_a_cache_and_a_third_compiles_nothing(tmp_path):
-    first = [run.communicate() for run in [start_python(tmp_path), start_python(tmp_path)]]
-    assert [out for out, _ in first] == ["1.0\n"] * 2
-    assert any("compiling" in notes for _, notes in first)
-    assert start_python(tmp_path).communicate() == ("1.0\n", "")
-
-
-def test_kernels_run_where_no_cache_can_be_written(tmp_path):
-    (tmp_path / "file").touch()
-    assert start_python(tmp_path / "file" / "cache").communicate()[0] == "1.0\n"

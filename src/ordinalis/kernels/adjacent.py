@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.kernels.answers import Answers
+from ordinalis.kernels.answers import FusedLikelihood
 from ordinalis.kernels.compiler import inner, outlined, variant
 from ordinalis.kernels.elementary import LEAST_PRODUCT, accumulate_log, exp, log
 from ordinalis.kernels.graph import Addresses, Instructions, Node
@@ -23,32 +23,36 @@ from ordinalis.kernels.lanes import (
     where,
 )
 from ordinalis.kernels.links import Link
+from ordinalis.kernels.operands import checked_indices, require_shape
 
-_LEAST_MASS = 1e-280
+_LEAST_MASS = 1e-280  # well clear of 1e-308, where doubles start to lose digits
 
 
 @outlined
-def _below_peak(ratios: Vector, first: int, last: int, out: Vector) -> None:
+def _log_masses(ratios: Vector, first: int, last: int, out: Vector) -> None:
     """Write the log mass of each of a run of levels, less the greatest.
 
     Each is measured from the peak on either side, since a huge ratio would swamp a running sum.
     """
-    fall = out[first] = splat(0.0)
+    drop = out[first] = splat(0.0)
     for k in range(first, last):
-        fall = out[k + 1] = at_most(fall - ratios[k], 0.0)
-    fall = splat(0.0)
+        drop = out[k + 1] = at_most(drop - ratios[k], 0.0)
+    drop = splat(0.0)
     for k in range(last - 1, first - 1, -1):
-        fall = at_most(fall + ratios[k], 0.0)
-        out[k] = at_most(out[k], fall)
+        drop = at_most(drop + ratios[k], 0.0)
+        out[k] = at_most(out[k], drop)
 
 
 @inner
-def _by_logs(
+def _masses_from_logs(
     ratios: Vector, count: int, low: int, high: int, mass: Vector, share: Vector
 ) -> tuple[Lanes, Lanes, Lanes]:
-    """Scale the answer's masses apart from the rest. Return the log of that, and both sums."""
-    _below_peak(ratios, np.int64(0), count, mass)
-    _below_peak(ratios, low, high, share)
+    """Write the masses of all levels and of the answer's, each over the greatest of its kind.
+
+    Return the log of the ratio of those two maxima, the answer's sum, and the sum of all levels.
+    """
+    _log_masses(ratios, np.int64(0), count, mass)
+    _log_masses(ratios, low, high, share)
     shift, own, whole = mass[low], splat(0.0), splat(0.0)
     for k in range(low, high + 1):
         shift, share[k] = at_least(shift, mass[k]), exp(share[k])
@@ -71,8 +75,8 @@ def adjacent_kernel(link: Link) -> Kernel:
         d_location: Vector,
         cuts: Vector,
         d_cuts: Vector,
-        sharpness: Vector,
-        d_sharpness: Vector,
+        inverse_scale: Vector,
+        d_inverse_scale: Vector,
         room: int,
         out: Vector,
     ) -> None:
@@ -87,9 +91,9 @@ def adjacent_kernel(link: Link) -> Kernel:
             low, high = np.int64(rows[6 * i]), np.int64(rows[6 * i + 1])
             count, first = np.int64(rows[6 * i + 2]), np.int64(rows[6 * i + 3])
             place, scale = rows[6 * i + 4], rows[6 * i + 5]
-            centre, sharp = location[place], sharpness[scale]
+            centre, per_scale = location[place], inverse_scale[scale]
             for k in range(count):
-                x[k] = (cuts[first + k] - centre) * sharp
+                x[k] = (cuts[first + k] - centre) * per_scale
                 mass[k], slope[k] = odds(x[k])
             level = least = whole = mass[count] = splat(1.0)
             for k in range(count - 1, -1, -1):
@@ -103,42 +107,45 @@ def adjacent_kernel(link: Link) -> Kernel:
                 for k in range(count):
                     spare[k], slope[k] = log_odds(x[k])
                 share = mass + room
-                shift, own, whole = _by_logs(spare, count, low, high, mass, share)
+                shift, own, whole = _masses_from_logs(spare, count, low, high, mass, share)
                 total += weight[i] * shift
             total, product = accumulate_log(total, product, weight[i], own / whole)
 
             # The derivative in each log ratio, summed from the end where masses cannot cancel.
-            per_whole, pull = weight[i] / whole, splat(0.0)
+            per_whole, derivative = weight[i] / whole, splat(0.0)
             for k in range(high):
-                pull -= mass[k] * per_whole
+                derivative -= mass[k] * per_whole
                 if k >= low:
-                    pull += share[k] * weight[i] / own
-                spare[k] = pull
-            above = pull = splat(0.0)
+                    derivative += share[k] * weight[i] / own
+                spare[k] = derivative
+            above = derivative = splat(0.0)
             for k in range(count, low, -1):
                 above += mass[k] * per_whole
                 if k > high:
                     spare[k - 1] = above
                 else:
-                    pull -= share[k] * weight[i] / own
-                    spare[k - 1] = where(above < 0.5 * weight[i], above + pull, spare[k - 1])
-            d_centre, d_stretch = splat(0.0), splat(0.0)
+                    derivative -= share[k] * weight[i] / own
+                    spare[k - 1] = where(above < 0.5 * weight[i], above + derivative, spare[k - 1])
+            d_centre, d_log_inverse_scale = splat(0.0), splat(0.0)
             for k in range(count):
-                pull = spare[k] * slope[k]
-                d_cuts[first + k] += pull * sharp
-                d_centre, d_stretch = d_centre + pull, d_stretch + pull * x[k]
-            d_location[place] -= d_centre * sharp
-            d_sharpness[scale] += d_stretch / sharp
+                derivative = spare[k] * slope[k]
+                d_cuts[first + k] += derivative * per_scale
+                d_centre, d_log_inverse_scale = (
+                    d_centre + derivative,
+                    d_log_inverse_scale + derivative * x[k],
+                )
+            d_location[place] -= d_centre * per_scale
+            d_inverse_scale[scale] += d_log_inverse_scale / per_scale
         out[0] = total + log(product)
 
     return Kernel(variant(adjacent, link.name))
 
 
-class AdjacentRanges(Answers):
+class AdjacentRanges(FusedLikelihood):
     """sum(weight * log P(low <= y <= high)), where P(k) / P(k + 1) is the link's odds at cut k.
 
     A row of `bounds` holds low, high, the number of cuts and the index of the first. The location
-    and the sharpness are as in `Intervals`.
+    and 1 / scale are as in `Intervals`.
     """
 
     def __init__(
@@ -148,11 +155,17 @@ class AdjacentRanges(Answers):
         weight: Floats,
         location: tuple[Node, Ints],
         cuts: Node,
-        sharpness: tuple[Node, Ints],
+        inverse_scale: tuple[Node, Ints],
     ) -> None:
-        rows, work = np.column_stack([bounds, location[1], sharpness[1]]), int(bounds[:, 2].sum())
-        super().__init__([location[0], cuts, sharpness[0]], rows, weight, 10 * work)
-        self._kernel, self._room = adjacent_kernel(link), int(bounds[:, 2].max()) + 1
+        require_shape("the table of bounds", bounds.shape, (len(weight), 4))
+        low, high, count, first = bounds.T
+        if not ((low >= 0) & (low <= high) & (high <= count)).all():
+            raise IndexError("a range must run upwards within its scale")
+        checked_indices(np.r_[first, first + count], cuts.size + 1)
+        places = [checked_indices(i, x.size, len(weight)) for x, i in (location, inverse_scale)]
+        rows, work = np.column_stack([bounds, *places]), int(count.sum())
+        super().__init__([location[0], cuts, inverse_scale[0]], rows, weight, 10 * work)
+        self._kernel, self._room = adjacent_kernel(link), int(count.max()) + 1
         self.spare = 5 * self._room
 
     def forward(self, at: Addresses) -> Instructions:

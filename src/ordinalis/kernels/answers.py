@@ -1,6 +1,6 @@
 """The log likelihood of many answers, with its derivatives, in one pass.
 
-These nodes are terms of a log density and nothing else: they assume that their own adjoint is 1.
+These nodes are fused (see `Node.is_fused`), so they are terms of a log density and nothing else.
 They are quickest where answers with the same cuts are neighbours.
 """
 
@@ -12,7 +12,7 @@ import numpy as np
 from ordinalis.arrays import Floats, Ints
 from ordinalis.kernels.compiler import variant
 from ordinalis.kernels.elementary import LEAST_PRODUCT, accumulate_log, exp, log
-from ordinalis.kernels.graph import Addresses, Data, Instructions, Node, is_constant
+from ordinalis.kernels.graph import Addresses, Instructions, Node, is_constant
 from ordinalis.kernels.instructions import Kernel
 from ordinalis.kernels.lanes import (
     Doubles,
@@ -23,6 +23,7 @@ from ordinalis.kernels.lanes import (
     splat,
 )
 from ordinalis.kernels.links import LINKS, Link
+from ordinalis.kernels.operands import Data, checked_indices, index_data, require_shape
 
 OPEN = 2**32 - 1  # in place of the index of a cut: the interval has no end on that side
 
@@ -43,8 +44,8 @@ def interval_kernel(link: Link) -> Kernel:
         d_cuts: Vector,
         gaps: Vector,
         d_gaps: Vector,
-        sharpness: Vector,
-        d_sharpness: Vector,
+        inverse_scale: Vector,
+        d_inverse_scale: Vector,
         places: Indices,
         out: Vector,
     ) -> None:
@@ -58,32 +59,34 @@ def interval_kernel(link: Link) -> Kernel:
                 for i in range(start, end):
                     j, k = places[2 * i], places[2 * i + 1]
                     distance = cuts[cut] - location[j]
-                    x = distance * sharpness[k]
+                    x = distance * inverse_scale[k]
                     shift, factors[i], slope = below(x) if low == OPEN else above(x)
                     slope *= weight[i]
                     if scaled:
-                        d_sharpness[k] += slope * distance
-                        slope *= sharpness[k]
+                        d_inverse_scale[k] += slope * distance
+                        slope *= inverse_scale[k]
                     d_own += slope
                     d_location[j] -= slope
                     total += weight[i] * shift
                 d_cuts[cut] += d_own
             else:
                 for i in range(start, end):
-                    j, k, pull = places[2 * i], places[2 * i + 1], splat(weight[i])
+                    j, k, multiplier = places[2 * i], places[2 * i + 1], splat(weight[i])
                     lower, upper, gap = cuts[low] - location[j], cuts[high] - location[j], gaps[own]
-                    sharp = sharpness[k]
+                    per_scale = inverse_scale[k]
                     shift, factors[i], d_lower, d_upper, d_gap = between(
-                        lower * sharp, upper * sharp, gap * sharp
+                        lower * per_scale, upper * per_scale, gap * per_scale
                     )
-                    total += pull * shift
+                    total += multiplier * shift
                     if scaled:
-                        d_sharpness[k] += pull * (d_lower * lower + d_upper * upper + d_gap * gap)
-                        pull *= sharp
-                    d_low += pull * d_lower
-                    d_high += pull * d_upper
-                    d_own += pull * d_gap
-                    d_location[j] -= pull * (d_lower + d_upper)
+                        d_inverse_scale[k] += multiplier * (
+                            d_lower * lower + d_upper * upper + d_gap * gap
+                        )
+                        multiplier *= per_scale
+                    d_low += multiplier * d_lower
+                    d_high += multiplier * d_upper
+                    d_own += multiplier * d_gap
+                    d_location[j] -= multiplier * (d_lower + d_upper)
                 d_cuts[low] += d_low
                 d_cuts[high] += d_high
                 d_gaps[own] += d_own
@@ -154,14 +157,28 @@ def _logit_intervals(
     out[0] = total + log(product)
 
 
-def _runs(bounds: Ints, switch: bool) -> Ints:
-    """Return a kernel's one switch, then the end and the bounds of each run of equal bounds."""
+def _require_bounds(bounds: Ints, answers: int, cuts: int) -> None:
+    """Refuse bounds that are not a row for each answer, with at least one end at a cut."""
+    require_shape("the table of bounds", bounds.shape, (answers, 3))
+    ends = bounds[:, :2]
+    checked_indices(ends[ends != OPEN], cuts)
+    if (ends == OPEN).all(axis=1).any():
+        raise ValueError("an interval must have at least one end")
+
+
+def _runs(bounds: Ints, flag: bool) -> Ints:
+    """Return a flag for the kernel, then the end and the bounds of each run of equal bounds.
+
+    The flag travels here because `_logit_intervals` has no argument to spare.
+    """
     last = np.flatnonzero(np.r_[np.diff(bounds, axis=0).any(axis=1), True])
-    return np.r_[int(switch), np.column_stack([last + 1, bounds[last]]).ravel()]
+    return np.r_[int(flag), np.column_stack([last + 1, bounds[last]]).ravel()]
 
 
-class Answers(Node):
+class FusedLikelihood(Node):
     """A weighted sum over answers, whose kernel reads their `bounds`."""
+
+    is_fused = True
 
     def __init__(self, inputs: list[Node], bounds: Ints, weight: Floats, work: int) -> None:
         super().__init__(1, inputs)
@@ -169,16 +186,17 @@ class Answers(Node):
         self.work = work
 
     def _arguments(self, at: Addresses, differentiated: int) -> list[int]:
+        """Return the size, bounds and weights, then the first inputs' values and adjoints."""
         nodes = self.inputs[:differentiated]
         places = (address for x in nodes for address in (at.value(x), at.adjoint(x)))
         return [self._weight.array.size, self._bounds.address, self._weight.address, *places]
 
 
-class Intervals(Answers):
-    """sum(weight * log(F(upper) - F(lower))), with ends at (cut - location) * sharpness.
+class Intervals(FusedLikelihood):
+    """sum(weight * log(F(upper) - F(lower))), with ends at (cut - location) / scale.
 
     A row of `bounds` holds the indices of the lower cut, the upper cut and the gap between them.
-    The location and the sharpness are each a table, with every interval's index in it.
+    The location and 1 / scale are each a table, with every interval's index in it.
     """
 
     def __init__(
@@ -189,11 +207,16 @@ class Intervals(Answers):
         location: tuple[Node, Ints],
         cuts: Node,
         gaps: Node,
-        sharpness: tuple[Node, Ints],
+        inverse_scale: tuple[Node, Ints],
     ) -> None:
-        runs = _runs(bounds, not is_constant(sharpness[0]))
-        super().__init__([location[0], cuts, gaps, sharpness[0]], runs, weight, 20 * len(weight))
-        self._places = Data(np.column_stack([location[1], sharpness[1]]), np.uint32)
+        _require_bounds(bounds, len(weight), cuts.size)
+        checked_indices(bounds[(bounds[:, :2] != OPEN).all(axis=1), 2], gaps.size)
+        runs = _runs(bounds, not is_constant(inverse_scale[0]))
+        super().__init__(
+            [location[0], cuts, gaps, inverse_scale[0]], runs, weight, 20 * len(weight)
+        )
+        places = [checked_indices(i, x.size, len(weight)) for x, i in (location, inverse_scale)]
+        self._places = Data(np.column_stack(places), np.uint32)
         self._kernel, self.spare = interval_kernel(link), len(weight)
 
     def forward(self, at: Addresses) -> Instructions:
@@ -219,8 +242,8 @@ class Odds(Node):
         yield _odds(self.size, at.value(self.inputs[0]), at.value(self))
 
 
-class LogitIntervals(Answers):
-    """The same for the logit link at scale 1, less each interval's log(1 - exp(-gap)).
+class LogitIntervals(FusedLikelihood):
+    """`Intervals` for the logit link at scale 1, less each interval's log(1 - exp(-gap)).
 
     What is left is sigmoid(upper) * sigmoid(-lower). The location is the sum of one or two
     look-ups (table, its odds, index), so an answer needs one division and no exp.
@@ -233,10 +256,15 @@ class LogitIntervals(Answers):
         cuts: tuple[Node, Node],
         lookups: Sequence[tuple[Node, Node, Ints]],
     ) -> None:
+        _require_bounds(bounds, len(weight), cuts[0].size)
+        if len(lookups) not in (1, 2):
+            raise ValueError(f"the location is the sum of one or two look-ups, not {len(lookups)}")
+        for table, odds in (cuts, *(lookup[:2] for lookup in lookups)):
+            require_shape("a table's odds", odds.size, table.size)
         runs = _runs(bounds, len(lookups) > 1)
         tables = [node for lookup in (lookups[0], lookups[-1]) for node in lookup[:2]]
         super().__init__([*cuts, *tables], runs, weight, 4 * len(weight))
-        self._indices = [Data(lookup[2], np.uint32) for lookup in lookups]
+        self._indices = [index_data(index, x.size, len(weight)) for x, _, index in lookups]
 
     def forward(self, at: Addresses) -> Instructions:
         words = [*self._arguments(at, 1), at.value(self.inputs[1])]

@@ -24,11 +24,18 @@ class Function:
     def __init__(self, kernel: Any, name: str) -> None:
         self.kernel = Kernel(variant(kernel, name))
 
+    def _require_inputs(self, count: int) -> None:
+        needed = self.kernel.arity - 2  # less the size and the output
+        if count != needed:
+            raise TypeError(f"this function takes {needed} inputs, not {count}")
+
     def __call__(self, *inputs: Node) -> Node:
+        self._require_inputs(len(inputs))
         return _Applied(self.kernel, inputs)
 
     def of(self, *arrays: ArrayLike) -> Floats:
         """Return the function's values on NumPy arrays, which broadcast."""
+        self._require_inputs(len(arrays))
         inputs = np.broadcast_arrays(*arrays)
         shape, count = inputs[0].shape, inputs[0].size
         size = -(-count // WIDTH)
@@ -101,15 +108,18 @@ def _warp(size: int, x: Vector, out: Vector) -> None:
         third = x[i] * (1 / 3)
         root = sqrt(1.0 + third * third)
         larger = root + abs(third)
-        fall = where(third < 0.0, larger, 1.0 / larger)  # exp(-asinh(x / 3))
-        out[i], out[size + i] = 0.75 * (1.0 - fall * fall) - 1.5 * elementary.log(fall), fall
+        derivative = where(third < 0.0, larger, 1.0 / larger)  # exp(-asinh(x / 3))
+        out[i], out[size + i] = (
+            0.75 * (1.0 - derivative * derivative) - 1.5 * elementary.log(derivative),
+            derivative,
+        )
 
 
 def _warp_log_slope(size: int, x: Vector, out: Vector) -> None:
     for i in range(size):
         root = sqrt(9.0 + x[i] * x[i])
-        size_of_log = elementary.log((root + abs(x[i])) * (1 / 3))
-        out[i], out[size + i] = where(x[i] < 0.0, size_of_log, -size_of_log), -1.0 / root
+        abs_asinh = elementary.log((root + abs(x[i])) * (1 / 3))
+        out[i], out[size + i] = where(x[i] < 0.0, abs_asinh, -abs_asinh), -1.0 / root
 
 
 # Close to x near 0, quadratic far to the left and logarithmic far to the right, so it turns a
@@ -131,6 +141,8 @@ log_add_exp = Function(_log_add_exp, "graph")
 
 def log_sum_exp(x: Node, columns: int) -> Node:
     """Return log(sum(exp(x))) down the rows of x, read as a matrix with this many columns."""
+    if not 0 < columns <= x.size or x.size % columns:
+        raise ValueError(f"a vector of size {x.size} is not a matrix with {columns} columns")
     rows = x.size // columns
     if rows == 1:
         return x
@@ -156,10 +168,10 @@ class LinkFunctions:
 
         def log_between(size: int, lo: Vector, hi: Vector, log_gap: Vector, out: Vector) -> None:
             for i in range(size):
-                held = at_least(log_gap[i], _LEAST_LOG_GAP)
-                gap = elementary.exp(held)
+                floored = at_least(log_gap[i], _LEAST_LOG_GAP)
+                gap = elementary.exp(floored)
                 shift, factor, lower_slope, upper_slope, gap_slope = between(lo[i], hi[i], gap)
-                out[i] = shift + elementary.log(factor) + (log_gap[i] - held)
+                out[i] = shift + elementary.log(factor) + (log_gap[i] - floored)
                 out[size + i], out[2 * size + i] = lower_slope, upper_slope
                 out[3 * size + i] = gap_slope * gap
 

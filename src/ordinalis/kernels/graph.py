@@ -1,7 +1,8 @@
 """Vectors as nodes of a graph, each of which knows the kernel calls for its value and derivative.
 
 Densities are written with these as they would be with NumPy arrays. Nothing is computed until a
-`Program` lays the graph out in memory.
+`Program` lays the graph out in memory. Kernels check nothing, so whatever they would get wrong is
+refused here, as each node is made.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from ordinalis.arrays import Floats, Ints
 from ordinalis.kernels import arithmetic
 from ordinalis.kernels.instructions import Instruction
 from ordinalis.kernels.lanes import BYTES, allocate
+from ordinalis.kernels.operands import Data, selected_places
 
 Instructions = Iterator[Instruction]
 serials = count()
@@ -36,12 +38,32 @@ class Node:
     __array_ufunc__ = None  # so that `array * node` comes here
     spare = 0  # working space after the value, in Lanes
     differentiated = True  # False where its readers never touch its adjoint
+    # A fused node adds its derivatives to its inputs' adjoints while it computes its value. That is
+    # right only if its own adjoint is 1: it may be added to a log density once, and nothing else.
+    is_fused = False
 
     def __init__(self, size: int, inputs: Sequence[Node] = ()) -> None:
         self.size = size
         self.inputs = inputs
         self.serial = next(serials)
         self.work = size  # roughly, in nanoseconds, with the derivative
+        # The serials of the fused nodes of which this node is a sum.
+        self.fused_terms: list[int] = [n for x in inputs for n in x.fused_terms]
+        if self.fused_terms and not self._adds_fused_terms_once():
+            raise ValueError("a fused log likelihood can only be added to a log density, once")
+        if self.is_fused:
+            self.fused_terms = [self.serial]
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a graph holds addresses, so it cannot be copied or pickled")
+
+    def _adds_fused_terms_once(self) -> bool:
+        unchanged = [n for x in self._summands() for n in x.fused_terms]
+        return self.size == 1 and len(set(unchanged)) == len(self.fused_terms)
+
+    def _summands(self) -> Iterable[Node]:
+        """Return the inputs that this node adds up, each with a weight of 1."""
+        return ()
 
     def forward(self, at: Addresses) -> Iterable[Instruction]:
         """Return the calls that compute the value."""
@@ -51,10 +73,10 @@ class Node:
         """Return the calls that add this node's share to the adjoints of its inputs."""
         return ()
 
-    def lodgings(self) -> Iterable[tuple[Node, int]]:
+    def copied_inputs(self) -> Iterable[tuple[Node, int]]:
         """Return the inputs that this node begins by copying, each with the place of its copy.
 
-        One that nothing else reads is computed right there, and shares the adjoint too.
+        If nothing else reads such an input, a program computes it in that place and skips the copy.
         """
         return ()
 
@@ -87,15 +109,25 @@ class Node:
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __getitem__(self, index: int | slice | Ints) -> Node:
-        """Return one element, a run of them, or those that an array of indices lists."""
-        if isinstance(index, np.ndarray):
-            if len(index) == 0 or (np.diff(index) != 1).any():
-                return _Gather(self, index)
-            index = slice(int(index[0]), int(index[-1]) + 1)
-        run = range(self.size)[index]
-        run = run if isinstance(run, range) else range(run, run + 1)
-        return self if len(run) == self.size else View(self, run.start, len(run))
+    def __getitem__(self, index: int | slice | list[int] | np.ndarray) -> Node:
+        """Select as NumPy does, by an integer, a slice, a mask or a vector of indices.
+
+        Consecutive elements share this node's memory. Any others are copied.
+        """
+        if isinstance(index, bool | tuple):
+            raise IndexError(f"a vector cannot be indexed by {index!r}")
+        if isinstance(index, int | np.integer):
+            start, size = range(self.size)[index], 1
+        elif isinstance(index, slice) and index.step in (None, 1):
+            run = range(self.size)[index]
+            start, size = run.start, len(run)
+        else:
+            listed = np.arange(self.size)[index] if isinstance(index, slice) else index
+            places = selected_places(listed, self.size)
+            if len(places) == 0 or (np.diff(places) != 1).any():
+                return _Gather(self, places)
+            start, size = int(places[0]), len(places)
+        return self if size == self.size else View(self, start, size)
 
     def dot(self, other: Operand) -> Node:
         """Return the sum of the elementwise product."""
@@ -138,6 +170,8 @@ def as_node(value: Operand) -> Node:
         return value
     if not isinstance(value, np.ndarray):
         return _number(float(value))
+    if value.ndim > 1:
+        raise ValueError(f"a node is a vector, not an array of shape {value.shape}")
     return _number(float(value.item())) if value.size == 1 else Constant(value)
 
 
@@ -154,6 +188,7 @@ def is_constant(node: Node) -> bool:
 
 
 def step(node: Node) -> int:
+    """Return a kernel's stride through a node: 0 broadcasts a single element."""
     return int(node.size != 1)
 
 
@@ -174,29 +209,39 @@ def add_to_adjoint(
 
 
 def copy(size: int, source: int, target: int) -> Instructions:
+    """Yield the call that copies between two addresses, unless they are the same."""
     if source != target:
         yield arithmetic.multiply_add(size, source, 1, ONE.address, 0, ZERO.address, 0, target)
 
 
 def add(size: int, source: int, target: int) -> Instructions:
+    """Yield the call that adds to `target`, unless `source` is already that memory."""
     if source != target:
         yield arithmetic.add_product(size, source, 1, ONE.address, 0, target, 1)
 
 
-def forward_lodgers(at: Addresses, host: Node) -> Instructions:
-    for node, start in host.lodgings():
-        yield from copy(node.size, at.value(node), at.value(host) + start * BYTES)
+def copy_inputs(at: Addresses, reader: Node) -> Instructions:
+    """Yield the calls that put a node's `copied_inputs` in its value."""
+    for node, start in reader.copied_inputs():
+        yield from copy(node.size, at.value(node), at.value(reader) + start * BYTES)
 
 
-def backward_lodgers(at: Addresses, host: Node) -> Instructions:
-    for node, start in host.lodgings():
+def copy_adjoints_back(at: Addresses, reader: Node) -> Instructions:
+    """Yield the derivative of `copy_inputs`."""
+    for node, start in reader.copied_inputs():
         if not is_constant(node):
-            yield from add(node.size, at.adjoint(host) + start * BYTES, at.adjoint(node))
+            yield from add(node.size, at.adjoint(reader) + start * BYTES, at.adjoint(node))
 
 
 class _MultiplyAdd(Node):
+    """x * y + z."""
+
     def __init__(self, x: Node, y: Node, z: Node) -> None:
         super().__init__(common_size(x, y, z), (x, y, z))
+
+    def _summands(self) -> Iterable[Node]:
+        x, y, z = self.inputs
+        return (x, z) if y is ONE else (z,)
 
     def forward(self, at: Addresses) -> Instructions:
         operands = (word for node in self.inputs for word in (at.value(node), step(node)))
@@ -213,21 +258,22 @@ class _Total(Node):
     """A sum of dot products."""
 
     def __init__(self, pairs: Sequence[tuple[Node, Node]]) -> None:
+        self.pairs, self._sizes = pairs, [common_size(x, y) for x, y in pairs]
         super().__init__(1, [node for pair in pairs for node in pair])
-        self.pairs = pairs
+
+    def _summands(self) -> Iterable[Node]:
+        return (x for x, y in self.pairs if y is ONE)
 
     def forward(self, at: Addresses) -> Instructions:
         out = at.value(self)
         yield arithmetic.clear(1, out)
-        for x, y in self.pairs:
-            size = common_size(x, y)
+        for (x, y), size in zip(self.pairs, self._sizes, strict=True):
             yield arithmetic.add_product(size, at.value(x), step(x), at.value(y), step(y), out, 0)
 
     def backward(self, at: Addresses) -> Instructions:
         own = at.adjoint(self)
-        for x, y in self.pairs:
+        for (x, y), size in zip(self.pairs, self._sizes, strict=True):
             for node, by in ((x, y), (y, x)):
-                size = common_size(x, y)
                 yield from add_to_adjoint(at, node, size, own, 0, at.value(by), step(by))
 
 
@@ -238,28 +284,21 @@ def total(terms: Iterable[Node]) -> Node:
 
 
 class _Concatenation(Node):
-    def lodgings(self) -> Iterable[tuple[Node, int]]:
+    def copied_inputs(self) -> Iterable[tuple[Node, int]]:
         starts = accumulate((piece.size for piece in self.inputs), initial=0)
         return zip(self.inputs, starts, strict=False)
 
     def forward(self, at: Addresses) -> Instructions:
-        return forward_lodgers(at, self)
+        return copy_inputs(at, self)
 
     def backward(self, at: Addresses) -> Instructions:
-        return backward_lodgers(at, self)
+        return copy_adjoints_back(at, self)
 
 
 def concatenate(pieces: Iterable[Operand]) -> Node:
+    """Return the pieces end to end."""
     nodes = [node for node in map(as_node, pieces) if node.size]
     return nodes[0] if len(nodes) == 1 else _Concatenation(sum(n.size for n in nodes), nodes)
-
-
-class Data:
-    """An array in the form that kernels read, kept alive beside its address."""
-
-    def __init__(self, values: Any, dtype: type) -> None:
-        self.array: np.ndarray = np.ascontiguousarray(values, dtype=dtype)
-        self.address: int = self.array.ctypes.data
 
 
 class _Gather(Node):

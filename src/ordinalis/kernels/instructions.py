@@ -33,6 +33,9 @@ class Kernel:
     def __init__(self, function: Callable[..., None]) -> None:
         self._function = function
         self.__module__ = function.__module__
+        self.arity = function.__code__.co_argcount
+        if self.arity > _ARGUMENTS:
+            raise TypeError(f"a kernel takes at most {_ARGUMENTS} arguments, not {self.arity}")
 
     @cached_property
     def _compiled(self) -> Any:
@@ -49,6 +52,9 @@ class Kernel:
         return _Call(self.address)
 
     def __call__(self, *arguments: int) -> Instruction:
+        if len(arguments) != self.arity:
+            name = self._function.__qualname__
+            raise TypeError(f"{name} takes {self.arity} arguments, not {len(arguments)}")
         return (self.address, *arguments)
 
     def run(self, *arguments: int) -> None:

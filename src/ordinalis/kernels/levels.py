@@ -11,6 +11,7 @@ import numpy as np
 from ordinalis.arrays import Floats, Ints
 from ordinalis.kernels.compiler import compiled, inner, variant
 from ordinalis.kernels.elementary import exp, log, softplus
+from ordinalis.kernels.links import LINKS, Link
 from ordinalis.kernels.instructions import Kernel
 from ordinalis.kernels.lanes import (
     Doubles,
@@ -22,7 +23,6 @@ from ordinalis.kernels.lanes import (
     splat,
     where,
 )
-from ordinalis.kernels.links import LINKS, Link
 
 TILE = 64  # lanes of draws taken through all rows at a time, so that they stay in the cache
 WIDEST_ODDS = 300.0  # the farthest that a cut may lie from the origin of its odds
@@ -67,7 +67,11 @@ def count_below(edges: Floats, edge_set: Ints, values: Floats, out: Ints) -> Non
 def vary_cuts(
     size: int, sets: int, cuts: int, middle: int, ordered: int, shared: Vector, out: Vector
 ) -> None:
-    """Turn the change of each gap, held in the cut at its outer end, into cuts."""
+    """Build each set's cuts from the `shared` ones, working outwards from the `middle` cut.
+
+    On entry, `out` holds at each cut the change to the gap on its inner side: to its log if the
+    cuts are `ordered`, and otherwise to the gap itself.
+    """
     for own in range(sets):
         varied = out + own * cuts * size
         for i in range(middle * size, (middle + 1) * size):
@@ -83,6 +87,7 @@ def vary_cuts(
 
 
 def _tails(link: Link) -> Any:
+    """Return the compiled function x -> (F(x), 1 - F(x))."""
     below, above = link.below, link.above
 
     @inner
@@ -130,8 +135,9 @@ def _log_add(x: Lanes, y: Lanes) -> Lanes:
 def levels_kernel(family: str, link: str, by_odds: bool = False) -> Kernel:
     """Return the kernel that adds weight[row] * score[k] * P(k) to out[target[row], k * apart].
 
-    `links` holds each row's set of cuts and its target. With `by_odds`, for the logit link at scale
-    1, `cuts` holds exp(cut - origin) and `sharpness` the origin, which saves an exp at each cut.
+    `indices` holds each row's set of cuts and its target. `apart` is 1 to keep the levels apart, or
+    0 to sum them. With `by_odds`, for the logit link at scale 1, `cuts` holds exp(cut - origin) and
+    `inverse_scale` holds the origin, which saves an exp at each cut.
     """
     tails, log_odds = _tails(LINKS[link]), _log_odds(LINKS[link])
     cumulative, adjacent = family == "cumulative", family == "adjacent"
@@ -141,10 +147,10 @@ def levels_kernel(family: str, link: str, by_odds: bool = False) -> Kernel:
         rows: int,
         count: int,
         location: Vector,
-        sharpness: Vector,
-        sharpness_step: int,
+        inverse_scale: Vector,
+        scale_step: int,
         cuts: Vector,
-        links: Indices,
+        indices: Indices,
         weight: Doubles,
         score: Doubles,
         apart: int,
@@ -156,15 +162,15 @@ def levels_kernel(family: str, link: str, by_odds: bool = False) -> Kernel:
             width = min(TILE, size - start)
             for row in range(rows):
                 centre = location + (row * size + start)
-                sharp = sharpness + (row * sharpness_step * size + start)
-                own = cuts + (int(links[2 * row]) * count * size + start)
-                target = out + (int(links[2 * row + 1]) * (count * apart + 1) * size + start)
+                per_scale = inverse_scale + (row * scale_step * size + start)
+                own = cuts + (int(indices[2 * row]) * count * size + start)
+                target = out + (int(indices[2 * row + 1]) * (count * apart + 1) * size + start)
                 if adjacent:
                     for i in range(width):
                         spare[i] = under[i] = over[i] = splat(0.0)
                     for k in range(count):
                         for i in range(width):
-                            ratio = log_odds((own[k * size + i] - centre[i]) * sharp[i])
+                            ratio = log_odds((own[k * size + i] - centre[i]) * per_scale[i])
                             # Past this a level has no probability, and would swamp later digits.
                             mass = spare[k * TILE + i] - at_most(at_least(ratio, -1e4), 1e4)
                             spare[(k + 1) * TILE + i], over[i] = mass, at_least(over[i], mass)
@@ -180,7 +186,7 @@ def levels_kernel(family: str, link: str, by_odds: bool = False) -> Kernel:
                 for i in range(width):
                     under[i], over[i] = 0.0, 1.0
                     if by_odds:
-                        spare[i] = exp(at_most(sharp[i] - centre[i], 700.0 - WIDEST_ODDS))
+                        spare[i] = exp(at_most(per_scale[i] - centre[i], 700.0 - WIDEST_ODDS))
                 for k in range(count):
                     total, factor = target + k * apart * size, weight[row] * score[k]
                     for i in range(width):
@@ -189,7 +195,7 @@ def levels_kernel(family: str, link: str, by_odds: bool = False) -> Kernel:
                             above = 1.0 / (1.0 + odds)
                             below = odds * above
                         else:
-                            below, above = tails((own[k * size + i] - centre[i]) * sharp[i])
+                            below, above = tails((own[k * size + i] - centre[i]) * per_scale[i])
                         if cumulative:
                             total[i] += factor * _between(below, above, under[i], over[i])
                             under[i], over[i] = below, above
@@ -205,54 +211,54 @@ def levels_kernel(family: str, link: str, by_odds: bool = False) -> Kernel:
 
 @cache
 def range_kernel(family: str, link: str) -> Kernel:
-    """Return the kernel of log P(low <= y <= high). `links` holds a row's set, low and high."""
+    """Return the kernel of log P(low <= y <= high). `indices` has a row's set, low, high."""
     functions = LINKS[link]
     log_below, log_above = _log_of(functions.below), _log_of(functions.above)
     between, log_odds = functions.between, _log_odds(functions)
 
     @inner
     def cumulative(
-        cuts: Vector, size: int, count: int, low: int, high: int, centre: Lanes, sharp: Lanes
+        cuts: Vector, size: int, count: int, low: int, high: int, centre: Lanes, per_scale: Lanes
     ) -> Lanes:
         if high == count:
-            return log_above((cuts[(low - 1) * size] - centre) * sharp)
+            return log_above((cuts[(low - 1) * size] - centre) * per_scale)
         upper = cuts[high * size]
         if low == 0:
-            return log_below((upper - centre) * sharp)
+            return log_below((upper - centre) * per_scale)
         lower = cuts[(low - 1) * size]
-        gap = at_least((upper - lower) * sharp, 1e-80)
-        parts = between((lower - centre) * sharp, (upper - centre) * sharp, gap)
+        gap = at_least((upper - lower) * per_scale, 1e-80)
+        parts = between((lower - centre) * per_scale, (upper - centre) * per_scale, gap)
         return parts[0] + log(parts[1])
 
     @inner
     def sequential(
-        cuts: Vector, size: int, count: int, low: int, high: int, centre: Lanes, sharp: Lanes
+        cuts: Vector, size: int, count: int, low: int, high: int, centre: Lanes, per_scale: Lanes
     ) -> Lanes:
         reached = splat(0.0)
         for k in range(low):
-            reached += log_above((cuts[k * size] - centre) * sharp)
+            reached += log_above((cuts[k * size] - centre) * per_scale)
         if high == count:
             return reached
-        own = log_below((cuts[high * size] - centre) * sharp)
+        own = log_below((cuts[high * size] - centre) * per_scale)
         for k in range(high - 1, low - 1, -1):
-            x = (cuts[k * size] - centre) * sharp
+            x = (cuts[k * size] - centre) * per_scale
             own = _log_add(log_below(x), log_above(x) + own)
         return reached + own
 
     @inner
     def adjacent(
-        cuts: Vector, size: int, count: int, low: int, high: int, centre: Lanes, sharp: Lanes
+        cuts: Vector, size: int, count: int, low: int, high: int, centre: Lanes, per_scale: Lanes
     ) -> Lanes:
         # Masses are relative to the lowest level of the range.
         mass = whole = own = splat(0.0)
         for k in range(low, count):
-            mass -= log_odds((cuts[k * size] - centre) * sharp)
+            mass -= log_odds((cuts[k * size] - centre) * per_scale)
             whole = _log_add(whole, mass)
             if k < high:
                 own = whole
         mass = splat(0.0)
         for k in range(low - 1, -1, -1):
-            mass += log_odds((cuts[k * size] - centre) * sharp)
+            mass += log_odds((cuts[k * size] - centre) * per_scale)
             whole = _log_add(whole, mass)
         return own - whole
 
@@ -263,19 +269,22 @@ def range_kernel(family: str, link: str) -> Kernel:
         rows: int,
         count: int,
         location: Vector,
-        sharpness: Vector,
-        sharpness_step: int,
+        inverse_scale: Vector,
+        scale_step: int,
         cuts: Vector,
-        links: Indices,
+        indices: Indices,
         out: Vector,
     ) -> None:
         for row in range(rows):
-            own = cuts + int(links[3 * row]) * count * size
-            low, high = np.int64(links[3 * row + 1]), np.int64(links[3 * row + 2])
+            own = cuts + int(indices[3 * row]) * count * size
+            low, high = np.int64(indices[3 * row + 1]), np.int64(indices[3 * row + 2])
             if low == 0 and high == count:
                 continue
             for i in range(size):
-                centre, sharp = location[row * size + i], sharpness[row * sharpness_step * size + i]
-                out[row * size + i] = within(own + i, size, count, low, high, centre, sharp)
+                centre, per_scale = (
+                    location[row * size + i],
+                    inverse_scale[row * scale_step * size + i],
+                )
+                out[row * size + i] = within(own + i, size, count, low, high, centre, per_scale)
 
     return Kernel(variant(ranges, f"{family}_{link}"))

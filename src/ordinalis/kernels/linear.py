@@ -8,13 +8,13 @@ from ordinalis.arrays import Floats, Ints
 from ordinalis.kernels import arithmetic
 from ordinalis.kernels.graph import (
     Addresses,
-    Data,
     Instructions,
     Node,
-    backward_lodgers,
-    forward_lodgers,
+    copy_adjoints_back,
+    copy_inputs,
 )
 from ordinalis.kernels.instructions import Instruction
+from ordinalis.kernels.operands import Data, index_data, require_shape
 
 Entries = tuple[Node, Ints, Ints, Floats]
 
@@ -36,21 +36,23 @@ class Linear(Node):
     ) -> None:
         inputs = [x for x, _ in (*gathers, *matrices)] + [x for x, *_ in entries]
         super().__init__(size, inputs if base is None else [*inputs, base])
+        if base is not None:
+            require_shape("the base", base.size, size)
+        for x, matrix in matrices:
+            require_shape("a matrix", matrix.shape, (size, x.size))
         self._base = base
-        indexed = [(x, Data(index, np.uint32)) for x, index in gathers]
+        indexed = [(x, index_data(index, x.size, size)) for x, index in gathers]
+        # One kernel does the first two gathers, and spares clearing the result.
         paired = 2 if len(indexed) > 1 and base is None else 0
         self._pair, self._gathers = indexed[:paired], indexed[paired:]
         # The longer side lies along memory, where the kernels' inner loops run.
         self._matrices = [
             (x, Data(matrix.T if size >= x.size else matrix, float)) for x, matrix in matrices
         ]
-        self._entries = [
-            (x, Data(row, np.uint32), Data(column, np.uint32), Data(weight, float))
-            for x, row, column, weight in entries
-        ]
+        self._entries = [_sparse_operands(size, *each) for each in entries]
         self.work += size * len(gathers) + sum(matrix.size for _, matrix in matrices) // 2
 
-    def lodgings(self) -> Iterable[tuple[Node, int]]:
+    def copied_inputs(self) -> Iterable[tuple[Node, int]]:
         return [] if self._base is None else [(self._base, 0)]
 
     def forward(self, at: Addresses) -> Instructions:
@@ -59,7 +61,7 @@ class Linear(Node):
             pair = (word for x, index in self._pair for word in (index.address, at.value(x)))
             yield arithmetic.gather_pair(self.size, *pair, out)
         elif self._base is not None:
-            yield from forward_lodgers(at, self)
+            yield from copy_inputs(at, self)
         else:
             yield arithmetic.clear(self.size, out)
         for x, index in self._gathers:
@@ -74,7 +76,7 @@ class Linear(Node):
 
     def backward(self, at: Addresses) -> Instructions:
         own = at.adjoint(self)
-        yield from backward_lodgers(at, self)
+        yield from copy_adjoints_back(at, self)
         if self._pair:
             pair = (word for x, index in self._pair for word in (index.address, at.adjoint(x)))
             yield arithmetic.scatter_pair(self.size, *pair, own)
@@ -89,7 +91,15 @@ class Linear(Node):
             yield arithmetic.add_sparse(weight.array.size, *places, own, at.adjoint(x))
 
 
+def _sparse_operands(
+    size: int, x: Node, row: Ints, column: Ints, weight: Floats
+) -> tuple[Node, Data, Data, Data]:
+    count = np.size(weight)
+    return x, index_data(row, size, count), index_data(column, x.size, count), Data(weight, float)
+
+
 def matmul(matrix: Floats, x: Node) -> Node:
+    """Return matrix @ x."""
     return Linear(len(matrix), matrices=[(x, matrix)])
 
 
@@ -108,25 +118,29 @@ class RunningSums(Node):
 
     def __init__(self, x: Node, child: Ints, parent: Ints) -> None:
         super().__init__(x.size, [x])
-        self._links = [
-            Data(index, np.uint32) for index in (child, parent, parent[::-1], child[::-1])
+        if np.any(child == parent):
+            raise ValueError("an element cannot be its own parent")
+        # The derivative is the same sweep in reverse, from children to parents.
+        self._pairs = [
+            index_data(index, x.size, len(child))
+            for index in (child, parent, parent[::-1], child[::-1])
         ]
         self._ones = Data(np.ones(len(child)), float)
 
-    def _sweep(self, links: Sequence[Data], values: int) -> Instruction:
-        places = (links[0].address, links[1].address, self._ones.address)
+    def _sweep(self, pairs: Sequence[Data], values: int) -> Instruction:
+        places = (pairs[0].address, pairs[1].address, self._ones.address)
         return arithmetic.add_sparse(self._ones.array.size, *places, values, values)
 
-    def lodgings(self) -> Iterable[tuple[Node, int]]:
+    def copied_inputs(self) -> Iterable[tuple[Node, int]]:
         return [(self.inputs[0], 0)]
 
     def forward(self, at: Addresses) -> Instructions:
-        yield from forward_lodgers(at, self)
-        yield self._sweep(self._links[:2], at.value(self))
+        yield from copy_inputs(at, self)
+        yield self._sweep(self._pairs[:2], at.value(self))
 
     def backward(self, at: Addresses) -> Instructions:
-        yield self._sweep(self._links[2:], at.adjoint(self))
-        yield from backward_lodgers(at, self)
+        yield self._sweep(self._pairs[2:], at.adjoint(self))
+        yield from copy_adjoints_back(at, self)
 
 
 def cumsum(x: Node, length: int | None = None) -> Node:

@@ -13,8 +13,8 @@ def mean_odds(
     rows: int,
     count: int,
     location: Vector,
-    sharpness: Vector,
-    sharpness_step: int,
+    inverse_scale: Vector,
+    scale_step: int,
     cuts: Vector,
     cut_set: Indices,
     growth: Vector,
@@ -32,7 +32,7 @@ def mean_odds(
         for k in range(count):
             cut = cuts + (int(cut_set[row]) * count + k) * size
             for i in range(size):
-                x = (cut[i] - location[row * size + i]) * sharpness[row * sharpness_step * size + i]
+                x = (cut[i] - location[row * size + i]) * inverse_scale[row * scale_step * size + i]
                 # The smaller tail keeps its digits.
                 u, factor = exp(-at_most(abs(x), _FARTHEST)), growth[row * growth_step * size + i]
                 tail, last, c = shares[0] * u / (1.0 + u), splat(2.0), factor

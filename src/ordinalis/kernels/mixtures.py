@@ -12,11 +12,12 @@ from scipy.sparse import csr_array
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.kernels.elementary import exp, log
-from ordinalis.kernels.graph import Addresses, Data, Instructions, Node
+from ordinalis.kernels.graph import Addresses, Instructions, Node
 from ordinalis.kernels.instructions import Kernel
 from ordinalis.kernels.lanes import Doubles, Indices, Vector, any_lane, at_least, splat
+from ordinalis.kernels.operands import Data, checked_indices, index_data, require_shape
 
-_MOST_PRODUCT = 1e150
+_MOST_PRODUCT = 1e150  # a running product is folded into the sum long before it could overflow
 
 
 @Kernel
@@ -72,7 +73,7 @@ def _mixture(
                 d_logs[task] = term
             share = share + share_step
             total += count * peak
-            if count == 1.0:  # people with no double share one logarithm
+            if count == 1.0:  # people whose count is 1 share one logarithm
                 product *= whole
                 if not any_lane(product > _MOST_PRODUCT):
                     continue
@@ -87,7 +88,7 @@ def _mixture(
 
 
 class Mixture(Node):
-    """sum(count * logsumexp(term)): a term of a log density, which takes its adjoint to be 1.
+    """sum(count * logsumexp(term)), as a fused term of a log density.
 
     Args:
         logs: each task's log evidence, then the log normalisers as (questions, stages).
@@ -98,6 +99,7 @@ class Mixture(Node):
         net: (people, tasks, stages).
         count: how many each person stands for.
         keep: whether to follow the sum with count * P(stage), which `shares` then returns.
+            The node is then for its values only, and has no derivative.
     """
 
     def __init__(
@@ -113,6 +115,9 @@ class Mixture(Node):
         keep: bool = False,
     ) -> None:
         people, self._tasks, self._stages = net.shape
+        require_shape("the logs", logs.size, self._tasks + times.shape[1] * self._stages)
+        checked_indices(schedule, times.shape[0], people)
+        self.is_fused = not keep
         space = self._stages * (2 + (people if keep else 1))
         super().__init__(1 + space * keep, [logs, prior])
         self.spare, self._share_step = space * (not keep), self._stages * keep
@@ -122,7 +127,7 @@ class Mixture(Node):
             Data(np.column_stack([asked.indptr[1:], ends]), np.uint32),
             Data(asked.indices * self._stages, np.uint32),
             Data(asked.data, float),
-            Data(row, np.uint32),
+            index_data(row, prior.size // self._stages, people),
             Data(np.column_stack([count, net.reshape(people, -1)]), float),
         )
         self.work = self._stages * (8 * people + 2 * asked.nnz)

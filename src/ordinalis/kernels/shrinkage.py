@@ -2,21 +2,22 @@
 
 from ordinalis.arrays import Floats
 from ordinalis.kernels.elementary import accumulate_log, log
-from ordinalis.kernels.graph import Addresses, Data, Instructions, Node, is_constant
+from ordinalis.kernels.graph import Addresses, Instructions, Node, is_constant
 from ordinalis.kernels.instructions import Kernel
 from ordinalis.kernels.lanes import Doubles, Vector, splat, sqrt
+from ordinalis.kernels.operands import Data, require_shape
 
 
 @Kernel
 def _forward(
-    size: int, sd: Vector, information: Doubles, pull: Vector, z: Vector, out: Vector
+    size: int, sd: Vector, information: Doubles, score: Vector, z: Vector, out: Vector
 ) -> None:
-    total, product, prior = splat(0.0), splat(1.0), sd[0]
+    total, product, prior_sd = splat(0.0), splat(1.0), sd[0]
     for i in range(size):
-        kept = 1.0 / sqrt(1.0 + information[i] * prior * prior)
-        spread = prior * kept
-        out[i], out[size + 1 + i] = spread * (spread * pull[i] + z[i]), kept
-        total, product = accumulate_log(total, product, 1.0, kept)
+        sd_ratio = 1.0 / sqrt(1.0 + information[i] * prior_sd * prior_sd)
+        posterior_sd = prior_sd * sd_ratio
+        out[i], out[size + 1 + i] = posterior_sd * (posterior_sd * score[i] + z[i]), sd_ratio
+        total, product = accumulate_log(total, product, 1.0, sd_ratio)
     out[size] = total + log(product)
 
 
@@ -25,47 +26,51 @@ def _backward(
     size: int,
     sd: Vector,
     information: Doubles,
-    pull: Vector,
+    score: Vector,
     z: Vector,
     out: Vector,
     d_out: Vector,
     d_sd: Vector,
     d_z: Vector,
-    d_pull: Vector,
-    pull_varies: int,
+    d_score: Vector,
+    score_varies: int,
 ) -> None:
     d_log, d_common = d_out[size], splat(0.0)
     for i in range(size):
-        kept = out[size + 1 + i]
-        spread = sd[0] * kept
-        d_z[i] += d_out[i] * spread
-        if pull_varies:
-            d_pull[i] += d_out[i] * spread * spread
-        through_spread = d_out[i] * (2.0 * spread * pull[i] + z[i]) * kept * kept
-        d_common += kept * (through_spread - d_log * information[i] * spread)
+        sd_ratio = out[size + 1 + i]
+        posterior_sd = sd[0] * sd_ratio
+        d_z[i] += d_out[i] * posterior_sd
+        if score_varies:
+            d_score[i] += d_out[i] * posterior_sd * posterior_sd
+        d_posterior_sd = d_out[i] * (2.0 * posterior_sd * score[i] + z[i]) * sd_ratio * sd_ratio
+        d_common += sd_ratio * (d_posterior_sd - d_log * information[i] * posterior_sd)
     d_sd[0] += d_common
 
 
 class Shrunk(Node):
-    """s * (s * pull + z), where s = (information + 1 / sd**2) ** -0.5; then sum(log(s / sd)).
+    """s * (s * score + z), where s = (information + 1 / sd**2) ** -0.5; then sum(log(s / sd)).
 
-    `sd` has one element.
+    With a normal prior of this `sd` and a log likelihood of score * u - information * u**2 / 2, an
+    effect u has mean s**2 * score and sd s. So a standard normal z becomes a draw of u.
     """
 
-    def __init__(self, sd: Node, information: Floats, pull: Node, z: Node) -> None:
-        super().__init__(z.size + 1, [sd, pull, z])
+    def __init__(self, sd: Node, information: Floats, score: Node, z: Node) -> None:
+        super().__init__(z.size + 1, [sd, score, z])
+        require_shape("the sd", sd.size, 1)
+        require_shape("the score", score.size, z.size)
+        require_shape("the information", information.shape, (z.size,))
         self.spare, self.work = z.size, 6 * z.size
         self._information = Data(information, float)
 
     def _arguments(self, at: Addresses) -> list[int]:
-        sd, pull, z = self.inputs
+        sd, score, z = self.inputs
         known = [z.size, at.value(sd), self._information.address]
-        return [*known, at.value(pull), at.value(z), at.value(self)]
+        return [*known, at.value(score), at.value(z), at.value(self)]
 
     def forward(self, at: Addresses) -> Instructions:
         yield _forward(*self._arguments(at))
 
     def backward(self, at: Addresses) -> Instructions:
-        sd, pull, z = self.inputs
-        adjoints = map(at.adjoint, (self, sd, z, pull))
-        yield _backward(*self._arguments(at), *adjoints, int(not is_constant(pull)))
+        sd, score, z = self.inputs
+        adjoints = map(at.adjoint, (self, sd, z, score))
+        yield _backward(*self._arguments(at), *adjoints, int(not is_constant(score)))

@@ -3,13 +3,14 @@
 from functools import cache
 
 from ordinalis.kernels import answers, arithmetic, functions, shrinkage
-from ordinalis.kernels.compiler import has_compiled
+from ordinalis.kernels.disk_cache import has_compiled
 from ordinalis.kernels.functions import Function, link_functions
 from ordinalis.kernels.instructions import Kernel
 
 
 @cache
-def _compile_all(link: str) -> list[int]:
+def _compile_kernels(link: str) -> list[int]:
+    """Compile each kernel that a model with this link may call, and return their addresses."""
     own, normal = link_functions(link), link_functions("probit")
     found = [
         value
@@ -17,7 +18,9 @@ def _compile_all(link: str) -> list[int]:
         for value in vars(each).values()
     ]
     found += [answers.interval_kernel(own.link), own.log_below, own.log_above, own.log_between]
-    found += [own.log_density] + [own.log_odds, own.quantile] * (link != "logit")
+    found.append(own.log_density)
+    if link != "logit":  # for which these two are the identity
+        found += [own.log_odds, own.quantile]
     # Unseen levels are made from these, whatever the link.
     found += [
         normal.log_below,
@@ -30,7 +33,7 @@ def _compile_all(link: str) -> list[int]:
     return [kernel.address for kernel in kernels if isinstance(kernel, Kernel)]
 
 
-def stock_up(link: str) -> None:
+def precompile(link: str) -> None:
     """Compile the rest of a link's kernels, if this process has had to compile any."""
     if has_compiled():
-        _compile_all(link)
+        _compile_kernels(link)
