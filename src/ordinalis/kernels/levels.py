@@ -11,7 +11,6 @@ import numpy as np
 from ordinalis.arrays import Floats, Ints
 from ordinalis.kernels.compiler import compiled, inner, variant
 from ordinalis.kernels.elementary import exp, log, softplus
-from ordinalis.kernels.links import LINKS, Link
 from ordinalis.kernels.instructions import Kernel
 from ordinalis.kernels.lanes import (
     Doubles,
@@ -23,6 +22,7 @@ from ordinalis.kernels.lanes import (
     splat,
     where,
 )
+from ordinalis.kernels.links import LINKS, Link
 
 TILE = 64  # lanes of draws taken through all rows at a time, so that they stay in the cache
 WIDEST_ODDS = 300.0  # the farthest that a cut may lie from the origin of its odds
