@@ -14,6 +14,7 @@ from ordinalis.data.reduction.cells import Cells, read_cells
 from ordinalis.data.terms.factors import labelled
 from ordinalis.data.terms.layout import Rows
 from ordinalis.data.terms.linear import learn_linear
+from ordinalis.data.terms.uses import column_uses
 from ordinalis.data.variables import Variable
 from ordinalis.errors import FormulaError
 from ordinalis.spec.cuts import VaryingCuts, cut_group, separate_group
@@ -41,9 +42,14 @@ def build_design(spec: ModelSpec, data: Any, *, levels: Any = None, missing: Any
 
 
 def model_cells(
-    spec: ModelSpec, data: Any, levels: Any, missing: Any, extra: Sequence[str] = ()
+    spec: ModelSpec,
+    data: Any,
+    levels: Any,
+    missing: Any,
+    extra: Sequence[str] = (),
+    labels: Sequence[str] = (),
 ) -> Cells:
-    """Return the cells of a model's columns, and of any `extra` ones."""
+    """Return the cells of a model's columns, and of any `extra` ones. `labels` are no numbers."""
     return read_cells(
         data,
         answer=spec.answer,
@@ -53,6 +59,7 @@ def model_cells(
         levels=levels,
         missing=missing,
         levels_by=separate_group(spec.cuts),
+        uses=column_uses(spec) | dict.fromkeys(labels, "labels"),
     )
 
 
@@ -60,7 +67,14 @@ def design_from_cells(spec: ModelSpec, cells: Cells) -> Design:
     """Encode `cells`. The result depends on nothing else, so a saved fit stores only these two."""
     _check_levels(spec, cells)
     table, count = as_table(cells.table), cells.count
-    location = learn_linear(spec.location_terms, table, count, pinned=spec.pinned, centred=False)
+    location = learn_linear(
+        spec.location_terms,
+        table,
+        count,
+        pinned=spec.pinned,
+        centred=False,
+        trim_baseline=spec.trims_baseline,
+    )
     scale = learn_linear(spec.scale_terms, table, count, pinned=spec.pinned, centred=True)
     varying = learn_linear(spec.varying_terms, table, count, pinned=False, centred=True)
 

@@ -20,7 +20,7 @@ from ordinalis.data.terms.linear import LinearEncoder, group_labels
 from ordinalis.data.terms.transforms import Table, Values
 from ordinalis.data.values import as_list, is_blank, listing, number_of, text_of
 from ordinalis.errors import DataError
-from ordinalis.spec.cuts import PooledCuts, SeparateCuts, separate_group
+from ordinalis.spec.cuts import PinnedCuts, PooledCuts, SeparateCuts, separate_group
 from ordinalis.spec.model import ModelSpec
 
 ANY_NEW_GROUP = "(new)"  # the label that every row gets when groups are ignored
@@ -73,6 +73,12 @@ class Encoding:
     def boundaries(self) -> tuple[str, ...]:
         """The labels of the cuts of all cut groups together."""
         return _union([scale.boundaries for scale in self.scales])
+
+    @cached_property
+    def pins(self) -> tuple[float, float]:
+        """The first and the last cut, where those are pinned."""
+        assert isinstance(self.spec.cuts, PinnedCuts)
+        return self.spec.cuts.ends(self.scales[0].scores)
 
     def scale_of(self, cut_group: int) -> Scale:
         """Return the answer scale of one cut group; of the only one, for 0."""

@@ -17,9 +17,8 @@ def rows_of(design: Design, prefix: str) -> Rows:
 
 
 def column_means(design: Design, prefix: str) -> Floats:
-    """Return the mean of each fixed column over the answers."""
-    count = design.cells.count
-    return np.asarray(count @ rows_of(design, prefix).fixed / count.sum())
+    """Return the baseline respondent's value of each fixed column."""
+    return np.array([column.baseline for column in design.encoding.layout(prefix).columns], float)
 
 
 def level_columns(design: Design, prefix: str) -> Bools:

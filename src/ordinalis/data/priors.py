@@ -1,13 +1,13 @@
 """The prior of every parameter: the user's where given, and otherwise a default."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ordinalis.arrays import Floats
+from ordinalis.data.defaults import LINK_WIDTH, Defaults, defaults_of
 from ordinalis.data.encoding import Encoding
 from ordinalis.data.terms.layout import Layout
 from ordinalis.errors import FormulaError
@@ -15,17 +15,14 @@ from ordinalis.spec.cuts import PooledCuts, VaryingCuts
 from ordinalis.spec.prior_keys import split_key, unknown_key
 from ordinalis.spec.priors import (
     LKJ,
-    Dirichlet,
     Flat,
     HalfNormal,
-    InducedDirichlet,
     Normal,
     Prior,
+    tagged,
+    untagged,
 )
 
-# Each link's interquartile range over the logit's, to one decimal.
-LINK_WIDTH = {"logit": 1.0, "probit": 0.6, "cloglog": 0.7, "loglog": 0.7, "cauchit": 0.9}
-_LOGISTIC_PER_NORMAL = 1.7  # a logistic of scale 1 is close to a normal with this sd
 _MOST_LINES = 8  # for one variable, when printing
 
 
@@ -53,6 +50,7 @@ class Priors:
 
     resolved: Mapping[str, _Resolved]
     populations: frozenset[str]  # the effects that are drawn from a population
+    default_cuts: Mapping[int, Any]  # by the number of levels, which separate cuts may vary
 
     def __contains__(self, name: str) -> bool:
         return name in self.resolved
@@ -79,8 +77,27 @@ class Priors:
 
         `size` is the number of levels or steps. With separate cuts it is one group's own.
         """
-        prior = _default_cut(size) if name == "cut" and self.is_default(name) else self.of(name)
+        is_default_cut = name == "cut" and self.is_default(name)
+        prior = self.default_cuts[size] if is_default_cut else self.of(name)
         return np.array(np.broadcast_to(prior.alpha, size), dtype=float)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return every prior, the defaults included, as data that `json.dumps` accepts."""
+        return {
+            "variables": {name: list(map(tagged, r.priors)) for name, r in self.resolved.items()},
+            "cuts": [[levels, tagged(prior)] for levels, prior in self.default_cuts.items()],
+        }
+
+    def restored(self, stored: Mapping[str, Any]) -> "Priors":
+        """Return these priors as `to_json` stored them, whatever the defaults are by now."""
+        resolved = {}
+        for name, found in self.resolved.items():
+            priors = tuple(untagged(each, Prior) for each in stored["variables"][name])
+            if len(priors) != len(found.priors):
+                raise FormulaError(f"The stored priors do not match {name!r}.")
+            resolved[name] = replace(found, priors=priors)
+        cuts = {levels: untagged(prior, Prior) for levels, prior in stored["cuts"]}
+        return Priors(resolved, self.populations, cuts)
 
     def describe(self) -> list[tuple[str, str]]:
         """Return short (name, prior) pairs for printing. Elements that share a prior share one."""
@@ -107,79 +124,59 @@ def _lines(name: str, found: _Resolved) -> list[tuple[str, str]]:
     return lines
 
 
-def _default_cut(levels: int) -> InducedDirichlet:
-    return InducedDirichlet(min(1, 5 / levels))
-
-
-@dataclass(frozen=True)
-class _Defaults:
-    """The widths of the default priors of one linear predictor."""
-
-    coef: float
-    sd: float
-    level: float  # the mean for columns that carry the level
-
-
-def _defaults(encoding: Encoding) -> dict[str, _Defaults]:
-    width = LINK_WIDTH[encoding.spec.link]
-    if not encoding.spec.pinned:
-        return {"": _Defaults(2.5 * width, 2 * width, 0.0), "scale_": _Defaults(1.0, 0.5, 0.0)}
-    # Pinned cuts set the units: answers commonly spread over about a quarter of their scale.
-    levels = len(encoding.levels)
-    spread = levels / 4
-    return {
-        "": _Defaults(2.5 * spread, 2 * spread, (levels + 1) / 2),
-        "scale_": _Defaults(1.0, 0.5, math.log(spread / (_LOGISTIC_PER_NORMAL * width))),
-    }
-
-
 _Slot = Prior | list[_Element]  # a variable's one default, or its elements
 
 
-def _cut_slots(encoding: Encoding) -> dict[str, _Slot]:
+def _cut_slots(encoding: Encoding, defaults: Defaults) -> dict[str, _Slot]:
     spec = encoding.spec
     if isinstance(spec.cuts, PooledCuts):
-        return {"cut_base": Dirichlet(1), "cut_spread": [_Element("", (), HalfNormal(1))]}
+        base = defaults.cut_base(len(encoding.levels))
+        return {"cut_base": base, "cut_spread": [_Element("", (), HalfNormal(1))]}
     most = max(len(scale.labels) for scale in encoding.scales)
-    slots: dict[str, _Slot] = {"cut": Flat() if spec.pinned else _default_cut(most)}
+    slots: dict[str, _Slot] = {"cut": Flat() if spec.pinned else defaults.cut(most)}
     if isinstance(spec.cuts, VaryingCuts):
         # The cumulative family changes a gap's logarithm; the others add to the gap itself.
         width = 1.0 if spec.family == "cumulative" else 2.5 * LINK_WIDTH[spec.link]
         slots["gap_coef"] = [
-            _Element(f"{c.name}, {gap}", (c.name, c.term), Normal(0, width * c.unit))
+            _Element(f"{c.name}, {gap}", (c.name, c.term), Normal(0, width * defaults.unit(c)))
             for c in encoding.varying.columns
             for gap in encoding.levels[1:-1]
         ]
     return slots
 
 
-def _linear_slots(prefix: str, layout: Layout, widths: _Defaults) -> dict[str, _Slot]:
+def _linear_slots(prefix: str, layout: Layout, defaults: Defaults) -> dict[str, _Slot]:
+    on_scale = bool(prefix)
+    level = defaults.level(on_scale)
     coefs = [
         _Element(
-            c.name, (c.term,), Normal(widths.level if c.carries_level else 0, widths.coef * c.unit)
+            c.name,
+            (c.term,),
+            defaults.coef(on_scale, level if c.carries_level else 0, defaults.unit(c)),
         )
         for c in layout.columns
     ]
-    coefs += [_Element(term.name, (), Normal(0, widths.coef)) for term in layout.monotonic]
+    coefs += [_Element(term.name, (), defaults.coef(on_scale, 0, 1)) for term in layout.monotonic]
     slots: dict[str, _Slot] = {f"{prefix}coef": coefs}
     for grouping in layout.groupings:
         name, terms = grouping.name, grouping.terms
         slots[f"{prefix}sd_{name}"] = [
-            _Element(c.name, (c.term,), HalfNormal(widths.sd * c.unit)) for c in terms
+            _Element(c.name, (c.term,), defaults.sd(on_scale, defaults.unit(c))) for c in terms
         ]
         if any(len(block) > 1 for block in grouping.blocks):
             slots[f"{prefix}cor_{name}"] = LKJ(2)
         slots[f"{prefix}effect_{name}"] = [_Element(c.name, (c.term,), None) for c in terms]
-    return slots | {f"{prefix}steps_{term.column}": Dirichlet(1) for term in layout.monotonic}
+    for term in layout.monotonic:
+        slots[f"{prefix}steps_{term.column}"] = defaults.steps(len(term.levels) - 1)
+    return slots
 
 
 def resolve_priors(encoding: Encoding) -> Priors:
     """Match the spec's priors to the parameters, and fill in the rest."""
-    slots = _cut_slots(encoding)
-    for (prefix, widths), layout in zip(
-        _defaults(encoding).items(), (encoding.location, encoding.scale), strict=True
-    ):
-        slots |= _linear_slots(prefix, layout, widths)
+    defaults = defaults_of(encoding)
+    slots = _cut_slots(encoding, defaults)
+    for prefix in ("", "scale_"):
+        slots |= _linear_slots(prefix, encoding.layout(prefix), defaults)
     given = _by_variable(encoding.spec.priors, slots)
 
     kinds = encoding.spec.variable_kinds
@@ -190,7 +187,8 @@ def resolve_priors(encoding: Encoding) -> Priors:
         replaced = kind in ("sd", "cor") and given[name.replace(f"{kind}_", "effect_", 1)]
         if name not in populations and not replaced:
             resolved[name] = _resolve(name, slot, given[name])
-    priors = Priors(resolved, frozenset(populations))
+    sizes = sorted({len(scale.labels) for scale in encoding.scales})
+    priors = Priors(resolved, frozenset(populations), {size: defaults.cut(size) for size in sizes})
     _check_concentrations(priors, encoding)
     return priors
 

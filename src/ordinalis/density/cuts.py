@@ -216,17 +216,19 @@ def _add_structured_prior(
 
 
 def pinned_cuts(builder: Builder, design: Design, family: Family, frame: Frame) -> CutValues:
-    """Return cuts that run from 1.5 to K - 0.5, and add the prior of the inner ones."""
+    """Return cuts that run from one pin to the other, and add the prior of the inner ones."""
     sets, counts = answer_counts(design)
     inner, first = int(sets.levels[0]) - 2, builder.point.size
+    lowest, highest = design.encoding.pins
     widths = np.diff(family.start(counts + 0.5))
-    log_gaps = log_simplex(builder, np.ones(inner), counts[1:-1] + 1, widths) + np.log(inner)
+    log_shares = log_simplex(builder, np.ones(inner), counts[1:-1] + 1, widths)
+    log_gaps = log_shares + np.log(highest - lowest)
     _declare_blocks(builder, np.arange(first, builder.point.size), np.zeros(inner - 1, np.intp))
     gaps = exp(log_gaps)
-    rising = sets.spread(as_node(1.5), np.zeros(1, np.intp), gaps)
+    rising = sets.spread(as_node(lowest), np.zeros(1, np.intp), gaps)
     # The last cut is set, not summed, so that it is exact.
     keep = np.r_[np.ones(inner), 0]
-    values = CutValues(sets, rising * keep + (1 - keep) * (inner + 1.5), gaps, log_gaps)
+    values = CutValues(sets, rising * keep + (1 - keep) * highest, gaps, log_gaps)
     alpha = _concentrations(design, sets)
     if alpha is None:
         add_priors(builder, [design.priors.of("cut")], values.cuts)

@@ -10,11 +10,11 @@ from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.data.design import Design
 from ordinalis.data.means import column_means, judged_at_mean, level_columns, rows_of
 from ordinalis.density.scalars import add_priors, is_unbounded, prior_width, supported
-from ordinalis.density.simplex import log_simplex
+from ordinalis.density.simplex import sparse_log_simplex
 from ordinalis.density.summands import Summands, distinct_pairs, distinct_rows
 from ordinalis.density.target import FEW_LEVELS, Builder, coordinates_of, in_order
 from ordinalis.kernels.functions import exp
-from ordinalis.kernels.graph import ZERO, Node, concatenate, total
+from ordinalis.kernels.graph import ZERO, Constant, Node, concatenate, total
 from ordinalis.kernels.linear import Linear, cumsum, matmul
 
 _INFORMATION = 0.3  # that one answer carries about its location, roughly
@@ -99,6 +99,8 @@ class FixedEffects:
         start = np.zeros(len(self.priors))
         for position in np.flatnonzero(self.is_level):
             start[position] = getattr(self.priors[position], "mean", 0.0)
+        if isinstance(log_stretch, Constant):
+            start /= np.exp(log_stretch.storage[0, 0])
         claimed = self.builder.claim(start[free])
         values: Node = claimed
         unit = np.ones(len(self.priors))
@@ -187,7 +189,7 @@ class FixedEffects:
         gram = (sparse.T @ (sparse * weight[:, None])).toarray() + np.diag(
             strength[indicators] ** 2
         )
-        shares = self.mean[indicators]
+        shares = weight @ sparse
         gram += np.outer(mean, mean) - np.outer(mean, shares) - np.outer(shares, mean)
         cross = sparse.T @ (columns * weight[:, None]) - np.outer(mean, weight @ columns)
         slopes = np.linalg.solve(gram, cross)
@@ -203,7 +205,7 @@ class FixedEffects:
         for position, term in enumerate(self.layout.monotonic):
             name = f"{self.prefix}steps_{term.column}"
             alpha = self.known.alpha(name, len(term.levels) - 1)
-            steps = self.builder.reported[name] = exp(log_simplex(self.builder, alpha))
+            steps = self.builder.reported[name] = exp(sparse_log_simplex(self.builder, alpha))
             effects = concatenate([0.0, cumsum(steps)]) * coef[position]
             means.append(effects.dot(np.array(term.shares)))
             table = effects - means[-1] if self.centred[len(self.mean) + position] else effects

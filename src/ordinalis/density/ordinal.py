@@ -14,12 +14,13 @@ from ordinalis.density.families import FAMILIES, Family
 from ordinalis.density.fixed import FixedEffects, FixedMeans
 from ordinalis.density.groups import add_grouping
 from ordinalis.density.likelihood import Latent, likelihood_shards
+from ordinalis.density.mode_hints import hint_at_modes
 from ordinalis.density.pooled import pooled_cuts
 from ordinalis.density.summands import Summands, distinct_pairs
 from ordinalis.density.target import FEW_LEVELS, Builder, Target
 from ordinalis.density.varying import VariedCuts
 from ordinalis.kernels.functions import exp
-from ordinalis.kernels.graph import ZERO, Node, concatenate
+from ordinalis.kernels.graph import ZERO, Constant, Node, concatenate
 from ordinalis.spec.cuts import PooledCuts, VaryingCuts
 
 
@@ -82,6 +83,13 @@ def _data_outweigh_priors(design: Design, family: Family, factor: int) -> bool:
     return counts.sum() >= factor * parameters and (family.ordered or by_level.min() >= 3)
 
 
+def _log_pinned_step(design: Design) -> Node:
+    """Return the log of the mean gap between pinned cuts, the unit in which effects are sampled."""
+    (first, last), levels = design.encoding.pins, len(design.encoding.levels)
+    step = (last - first) / (levels - 2)
+    return ZERO if step == 1 else Constant(np.log([step]))
+
+
 def add_parameters(builder: Builder, design: Design) -> Latent:
     """Add every parameter of a design, with its prior, and return each cell's latent line."""
     spec = design.spec
@@ -91,7 +99,10 @@ def add_parameters(builder: Builder, design: Design) -> Latent:
     if log_scale is not ZERO and not _data_outweigh_priors(design, family, 10):
         log_scale = ZERO
     log_stretch = ZERO if spec.pinned else log_scale
-    location = _add_predictor(builder, design, "", log_scale, log_stretch)
+    log_unit = _log_pinned_step(design) if spec.pinned else log_stretch
+    group_unit = log_unit if log_scale is ZERO else log_scale
+    location = _add_predictor(builder, design, "", group_unit, log_unit)
+    hint_at_modes(builder, design)
     pooled = isinstance(spec.cuts, PooledCuts)
     frame = Frame(
         log_stretch,

@@ -6,7 +6,7 @@ import numpy as np
 
 from ordinalis.arrays import Floats
 from ordinalis.density.target import Builder
-from ordinalis.density.unseen import share_coordinates
+from ordinalis.density.unseen import against_few, share_coordinates
 from ordinalis.kernels.functions import softplus
 from ordinalis.kernels.graph import ZERO, Node
 from ordinalis.kernels.linear import Linear, cumsum
@@ -45,6 +45,21 @@ def break_sticks(log_odds: Node, elements: int) -> Sticks:
     return Sticks(log_odds, hazard, Linear(len(passed), entries=entries))
 
 
+def sparse_log_simplex(builder: Builder, alpha: Floats) -> Node:
+    """Return the logs of a new Dirichlet(alpha) simplex, any share of which may prove large."""
+    if alpha.min() >= 1 or len(alpha) == 1:
+        return log_simplex(builder, alpha)
+    own, other = alpha[:-1], _beyond(alpha)
+    z = builder.claim(np.zeros(len(own)))
+    return _dirichlet(builder, against_few(builder, z, own, other) + np.log(own / other), alpha)
+
+
+def _dirichlet(builder: Builder, log_odds: Node, alpha: Floats) -> Node:
+    log_probabilities = break_sticks(log_odds, len(alpha)).log_probabilities
+    builder.add(log_probabilities.dot(alpha))
+    return log_probabilities
+
+
 def log_simplex(
     builder: Builder, alpha: Floats, weights: Floats | None = None, start: Floats | None = None
 ) -> Node:
@@ -57,6 +72,4 @@ def log_simplex(
     weights = alpha if weights is None else weights
     centre = stick_log_odds(weights if start is None else start)
     log_odds = share_coordinates(builder, centre, weights[:-1], _beyond(weights))
-    log_probabilities = break_sticks(log_odds, len(alpha)).log_probabilities
-    builder.add(log_probabilities.dot(alpha))
-    return log_probabilities
+    return _dirichlet(builder, log_odds, alpha)

@@ -1,10 +1,12 @@
 """A linear predictor over the cells, as a sum of table look-ups and dense columns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.kernels.graph import Constant, Node
@@ -31,10 +33,24 @@ def distinct_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints]:
 
 
 def distinct_rows(matrix: Any) -> tuple[Ints, Ints]:
-    """Return `distinct` for the rows of a matrix, told apart by a random mixture."""
-    mixture = np.random.default_rng(0).uniform(1, 2, matrix.shape[1])
-    sizes = np.sqrt(np.asarray((matrix * matrix).sum(axis=0)).ravel())
-    return distinct(matrix @ (mixture / np.where(sizes > 0, sizes, 1)))
+    """Return `distinct` for the rows of a dense or sparse matrix, compared exactly."""
+    rows = csr_array(matrix)
+    found = np.zeros(rows.shape[0], dtype=np.intp), np.zeros(1, dtype=np.intp)
+    for key in stored_columns(rows):
+        if len(found[1]) == rows.shape[0]:
+            break
+        if (key != key[0]).any():
+            found = distinct_pairs(found[0], key if key.dtype.kind == "i" else distinct(key)[0])
+    return found
+
+
+def stored_columns(matrix: csr_array) -> Iterator[Any]:
+    """Yield the column and the value of each row's first stored entry, then its second, ..."""
+    starts, stored = matrix.indptr[:-1], np.diff(matrix.indptr)
+    for slot in range(stored.max()):
+        entry, present = np.minimum(starts + slot, matrix.nnz - 1), slot < stored
+        yield (matrix.indices[entry] + 1) * present
+        yield matrix.data[entry] * present
 
 
 @dataclass

@@ -31,7 +31,7 @@ def _against_many(builder: Builder, z: Node, own: Floats) -> Node:
     return value - np.log(own)
 
 
-def _against_few(builder: Builder, z: Node, own: Floats, other: Floats) -> Node:
+def against_few(builder: Builder, z: Node, own: Floats, other: Floats) -> Node:
     """Return about logit(Beta(own, other)) - log(own / other): two exponential tails."""
     normal = link_functions("probit")
     below, above = normal.log_below(z), normal.log_above(z)
@@ -67,7 +67,7 @@ def share_coordinates(
             continue
         a, b = own[index], other[index]
         change = (
-            _against_few(builder, z[index], a, b) if few else _against_many(builder, z[index], a)
+            against_few(builder, z[index], a, b) if few else _against_many(builder, z[index], a)
         )
         if not gaps:
             change = change * sign[index]

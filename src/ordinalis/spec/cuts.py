@@ -1,7 +1,12 @@
 """The kinds of cut points."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from numbers import Real
+from typing import Any, Literal
+
+from ordinalis.errors import FormulaError
 
 Spacing = Literal["free", "equidistant", "symmetric"]
 
@@ -13,10 +18,32 @@ class FreeCuts:
 
 @dataclass(frozen=True)
 class PinnedCuts:
-    """The first cut is 1.5 and the last K - 0.5, so estimates are in the units of the answers.
+    """The first and last cuts are known, so estimates are in the units of the answers.
 
-    The location and the log scale then each have an intercept. Needs three levels or more.
+    By default each lies midway between its two levels: 1.5 and 4.5 for answers from 1 to 5, or 5
+    and 95 for 0, 10, ..., 100. The location and the log scale then each have an intercept. Needs
+    three levels or more.
     """
+
+    first: float | None = None
+    last: float | None = None
+
+    def __post_init__(self) -> None:
+        ends: Any = (self.first, self.last)
+        if ends == (None, None):
+            return
+        if not all(isinstance(end, Real) and math.isfinite(end) for end in ends) or (
+            ends[0] >= ends[1]
+        ):
+            raise FormulaError(f"PinnedCuts takes no numbers, or two that increase, not {ends}.")
+
+    def ends(self, scores: Sequence[float]) -> tuple[float, float]:
+        """Return the two cuts, given each level's number."""
+        if self.first is not None and self.last is not None:
+            return float(self.first), float(self.last)
+        if scores[0] > scores[-1]:  # cuts must increase, so a reversed scale is mirrored
+            scores = [scores[0] + scores[-1] - score for score in scores]
+        return (scores[0] + scores[1]) / 2, (scores[-2] + scores[-1]) / 2
 
 
 @dataclass(frozen=True)

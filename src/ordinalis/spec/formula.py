@@ -97,30 +97,33 @@ class Predictor:
         return replace(self, terms=tuple(sorted([*self.terms, *new], key=len)))
 
 
-def parse_formula(text: str) -> tuple[str, Predictor]:
-    """Return the answer's column and the right-hand side of `answer ~ ...`."""
+def parse_formula(text: str, *, strict: bool = True) -> tuple[str, Predictor]:
+    """Return the answer's column and the right-hand side of `answer ~ ...`.
+
+    Fits saved in format 1 are not `strict`: see `expand`.
+    """
     with _explained("formula", text):
         sides = _split(tokenise(text), ("~",))
         if len(sides) != 2 or not all(sides):
             raise FormulaError('it needs the form "answer ~ predictors", or "answer ~ 1" for none')
         left = sides[0]
         if len(left) == 1 and left[0].kind in ("word", "quoted"):
-            return left[0].text, _read_predictor(sides[1])
+            return left[0].text, _read_predictor(sides[1], strict)
         if left[0] == Token("word", "Q") and isinstance(name := parse_expression(left)[1], Name):
-            return name.column, _read_predictor(sides[1])
+            return name.column, _read_predictor(sides[1], strict)
         raise FormulaError(
             "the left of ~ must be one column, in `back quotes` if its name holds spaces or "
             "punctuation"
         )
 
 
-def parse_predictor(text: str, what: str) -> Predictor:
+def parse_predictor(text: str, what: str, *, strict: bool = True) -> Predictor:
     """Return a right-hand side, written with or without a leading ~. `what` names it in errors."""
     with _explained(what, text):
         sides = _split(tokenise(text), ("~",))
         if len(sides) > 2 or (len(sides) == 2 and sides[0]) or not sides[-1]:
             raise FormulaError('it needs a right-hand side alone, such as "x + z"')
-        return _read_predictor(sides[-1])
+        return _read_predictor(sides[-1], strict)
 
 
 @contextmanager
@@ -168,13 +171,13 @@ def _split(tokens: Sequence[Token], separators: tuple[str, ...]) -> list[Sequenc
 _Atom = Factor | tuple[GroupTerm, ...]
 
 
-def _read_terms(tokens: Sequence[Token]) -> list[tuple[_Atom, ...]]:
+def _read_terms(tokens: Sequence[Token], strict: bool) -> list[tuple[_Atom, ...]]:
     """Swap each factor and group term for a placeholder, multiply out, and swap back."""
     placeholders: dict[_Atom, str] = {}
     algebra: list[str] = []
     position = 0
     while position < len(tokens):
-        atom, end = _read_atom(tokens, position)
+        atom, end = _read_atom(tokens, position, strict)
         if atom is None:
             _require_algebra(tokens[position], algebra[-1] if algebra else "")
             algebra.append(tokens[position].text)
@@ -182,10 +185,12 @@ def _read_terms(tokens: Sequence[Token]) -> list[tuple[_Atom, ...]]:
             algebra.append(placeholders.setdefault(atom, f"f{len(placeholders)}"))
         position = end + 1
     atoms = {placeholder: atom for atom, placeholder in placeholders.items()}
-    return [tuple(atoms[name] for name in term) for term in expand(" ".join(algebra))]
+    return [
+        tuple(atoms[name] for name in term) for term in expand(" ".join(algebra), strict=strict)
+    ]
 
 
-def _read_atom(tokens: Sequence[Token], start: int) -> tuple[_Atom | None, int]:
+def _read_atom(tokens: Sequence[Token], start: int, strict: bool) -> tuple[_Atom | None, int]:
     """Return the factor or group term that begins at `start`, if any, and its last position."""
     token = tokens[start]
     if token.kind == "word" and list(tokens[start + 1 : start + 2]) == [Token("symbol", "(")]:
@@ -205,7 +210,8 @@ def _read_atom(tokens: Sequence[Token], start: int) -> tuple[_Atom | None, int]:
         if len(sides) > 2 or (len(sides) == 2 and not all(sides)):
             raise FormulaError("a group term has the form (1 | g), (1 + x | g) or (x || g)")
         if len(sides) == 2:
-            return _read_group(*sides, correlated=inside[len(sides[0])].text == "|"), end
+            correlated = inside[len(sides[0])].text == "|"
+            return _read_group(*sides, correlated=correlated, strict=strict), end
     return None, start
 
 
@@ -245,13 +251,13 @@ def _plain(term: tuple[_Atom, ...], complaint: str) -> Term:
 
 
 def _read_group(
-    left: Sequence[Token], right: Sequence[Token], *, correlated: bool
+    left: Sequence[Token], right: Sequence[Token], *, correlated: bool, strict: bool
 ) -> tuple[GroupTerm, ...]:
     complaint = "a group term cannot hold mo() or another group term"
-    terms = tuple(_plain(term, complaint) for term in _read_terms(left))
+    terms = tuple(_plain(term, complaint) for term in _read_terms(left, strict))
     if not terms:
         raise FormulaError("a group term needs an intercept or a slope on the left of |")
-    groupings = [_plain(term, complaint) for term in _read_terms(right) if term]
+    groupings = [_plain(term, complaint) for term in _read_terms(right, strict) if term]
     if not groupings or not all(isinstance(f.expression, Name) for g in groupings for f in g):
         raise FormulaError("the right of | must name columns, as in g, a:b or a/b")
     return tuple(
@@ -260,11 +266,11 @@ def _read_group(
     )
 
 
-def _read_predictor(tokens: Sequence[Token]) -> Predictor:
+def _read_predictor(tokens: Sequence[Token], strict: bool) -> Predictor:
     terms: list[Term] = []
     groups: list[GroupTerm] = []
     monotonic: list[MonotonicTerm] = []
-    for term in _read_terms(tokens):
+    for term in _read_terms(tokens, strict):
         match term:
             case (tuple() as found,):
                 groups.extend(found)

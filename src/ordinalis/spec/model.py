@@ -38,6 +38,7 @@ class ModelSpec:
     cuts: Cuts = field(default_factory=FreeCuts)
     weights: str | None = None
     priors: Mapping[str, Prior] = field(default_factory=dict, hash=False)
+    conventions: int = 2  # 1 for a fit saved in format 1, which keeps its priors and coding
 
     answer: str = field(init=False, repr=False)
     location_terms: Predictor = field(init=False, repr=False)  # with those of varying cuts
@@ -54,9 +55,12 @@ class ModelSpec:
             )
         if not isinstance(self.priors, Mapping | None):
             raise FormulaError('priors must be a dict, such as {"coef": od.Normal(0, 1)}.')
-        answer, location = parse_formula(self.formula)
-        scale = Predictor() if self.scale is None else parse_predictor(self.scale, "scale formula")
-        varying = _varying_terms(cuts)
+        strict = self.conventions > 1
+        answer, location = parse_formula(self.formula, strict=strict)
+        scale = Predictor()
+        if self.scale is not None:
+            scale = parse_predictor(self.scale, "scale formula", strict=strict)
+        varying = _varying_terms(cuts, strict)
         settled = {
             "cuts": cuts,
             "priors": dict(self.priors or {}),
@@ -85,6 +89,13 @@ class ModelSpec:
         return isinstance(self.cuts, PinnedCuts)
 
     @property
+    def trims_baseline(self) -> bool:
+        """Whether far rows count for less in the baseline. Given priors hold at the mean."""
+        return self.conventions > 1 and self.priors.keys().isdisjoint(
+            ("cut", "cut_base", "cut_spread")
+        )
+
+    @property
     def predictors(self) -> tuple[str, ...]:
         """The columns behind fixed terms, slopes and monotonic terms."""
         return tuple(dict.fromkeys([*self.location_terms.columns, *self.scale_terms.columns]))
@@ -111,6 +122,7 @@ class ModelSpec:
             "cuts": tagged(self.cuts),
             "weights": self.weights,
             "priors": priors_to_json(self.priors),
+            "conventions": self.conventions,
         }
 
     @classmethod
@@ -142,10 +154,10 @@ def _checked_cuts(cuts: Any, family: str) -> Cuts:
     return cuts
 
 
-def _varying_terms(cuts: Cuts) -> Predictor:
+def _varying_terms(cuts: Cuts, strict: bool) -> Predictor:
     if not isinstance(cuts, VaryingCuts):
         return Predictor()
-    varying = parse_predictor(cuts.formula, "formula of VaryingCuts")
+    varying = parse_predictor(cuts.formula, "formula of VaryingCuts", strict=strict)
     if varying.groups or varying.monotonic or not varying.terms:
         raise FormulaError(
             f'VaryingCuts takes fixed predictors, such as "x + z", not {cuts.formula!r}. '

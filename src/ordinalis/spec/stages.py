@@ -149,6 +149,7 @@ class StageSpec:
     stage: str = "equal"  # or "estimated", or the right-hand side of a formula
     link: str = "logit"
     priors: Mapping[str, p.Prior] = field(default_factory=dict)
+    conventions: int = 2  # as in `ModelSpec`
 
     regression: ModelSpec | None = field(init=False)
 
@@ -158,7 +159,7 @@ class StageSpec:
         keys = self._own_keys()
         own = {k: v for k, v in self.priors.items() if split_key(str(k), _OWN_VARIABLES)}
         rest = {k: v for k, v in self.priors.items() if k not in own}
-        regression = regression_spec(self.stage, self.link, rest)
+        regression = regression_spec(self.stage, self.link, rest, self.conventions)
         object.__setattr__(self, "regression", regression)
         for key in own if regression else self.priors:
             if key not in keys:
@@ -205,7 +206,10 @@ class StageSpec:
 
 
 def regression_spec(
-    stage: Any, link: str = "logit", priors: Mapping[str, p.Prior] | None = None
+    stage: Any,
+    link: str = "logit",
+    priors: Mapping[str, p.Prior] | None = None,
+    conventions: int = 2,
 ) -> ModelSpec | None:
     """Return the ordinal regression that `stage` describes, if it is a formula."""
     require_choice("link", link, LINKS)
@@ -217,7 +221,9 @@ def regression_spec(
         return None
     left, tilde, right = stage.partition("~")
     side = right if tilde and left.strip() in ("", "stage") else stage
-    spec = ModelSpec(f"stage ~ {side.strip()}", link=link, priors=priors or {})
+    spec = ModelSpec(
+        f"stage ~ {side.strip()}", link=link, priors=priors or {}, conventions=conventions
+    )
     if flat := [key for key, prior in spec.priors.items() if isinstance(prior, p.Flat)]:
         raise FormulaError(
             f"A flat prior on {flat[0]!r} has no proper posterior here: no trials rule a stage out "

@@ -18,25 +18,35 @@ MAX_EXPANSION = 20_000  # products formed while multiplying out; a*b*c*... doubl
 _PLAIN_SUM = re.compile(r"(?:[01]|f\d+)(?: \+ f\d+)*")
 
 
-def expand(algebra: str) -> list[tuple[str, ...]]:
-    """Multiply out a right-hand side into terms, lowest order first. The intercept is ()."""
+def expand(algebra: str, *, strict: bool = True) -> list[tuple[str, ...]]:
+    """Multiply out a right-hand side into terms, lowest order first. The intercept is ().
+
+    Unless `strict`, formulaic has its way: `x %in% g` is `g / x`, and anything may be taken away.
+    """
     if _PLAIN_SUM.fullmatch(algebra):  # most formulas, which then start without the import
         names = dict.fromkeys(algebra.split(" + "))
         return [()] * ("0" not in names) + [(name,) for name in names if name not in ("0", "1")]
-    return _multiply_out(algebra)
+    if strict:
+        if "%in% (" in algebra:
+            raise FormulaError("after %in% comes one term. Write a %in% (b + c) as a:b:c")
+        algebra = algebra.replace("%in%", ":")  # as in R
+    return _multiply_out(algebra, strict)
 
 
-def _multiply_out(algebra: str) -> list[tuple[str, ...]]:
+def _multiply_out(algebra: str, strict: bool = True) -> list[tuple[str, ...]]:
     from formulaic.errors import FormulaicError
     from formulaic.parser import DefaultFormulaParser
 
     parser = DefaultFormulaParser(feature_flags=DefaultFormulaParser.FeatureFlags.NONE)
     try:
-        if _expansion_size(parser.get_ast(algebra)) > MAX_EXPANSION:
+        nodes = _nodes(parser.get_ast(algebra))
+        if _expansion_size(nodes) > MAX_EXPANSION:
             raise FormulaError(
                 f"it multiplies out to more than {MAX_EXPANSION:,} terms. Use fewer interactions"
             )
         terms = parser.get_terms(algebra).root
+        if strict:
+            _require_present_where_removed(nodes)
     except FormulaError:
         raise
     except (FormulaicError, AttributeError, TypeError, ValueError, StopIteration) as error:
@@ -48,13 +58,29 @@ def _multiply_out(algebra: str) -> list[tuple[str, ...]]:
     return sorted(dict.fromkeys(names), key=len)
 
 
-def _expansion_size(root: Any) -> float:
-    """Bound the work of multiplying out. Long sums nest deeply, so this does not recurse."""
-    from formulaic.parser.types import ASTNode
-
+def _nodes(root: Any) -> list[Any]:
+    """Return a tree's nodes, parents first. Long sums nest deeply, so this does not recurse."""
     nodes = [root]
     for node in nodes:
-        nodes.extend(node.args if isinstance(node, ASTNode) else ())
+        nodes.extend(getattr(node, "args", ()))
+    return nodes
+
+
+def _require_present_where_removed(nodes: list[Any]) -> None:
+    for node in nodes:
+        if hasattr(node, "operator") and node.operator.symbol == "-":
+            *before, removed = ({*side.to_terms()} for side in node.args)
+            if any(term.degree for term in removed.difference(*before)):
+                raise FormulaError(
+                    "a minus takes away a term that is not there. Join terms with +, and write a "
+                    "difference as I(a - b)"
+                )
+
+
+def _expansion_size(nodes: list[Any]) -> float:
+    """Bound the work of multiplying out."""
+    from formulaic.parser.types import ASTNode
+
     size: dict[int, float] = {}
     for node in reversed(nodes):
         total = 1.0
@@ -67,7 +93,7 @@ def _expansion_size(root: Any) -> float:
                 power = float(node.args[1].token)
                 total = max(power, parts[0] ** min(power, 20))
         size[id(node)] = min(total, MAX_EXPANSION + 1)
-    return size[id(root)]
+    return size[id(nodes[0])]
 
 
 def contrast_matrix(kind: str, levels: tuple[str, ...]) -> tuple[Floats, list[str]]:

@@ -15,9 +15,9 @@ from ordinalis.data.identifiability.matrices import (
     indicators,
 )
 from ordinalis.data.identifiability.subject import Finding, Partition, Side, Subject
+from ordinalis.data.terms.spreads import COLLINEAR
 from ordinalis.data.values import listing
 
-_TOLERANCE = 1e-12  # of a column's sum of squares, left after removing the other columns
 _DENSE_ENTRIES = 4_000_000
 
 
@@ -57,9 +57,9 @@ def _redundancy(
     if not columns.names:
         return None
     gram = _gram(columns.matrix, base)
-    factor, order, rank, _ = lapack.dpstrf(gram, tol=_TOLERANCE)
+    factor, order, rank, _ = lapack.dpstrf(gram, tol=COLLINEAR)
     # LAPACK takes its first pivot without comparing it with the tolerance.
-    rank = rank if gram.diagonal().max() > _TOLERANCE else 0
+    rank = rank if gram.diagonal().max() > COLLINEAR else 0
     if rank == len(gram):
         return None
     # Row and column `rank` of the factor write the first redundant column in the kept ones.

@@ -13,10 +13,12 @@ from ordinalis.arrays import Floats
 from ordinalis.data.capacity import require_entries
 from ordinalis.data.terms.factors import Block, Categories, CodedFactor, Numbers
 from ordinalis.data.terms.layout import Column
+from ordinalis.data.terms.spreads import median_and_spread, nearness, residual_spreads
 from ordinalis.data.terms.transforms import Values
 from ordinalis.spec.formula import Factor, Term, term_name
 
-_Recipe = frozenset[tuple[Factor, str]]  # the level or basis function of each factor in a column
+_Field = tuple[Factor, str]  # a factor, and one of its levels or basis functions
+_Recipe = frozenset[_Field]  # those whose product is a column
 
 
 class Part(NamedTuple):
@@ -97,21 +99,53 @@ class Coding:
             width *= len(self.factors[factor].labels(reduced))
         return Block(index, value)
 
-    def columns(self, matrix: csr_array, count: Floats) -> tuple[Column, ...]:
+    def columns(
+        self,
+        matrix: csr_array,
+        values: Mapping[Factor, Values],
+        count: Floats,
+        *,
+        trim_baseline: bool = False,
+    ) -> tuple[Column, ...]:
         """Describe the columns of the uncentred `matrix` of the cells."""
         if not self.products:
             return ()
         mean, sd = column_moments(matrix, count)
         entries = list(self._entries())
         recipes = [recipe for _, _, recipe in entries]
-        units = _units(recipes, self.factors, sd.tolist(), math.isfinite(self.centred_from))
+        # Centred predictors are logs of scales or gaps, which a far value would send out of range.
+        centred = math.isfinite(self.centred_from)
+        moments, bulk, weight = {}, {}, np.ones(len(count))
+        for key, x, centre, spread in self._numeric_fields(values):
+            moments[key] = (0.0 if centred else centre, spread)
+            robust = spread if centred else median_and_spread(x, count)[1]
+            bulk[key] = (moments[key][0], min(spread, robust))
+            if trim_baseline:
+                weight = np.minimum(weight, nearness(x, count))
+        is_numeric = np.array([not self._is_indicator(each) for each, _, _ in entries])
+        left = residual_spreads(matrix, count, mean, is_numeric, robust=not centred)
+        units = _units(recipes, bulk, sd, left)
+        sd_units = _units(recipes, moments, sd, np.full(len(sd), np.inf))
+        # Whole rows count for less, so the baseline stays among the data however columns correlate.
+        baseline = mean if (weight == 1).all() else column_moments(matrix, count * weight)[0]
         carrier = next(filter(self._spans_intercept, self.products), None)
         return tuple(
             Column(name, each.term, self._is_indicator(each), each is carrier, *numbers)
             for (each, name, _), *numbers in zip(
-                entries, mean.tolist(), sd.tolist(), units, strict=True
+                entries, mean.tolist(), sd.tolist(), baseline.tolist(), units, sd_units, strict=True
             )
         )
+
+    def _numeric_fields(
+        self, values: Mapping[Factor, Values]
+    ) -> Iterator[tuple[_Field, Floats, float, float]]:
+        """Yield each number that the columns are made of, with its values, mean and sd."""
+        for factor in dict.fromkeys(f for each in self.products for f, _ in each.parts):
+            coded = self.factors[factor]
+            if isinstance(coded, Numbers) and not coded.indicator:
+                fields = zip(coded.fields, coded.block(values[factor], False).value.T, strict=True)
+                for (label, x), mean, sd in zip(fields, coded.mean, coded.sd, strict=True):
+                    yield (factor, label), x, mean, sd or 1.0
 
     def _spans_intercept(self, each: Product) -> bool:
         return all(isinstance(self.factors[f], Categories) and not r for f, r in each.parts)
@@ -181,10 +215,11 @@ def column_moments(matrix: csr_array, count: Floats) -> tuple[Floats, Floats]:
 
 
 def _units(
-    recipes: list[_Recipe], factors: Mapping[Factor, CodedFactor], sd: list[float], centred: bool
+    recipes: list[_Recipe], moments: Mapping[_Field, tuple[float, float]], sd: Floats, left: Floats
 ) -> list[float]:
     """Return the size of each coefficient that moves the linear predictor by about 1.
 
+    `moments` has each number's mean and spread, and `left` what the others leave of each column.
     Alone, a numeric column has 1 / sd. In `x * g` the origin of x matters too: the coefficient
     of g is a difference at x = 0, which for a year lies far outside the data. So the units are
     those of the same model with x centred, carried back: g's grows by mean(x) times that of x:g.
@@ -192,18 +227,12 @@ def _units(
     position = {recipe: j for j, recipe in enumerate(recipes)}
     variance = [0.0] * len(recipes)
     for j, recipe in enumerate(recipes):
-        numeric = {}
-        for factor, label in sorted(recipe, key=lambda part: part[0].name):
-            coded = factors[factor]
-            if isinstance(coded, Numbers) and not coded.indicator:
-                field = coded.fields.index(label)
-                numeric[factor, label] = (
-                    0.0 if centred else coded.mean[field],
-                    coded.sd[field] or 1.0,
-                )
+        in_order = sorted(recipe, key=lambda part: part[0].name)
+        numeric = {part: moments[part] for part in in_order if part in moments}
         # A product without its margins has no centred twin: x:z alone is just one more number.
         is_bare = len(numeric) > 1 and any(recipe - {part} not in position for part in numeric)
-        unit = 1 / ((is_bare and sd[j]) or math.prod(spread for _, spread in numeric.values()))
+        alone = (is_bare and sd[j]) or math.prod(spread for _, spread in numeric.values())
+        unit = 1 / min(alone, left[j])
         variance[j] += unit**2
         for size in range(1, len(numeric) + 1):
             for dropped in combinations(numeric, size):

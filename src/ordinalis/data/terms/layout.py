@@ -18,7 +18,9 @@ class Column:
     carries_level: bool
     mean: float
     sd: float  # 0 for an intercept, and for a combination of levels that never occurs
+    baseline: float  # the baseline respondent's value: the mean, with far rows counting for less
     unit: float = 1.0  # multiplies the scale of a default prior, to cancel the predictors' units
+    sd_unit: float = 1.0  # the same from the predictors' sds alone
 
     @property
     def typical_effect(self) -> float:

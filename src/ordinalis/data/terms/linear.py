@@ -48,7 +48,13 @@ class LinearEncoder:
 
 
 def learn_linear(
-    predictor: Predictor, table: Table, count: Floats, *, pinned: bool, centred: bool
+    predictor: Predictor,
+    table: Table,
+    count: Floats,
+    *,
+    pinned: bool,
+    centred: bool,
+    trim_baseline: bool = False,
 ) -> tuple[LinearEncoder, Rows]:
     """Return the encoder of `predictor`, and the rows of the cells that it learnt from.
 
@@ -64,9 +70,11 @@ def learn_linear(
     fixed = Coding(products if pinned else products[1:], factors, 2 if centred else math.inf)
     require_columns(fixed.widths(), MAX_COLUMNS, "The model")
     matrix = fixed.matrix(values, size)
-    columns = fixed.columns(matrix, count)
+    columns = fixed.columns(matrix, values, count, trim_baseline=trim_baseline)
     # The default prior of an intercept applies at the mean of the other columns, not at 0.
-    columns = tuple(replace(c, unit=1.0) if c.carries_level and not c.sd else c for c in columns)
+    columns = tuple(
+        replace(c, unit=1.0, sd_unit=1.0) if c.carries_level and not c.sd else c for c in columns
+    )
     centre = np.array([column.mean for column in columns]) if centred else None
     if centred and not all(column.indicator for column in columns):
         matrix = fixed.matrix(values, size, centre)
@@ -148,7 +156,7 @@ def _learn_grouping(
     require_columns(coding.widths(), MAX_SLOPES, f"The terms that vary by {name!r}")
     require_entries(len(count), coding.widths(), f"The terms that vary by {name!r}")
     matrix = coding.matrix(values, len(count))
-    columns = coding.columns(matrix, count)
+    columns = coding.columns(matrix, values, count)
     _require_distinct(columns)
 
     ends = [0, *accumulate(sum(part.widths().values()) for part in separate)]

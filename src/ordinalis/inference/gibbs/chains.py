@@ -47,13 +47,14 @@ def _run(
     """Fill the columns of `out`. `tuned` counts earlier sweeps of tuning; negative means none."""
     density, has_spreads = sweep.density, len(sweep.spreads.change.start) > 1
     for done in range(out.shape[1] * thin):
+        has_student = updates.draw_prior_precisions(density, chain, rng)
         if sweep.passes:
             gain = 2 / (10 + (tuned + done) * sweep.passes) ** 0.6 if tuned >= 0 else 0.0
             updates.walk(density, sweep.lines, chain, rng, sweep.passes, gain)
         updates.draw_latent(density, chain, rng)
         updates.draw_cuts(density, sweep.cuts, chain, rng)
         updates.draw_spreads(density, sweep.spreads, chain, rng)
-        if has_spreads or done == 0:
+        if has_spreads or has_student or done == 0:
             updates.factorise(density, sweep.regression, chain)
         updates.draw_coefficients(density, sweep.regression, sweep.to_state, chain, rng)
         if done % thin == thin - 1:
@@ -108,16 +109,17 @@ class Chains:
             lines = axes(problem, none) if uniform else conjugate_lines(problem, mode)
         if uniform and design.spec.pinned:
             # The update's customary start: each cut halfway between its two levels.
-            halfway = problem.free_cuts - problem.density.first_cut + 1.5
+            even = np.linspace(*design.encoding.pins, len(design.encoding.boundaries))
+            halfway, reach = even[1:-1], 0.03 * (even[1] - even[0])
             for start, rng in zip(starts, self._rngs, strict=True):
-                start[problem.free_cuts] = halfway + rng.uniform(-0.03, 0.03, len(halfway))
+                start[problem.free_cuts] = halfway + rng.uniform(-reach, reach, len(halfway))
 
         line_count, answers = len(lines.change.start) - 1, int(design.cells.count.sum())
         pass_work = len(lines.cells.column) + 20 * line_count
         # The collapsed update gets about as much time as the latent values.
         passes = min(max(answers // pass_work, 1), _MOST_PASSES) if line_count else 0
         self.work = answers + passes * pass_work + problem.to_state.nnz // 4  # of one sweep
-        self._sweep = _Sweep(
+        sweep = _Sweep(
             problem.density,
             problem.regression,
             Sparse.of(problem.to_state),
@@ -126,6 +128,10 @@ class Chains:
             axes(problem, problem.free_cuts if uniform else none),
             axes(problem, problem.spreads),
         )
+        self._sweeps = [  # each chain draws its priors' precisions
+            sweep._replace(density=sweep.density._replace(precision=sweep.density.precision.copy()))
+            for _ in starts
+        ]
         self._chains = [_new_chain(problem, start, lines) for start in starts]
 
     def advance(
@@ -140,7 +146,8 @@ class Chains:
             while (first := done[index]) < draws and not stop.is_set():
                 block = np.empty((size, min(batch, draws - first)))
                 tuned = first * thin if tune else -1
-                _run(self._sweep, self._chains[index], self._rngs[index], thin, tuned, block)
+                sweep, chain = self._sweeps[index], self._chains[index]
+                _run(sweep, chain, self._rngs[index], thin, tuned, block)
                 done[index] += block.shape[1]
                 out[:, index, first : done[index]] = self.problem.to_natural @ block
 

@@ -50,6 +50,9 @@ class Density(NamedTuple):
     precision: Floats
     shape: Floats
     rate: Floats
+    # A Student t is a normal whose precision is drawn afresh in each sweep.
+    student_df: Floats  # 0 for the other priors
+    student_scale: Floats
     induced: Ints  # the cuts that have the induced Dirichlet
 
 
@@ -174,9 +177,11 @@ def lay_out(design: Design) -> Problem:
         high=np.r_[cells.high, baseline[:, 1]].astype(np.int64),
         weight=np.r_[cells.count, baseline[:, 2]],
         mean=setting("mean", 0),
-        precision=setting("sd", np.inf) ** -2,
+        precision=setting("sd", np.inf) ** -2 + setting("scale", np.inf) ** -2,
         shape=setting("shape", 0),
         rate=setting("rate", 0),
+        student_df=setting("df", 0),
+        student_scale=setting("scale", 1),
         induced=first_cut + induced,
     )
     return Problem(

@@ -7,12 +7,12 @@ import numpy as np
 from ordinalis.data.design import Design
 from ordinalis.errors import OrdinalisError
 from ordinalis.spec.cuts import FreeCuts, PinnedCuts
-from ordinalis.spec.priors import Flat, GammaPrecision, InducedDirichlet, Normal
+from ordinalis.spec.priors import Flat, GammaPrecision, InducedDirichlet, Normal, StudentT
 
 MAX_ANSWERS = 2_000_000  # each gets a latent value in every sweep
 MAX_SHARED = 200  # parameters outside the largest factor of each formula
 MAX_ENTRIES = 20_000_000  # cells x shared parameters
-LEAST_CONCENTRATION = 0.2  # of the induced Dirichlet, on an inner level that nobody chose
+LEAST_CONCENTRATION = 0.04  # of the induced Dirichlet, on an inner level that nobody chose
 
 
 def _refusal(reason: str) -> OrdinalisError:
@@ -38,7 +38,7 @@ def _obstacles(design: Design) -> Iterator[str]:
         yield f"takes only categories in the scale formula, not {layouts[1].columns[column].name!r}"
     for name in ("cut", "coef", "scale_coef"):
         for prior in [design.priors.of(name)] if name == "cut" else design.priors.of(name):
-            if not isinstance(prior, Normal | Flat | GammaPrecision | InducedDirichlet):
+            if not isinstance(prior, Normal | StudentT | Flat | GammaPrecision | InducedDirichlet):
                 yield f"cannot take the prior {prior} on {name!r}"
     if isinstance(design.priors.of("cut"), InducedDirichlet):
         cells, labels = design.cells, design.encoding.levels

@@ -114,6 +114,20 @@ def walk(
 
 
 @compiled
+def draw_prior_precisions(density: Density, chain: Chain, rng: np.random.Generator) -> bool:
+    """Draw the precision behind each Student t prior, and return whether there are any."""
+    found = False
+    for own in range(density.size):
+        df, scale = density.student_df[own], density.student_scale[own]
+        if df > 0:
+            distance = chain.state[density.size + own] - density.mean[own]
+            rate = (df * scale * scale + distance * distance) / 2
+            density.precision[own] = rng.standard_gamma((df + 1) / 2) / rate
+            found = True
+    return found
+
+
+@compiled
 def draw_latent(density: Density, chain: Chain, rng: np.random.Generator) -> None:
     """Draw a latent value for each answer, and keep their sums and extremes."""
     state, cuts = chain.state, len(chain.least)

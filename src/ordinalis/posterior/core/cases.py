@@ -13,6 +13,7 @@ from ordinalis.data.encoding import Encoded
 from ordinalis.data.levels.scales import Scale
 from ordinalis.data.reduction.cells import group_rows
 from ordinalis.data.terms.layout import Rows
+from ordinalis.density.summands import stored_columns
 from ordinalis.errors import OrdinalisError
 from ordinalis.kernels.lanes import WIDTH
 from ordinalis.kernels.levels import add_products, run, vary_cuts
@@ -81,7 +82,7 @@ class Cases:
         keys: list[Any] = [np.zeros(self.size, np.int8), *sorted(groups, key=np.max, reverse=True)]
         for rows in (location, scale):
             keys += [*rows.rank, *(column for slopes in rows.slopes for column in slopes.T)]
-            keys += _stored_columns(rows.fixed)
+            keys += stored_columns(rows.fixed)
         return group_rows(keys)
 
     def by_scale(self, rows: Ints) -> list[Ints]:
@@ -269,12 +270,3 @@ def _add_groups(out: Floats, table: Floats, group: Ints, weight: Floats) -> None
     starts = np.arange(len(group)) * terms
     index = (group[:, None] * terms + np.arange(terms)).astype(np.int32)
     _add(out, table, starts, starts + terms, index.ravel(), weight.ravel())
-
-
-def _stored_columns(matrix: csr_array) -> Iterator[Ints | Floats]:
-    """Yield the column and the value of each row's first stored entry, then its second, ..."""
-    starts, stored = matrix.indptr[:-1], np.diff(matrix.indptr)
-    for slot in range(stored.max()):
-        entry, present = np.minimum(starts + slot, matrix.nnz - 1), slot < stored
-        yield (matrix.indices[entry] + 1) * present
-        yield matrix.data[entry] * present

@@ -167,7 +167,7 @@ class Parameters:
         """The location at the mean of the fixed columns, with group effects 0."""
         layout, location = self.encoding.location, np.zeros(self.samples)
         for position, column in enumerate(layout.columns):
-            location += column.mean * self.coef("")[position].astype(float)
+            location += column.baseline * self.coef("")[position].astype(float)
         for position, term in enumerate(layout.monotonic):
             location += (np.array(term.shares)[:, None] * self.monotonic("", position)).sum(axis=0)
         return location

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ordinalis.arrays import Floats, Ints
+from ordinalis.arrays import Ints
 from ordinalis.data.design import Design
+from ordinalis.data.terms.spreads import sample_rows as sample_rows
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.draws import Draws
 
@@ -26,14 +27,3 @@ def thinned(design: Design, draws: Draws, most: int) -> Parameters:
     kept = kept_draws(draws, most)
     values = {v.name: draws[v.name][..., kept] for v in draws.variables if v.role != "derived"}
     return Parameters(design.encoding, values, draws.samples.seed)
-
-
-def sample_rows(count: Floats, most: int) -> tuple[Ints, Floats]:
-    """Return at most this many rows that stand for all, and their shares, which sum to 1."""
-    if len(count) <= most:
-        return np.arange(len(count)), count / count.sum()
-    # One from each slice of equal count. Even steps could fall in step with the order of the rows.
-    points = (np.arange(most) + np.random.default_rng(0).random(most)) / most
-    ends = count.cumsum()
-    rows, times = np.unique(np.searchsorted(ends, points * ends[-1]), return_counts=True)
-    return rows, times / most

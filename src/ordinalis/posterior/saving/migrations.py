@@ -24,7 +24,10 @@ def _entries_with(value: Any, *keys: str) -> Iterator[Document]:
 
 def _from_format_1(document: Document, arrays: dict[str, Any]) -> None:
     for design in _entries_with(document, "spec", "columns", "scales"):
-        design["conventions"] = 1
+        design["spec"]["conventions"] = 1
+        design["priors"] = None  # the defaults of that time are worked out again
+        if (cuts := design["spec"]["cuts"])["kind"] == "PinnedCuts":
+            cuts |= {"first": 1.5, "last": len(design["scales"][0]["labels"]) - 0.5}
 
 
 _STEPS: tuple[Callable[[Document, dict[str, Any]], None], ...] = (_from_format_1,)

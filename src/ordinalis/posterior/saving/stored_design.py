@@ -1,7 +1,7 @@
-"""A design in a saved file. Only its spec and cells are stored; the rest is rebuilt from them."""
+"""A design in a saved file: its spec, priors and cells. The rest is rebuilt from them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ def pack_design(design: Design) -> tuple[dict[str, Any], dict[str, Any]]:
         columns.append(entry)
     details = {
         "spec": design.spec.to_json(),
+        "priors": design.priors.to_json(),
         "columns": columns,
         "scales": [asdict(scale) for scale in cells.scales],
         **pack_tally(cells.rows_read, cells.dropped),
@@ -42,6 +43,8 @@ def unpack_design(
     """Rebuild a design, and verify that it is the one that `variables` were drawn from."""
     cells = _unpack_cells(details, arrays)
     design = design_from_cells(ModelSpec.from_json(details["spec"]), cells)
+    if details["priors"] is not None:
+        design = replace(design, priors=design.priors.restored(details["priors"]))
     # Compiled code trusts these to be within their scale.
     levels = np.array([len(scale.labels) for scale in cells.scales])
     top = levels[design.cut_group] if len(levels) > 1 else levels[0]

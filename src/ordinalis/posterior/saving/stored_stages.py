@@ -1,6 +1,7 @@
 """A design of latent stages in a saved file. Only its spec and trials are stored."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,10 +52,12 @@ def unpack_stages(
         for number, (task, asked, given) in enumerate(details["tasks"])
     }
     priors = priors_from_json(details["priors"])
-    spec = StageSpec(rules, details["stage"], details["link"], priors)
-    covariates = pd.DataFrame(index=pd.RangeIndex(len(children)))
+    conventions = details["regression"]["spec"]["conventions"] if details["regression"] else 2
+    spec = StageSpec(rules, details["stage"], details["link"], priors, conventions)
+    covariates, regression = pd.DataFrame(index=pd.RangeIndex(len(children))), None
     if spec.regression is not None:
-        covariates = unpack_design(details["regression"], arrays, variables[2:]).cells.table
+        regression = unpack_design(details["regression"], arrays, variables[2:])
+        covariates = regression.cells.table
     child, task, question, answer = positions = [arrays[f"trials/{name}"] for name in _POSITIONS]
     count = arrays["trials/count"]
     require(
@@ -66,7 +69,7 @@ def unpack_stages(
     )
     read, dropped = unpack_tally(details)
     responses = Responses(children, child, task, question, answer, count, covariates, read, dropped)
-    design = design_stages(spec, responses)
+    design = replace(design_stages(spec, responses), regression=regression)
     require(
         [(v.name, v.labels) for v in design.variables] == [(v.name, v.labels) for v in variables],
         "its draws do not belong to its model and data",

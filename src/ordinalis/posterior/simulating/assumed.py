@@ -99,7 +99,7 @@ def _known(design: Design, variable: Variable) -> Floats:
         return values
     if name == "cut":
         if design.spec.pinned:
-            values[[0, -1]] = 1.5, len(values) + 0.5
+            values[[0, -1]] = design.encoding.pins
     elif kind in ("cor", "steps"):
         values = np.where(variable.constant, np.eye(len(values)) if kind == "cor" else 1.0, values)
     else:

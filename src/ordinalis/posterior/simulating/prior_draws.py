@@ -209,7 +209,7 @@ def _pinned_cuts(
     rng: np.random.Generator, design: Design, location: Floats, scale: Floats
 ) -> Floats:
     levels, samples, prior = len(design.encoding.levels), len(location), design.priors.of("cut")
-    first, last = np.full(samples, 1.5), np.full(samples, levels - 0.5)
+    first, last = (np.full(samples, pin) for pin in design.encoding.pins)
     if isinstance(prior, p.InducedDirichlet):
         alpha = np.tile(design.priors.alpha("cut", levels)[:, None], samples)
         ends = (first - location) / scale, (last - location) / scale
@@ -251,8 +251,8 @@ def _cuts_by_nuts(rng: np.random.Generator, design: Design, samples: int) -> Flo
     """Sample the prior of a model that has these cuts and nothing else."""
     spec = design.spec
     priors = {key: prior for key, prior in spec.priors.items() if key == "cut"}
-    alone = ModelSpec(f"{quote(spec.answer)} ~ 1", None, spec.link, spec.family, spec.cuts)
-    target = ordinal_target(design_from_cells(replace(alone, priors=priors), design.cells))
+    alone = replace(spec, formula=f"{quote(spec.answer)} ~ 1", scale=None, priors=priors)
+    target = ordinal_target(design_from_cells(alone, design.cells))
     target = replace(target, density=replace(target.density, shards=()))
     plan = Plan.of(4, max(1000, -(-samples * _THINNING // 4)), int(rng.integers(2**31)), 1)
     drawn = draw_posterior(target, NUTS(), plan, lambda *_: None)
