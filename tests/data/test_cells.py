@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import ordinalis as od
-from ordinalis.data.reading import containers, files
+from ordinalis.data.reading import parquet
 from ordinalis.data.reading.tables import select
 from ordinalis.data.reduction.cells import read_cells
 from ordinalis.data.reduction.columns import as_predictor
@@ -70,8 +70,8 @@ def test_files_agree(suffix, tmp_path):
 
 
 def test_large_parquet_is_counted_in_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "_ROWS_READ_WHOLE", 2)
-    monkeypatch.setattr(containers, "_BATCH_ROWS", 2)
+    monkeypatch.setattr(parquet, "_ROWS_READ_WHOLE", 2)
+    monkeypatch.setattr(parquet, "_BATCH_ROWS", 2)
     TABLE.to_parquet(tmp_path / "t.parquet")
     assert usual(tmp_path / "t.parquet") == usual(TABLE)
 

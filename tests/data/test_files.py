@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 import ordinalis as od
-from ordinalis.data.reading.delimited import read_text
 from ordinalis.data.reading.tables import select
+from ordinalis.data.reading.text import read_text
 from ordinalis.data.reduction.cells import read_cells
 
 CLEAN = "g,x,y\ncafé,1.5,1\nNone,2,2\ncafé,1200.25,3\n"
@@ -129,7 +129,7 @@ def test_typographic_minus_signs_in_utf8_are_numbers(minus, tmp_path):
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")), st.integers(1, 99))
 def test_valid_utf8_is_never_read_as_anything_else(tmp_path_factory, text, repeats):
     (path := tmp_path_factory.getbasetemp() / "text").write_bytes((text * repeats).encode())
-    assert read_text(path, None) == text * repeats
+    assert read_text(path, None) == (text * repeats, [])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1251", "utf-16"])

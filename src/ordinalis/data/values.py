@@ -18,7 +18,10 @@ from ordinalis.words import abridged
 
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 # What a spreadsheet shows in place of a value that it could not compute.
-_FAILED = "#n/a #null! #ref! #div/0! #value! #name? #num! #spill! #calc! #error!"
+_FAILED = (
+    "#n/a #null! #ref! #div/0! #value! #name? #num! #spill! #calc! #error! "
+    "#nv #bezug! #wert! #zahl! #valeur! #nom? #nombre! #n/d #\u00a1ref! #\u00a1div/0! #\u00a1valor!"
+)
 BLANKS = frozenset({"", "na", "n/a", "n.a.", "<na>", "nan", "null", ".", "-", *_FAILED.split()})
 
 _NUMBER = re.compile(rf"{NUMBER}|[-+]?inf(?:inity)?", re.IGNORECASE)
@@ -28,7 +31,8 @@ _NUMBERED = [
     for pattern in (
         rf"[(\[]{_CODE}[)\]]\s*[-=:.]?\s*(?P<words>\D.*)",
         rf"(?P<words>.*\D)\s*[(\[]{_CODE}[)\]]",
-        rf"{_CODE}\s*[-=:.)(_]\s*(?P<words>[^\W\d].*?)\)?",
+        rf"{_CODE}\s*\(\s*(?P<words>[^\W\d].*?)\)?",
+        rf"{_CODE}\s*[-=:.)_]\s*(?P<words>[^\W\d].*)",
         rf"{_CODE} (?P<words>[^\W\d].*)",
         rf"{_CODE} = (?P<words>.+)",
         rf"(?P<words>[^\W\d]\D*?)\s*(?: - |=|:)\s*{_CODE}",

@@ -4,17 +4,17 @@ import csv
 import io
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
+from ordinalis.data.reading.quotes import quotes_are_text, refuse_swallowed_rows
 from ordinalis.data.reading.sheets import MAX_TITLE_ROWS
 from ordinalis.errors import DataError
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _HEAD_CHARACTERS = 4_000_000
 _SAMPLE_LINES = 60
 _NO_DELIMITER = "\x1f"
@@ -26,6 +26,7 @@ class DelimitedText:
 
     content: bytes  # UTF-8
     delimiter: str
+    is_quoted: bool  # False where quotation marks are only text
     head: list[list[str]]
 
     def cells(self, header: int) -> pa.Table:
@@ -45,6 +46,7 @@ class DelimitedText:
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
+                quote_char=self.is_quoted and '"',
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside,
@@ -53,45 +55,29 @@ class DelimitedText:
         )
         if uneven:
             table = _with_uneven_rows(table, uneven, delimiter, header)
+        if not self.is_quoted:
+            whole = r'^"([^"]*)"$'  # a pair around a cell is still no part of its text
+            columns = [pc.replace_substring_regex(each, whole, r"\1") for each in table.columns]
+            return pa.table(columns, names).slice(header + 1)
         # Arrow lets an open quotation swallow the rest of the file, as one cell of the last row.
         spans_lines = any("\n" in column[-1].as_py() for column in table.columns)
         if spans_lines and b'"' not in self.content[self.content.rstrip().rfind(b"\n") :]:
             raise DataError(f"Row {len(table)} opens a quotation mark that is never closed.")
+        if b'"' in self.content and _line_count(self.content) > len(table):
+            refuse_swallowed_rows(table, delimiter, header)
         return table.slice(header + 1)
 
 
-def read_text(path: Path, encoding: str | None) -> str:
-    """Return a file's text, without any byte order mark."""
-    if encoding is not None:
-        try:
-            return path.read_bytes().decode(encoding).removeprefix("\ufeff")
-        except LookupError:
-            raise DataError(f"{encoding!r} is not an encoding, such as 'cp1251'.") from None
-    import charset_normalizer
-
-    # Given more than a character to judge, it finds a table of numbers such as -1.5 with a true
-    # minus sign to be "messy" in UTF-8, and prefers the garbage that Windows-1252 makes of it.
-    decoded = charset_normalizer.from_bytes(
-        path.read_bytes(),
-        steps=1,
-        chunk_size=1,
-        cp_isolation=_ENCODINGS,
-        preemptive_behaviour=False,
-    ).best()
-    if decoded is None or "\0" in (text := str(decoded))[:_HEAD_CHARACTERS]:
-        raise DataError(
-            f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8."
-        )
-    return text
+def _line_count(content: bytes) -> int:
+    return max(content.count(b"\n"), content.count(b"\r")) + (content[-1] not in b"\r\n")
 
 
-def read_delimited(path: Path, encoding: str | None, delimiter: str | None) -> DelimitedText:
-    """Decode a file and find its delimiter."""
+def read_delimited(text: str, name: str, delimiter: str | None) -> DelimitedText:
+    """Find the delimiter of a file's text."""
     import clevercsv
 
     if delimiter not in (None, *map(chr, range(1, 128))):
         raise DataError(f"`delimiter` must be one ASCII character; got {delimiter!r}.")
-    text = read_text(path, encoding)
     start = text[:_HEAD_CHARACTERS]
     if delimiter is None:
         lines = (line for line in io.StringIO(start, newline=None) if line.strip())
@@ -99,12 +85,17 @@ def read_delimited(path: Path, encoding: str | None, delimiter: str | None) -> D
         dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
         if dialect is None and sample:
             raise DataError(
-                f"The delimiter of {path.name} is unclear. Save it as comma-separated CSV, or "
+                f"The delimiter of {name} is unclear. Save it as comma-separated CSV, or "
                 'pass od.read(path, delimiter=";").'
             )
         delimiter = (dialect and dialect.delimiter) or _NO_DELIMITER
-    rows = csv.reader(io.StringIO(start, newline=""), delimiter=delimiter)
-    return DelimitedText(text.encode(), delimiter, list(islice(rows, MAX_TITLE_ROWS)))
+    is_quoted = not quotes_are_text(text, delimiter)
+    if is_quoted:
+        rows: Any = csv.reader(io.StringIO(start, newline=""), delimiter=delimiter)
+    else:
+        lines = (line.rstrip("\n") for line in io.StringIO(start, newline=None))
+        rows = ([cell.strip('"') for cell in line.split(delimiter)] for line in lines)
+    return DelimitedText(text.encode(), delimiter, is_quoted, list(islice(rows, MAX_TITLE_ROWS)))
 
 
 def _with_uneven_rows(

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ordinalis.data.reading.foreign import optional_reader
+from ordinalis.data.reading.optional import optional_reader
 from ordinalis.data.reading.provenance import PREVIEW, with_row_numbers
 from ordinalis.data.reading.sheets import PREVIEW_WORDS
 from ordinalis.data.values import fold, is_non_answer, number_of, text_of

@@ -8,9 +8,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ordinalis.arrays import Bools
 from ordinalis.data.values import BLANKS, NUMBER
 
 _GROUPING = "[ '\u00a0\u202f\u2019]"
+_STORED = "\x01"  # in front of a number, it fits no spelling; XML cannot hold it
 _OTHER = {".": ",", ",": "."}
 
 
@@ -35,14 +37,20 @@ def decimal_mark(head: Sequence[Sequence[str]], delimiter: str) -> str | None:
     return "." if delimiter == "," else None
 
 
-def typed_column(cells: pa.ChunkedArray, decimal: str | None) -> tuple[pd.Series, str | None]:
+def typed_column(
+    cells: pa.ChunkedArray, decimal: str | None, is_number: Bools | None = None
+) -> tuple[pd.Series, str | None]:
     """Return numbers where that loses nothing, and otherwise text with its numbers respelled.
 
     The second result is a value such as "1.250" that could be read in two ways, if there is one.
+    Cells that a workbook stores as numbers are marked in `is_number`, and are never respelled.
     """
+    if is_number is not None:
+        cells = pc.if_else(is_number, pc.binary_join_element_wise(_STORED, cells, ""), cells)
     encoded = cells.dictionary_encode().unify_dictionaries().combine_chunks()
     texts = pc.replace_substring(pc.utf8_trim_whitespace(encoded.dictionary), "\u2212", "-")
     texts, doubt = _respell(texts, decimal)
+    texts = pc.utf8_ltrim(texts, _STORED)
     blank = pc.is_in(pc.utf8_lower(texts), pa.array(sorted(BLANKS)))
     values = _as_numbers(pc.if_else(blank, None, texts))
     if values is None:
@@ -71,7 +79,7 @@ def _respell(texts: pa.Array, decimal: str | None) -> tuple[pa.Array, str | None
 def _as_numbers(texts: pa.Array) -> pa.Array | None:
     """Return the numbers, unless some value is text or an identifier such as 007."""
     numeric = pc.match_substring_regex(texts, rf"^({NUMBER})$")
-    identifier = pc.match_substring_regex(texts, r"^0\d|^\d{16,}$")
+    identifier = pc.match_substring_regex(texts, r"^0\d|^[-+]?\d{16,}$")
     if not pc.all(pc.and_not(numeric, identifier), min_count=0).as_py():
         return None
     numbers = texts.cast(pa.float64())

@@ -5,8 +5,8 @@
 - `questions`: for a column, the text of the question that it answers.
 - `measures`: for a column, "nominal" or "scale" as SPSS declares it, or "given" where the user
   gave the order of its categories.
-- `notes`: what the reader assumed about the file.
-- `doubtful_numbers`: for a column of text, a value such as "1.250" that reads in two ways.
+- `notes`: what the reader assumed about the file; and `remarks`, about a column.
+- `faults`: for a column that must not be used, what it holds, and the remedy.
 """
 
 from collections.abc import Mapping
@@ -15,9 +15,11 @@ from typing import Any
 import pandas as pd
 
 from ordinalis.arrays import Bools
+from ordinalis.data.faults import Faults
 from ordinalis.errors import DataError
 
 ROW = "row as counted"  # the name of an index that holds row numbers as the user counts them
+DECLARED = ("value_codes", "questions", "measures", "remarks")  # each a dict by column
 PREVIEW = "survey preview"  # the reason for which such rows are dropped
 
 
@@ -64,15 +66,13 @@ def measure(column: pd.Series) -> str | None:
 
 def attrs_for(attrs: Mapping[Any, Any], used: Mapping[str, str]) -> dict[Any, Any]:
     """Keep what the reader noted of the columns in use, given as {file's name: caller's name}."""
-    for name, value in attrs.get("doubtful_numbers", {}).items():
-        if name in used:
-            raise DataError(
-                f"{name!r} holds {value!r}, in which the mark may separate decimals or thousands. "
-                "Save the column without thousands separators, or its decimals with other than "
-                "three digits."
-            )
+    with Faults() as faults:
+        found = attrs.get("faults", {})
+        faults.errors += [
+            DataError(f"{name!r} holds {found[name]}") for name in used if name in found
+        ]
     kept: dict[Any, Any] = {
         key: {used[name]: fact for name, fact in attrs.get(key, {}).items() if name in used}
-        for key in ("value_codes", "questions", "measures")
+        for key in DECLARED
     }
     return kept | {"dropped": dict(attrs.get("dropped", {})), "notes": list(attrs.get("notes", ()))}

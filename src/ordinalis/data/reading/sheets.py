@@ -1,7 +1,7 @@
 """Find the table in a sheet: below its titles, and without the extras of survey exports."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median_low
 
@@ -38,13 +38,23 @@ class Header:
     names: list[str]
     extra_rows: int  # further rows of the header
     qualtrics: bool
+    questions: Mapping[str, str] = field(default_factory=dict)  # by name
 
     def holds(self, wanted: Sequence[str]) -> bool:
         """Whether the header has all the wanted columns."""
         return {fold(str(name)) for name in wanted} <= set(map(fold, self.names))
 
-    def table(self, cells: pa.Table, places: list[int], decimal: str | None) -> pd.DataFrame:
-        """Return some columns of the cells below the header, without the rows that are not data."""
+    def table(
+        self,
+        cells: pa.Table,
+        places: list[int],
+        decimal: str | None,
+        is_number: Bools | None = None,
+    ) -> pd.DataFrame:
+        """Return some columns of the cells below the header, without the rows that are not data.
+
+        `is_number` marks the cells that a workbook stores as numbers.
+        """
         cells = cells.slice(self.extra_rows)
         previews = self._previews(cells)
         keep = ~(_empty_rows(cells) | previews)
@@ -56,13 +66,19 @@ class Header:
             cells, index = cells.filter(pa.array(keep)), index[np.flatnonzero(keep)]
         columns, doubts = {}, {}
         for place, column in zip(places, cells.columns, strict=True):
-            typed, doubt = typed_column(column, decimal)
+            stored = None if is_number is None else is_number[self.extra_rows :, place][keep]
+            typed, doubt = typed_column(column, decimal, stored)
             columns[place] = typed.array
             if doubt:
-                doubts[self.names[place]] = doubt
+                doubts[self.names[place]] = (
+                    f"{doubt!r}, in which the mark may separate decimals or thousands. Save the "
+                    "column without thousands separators, or its decimals with other than three "
+                    "digits."
+                )
         table = pd.DataFrame(columns, index=index, copy=False)
         table.attrs["dropped"] = {PREVIEW: int(previews.sum())} if previews.any() else {}
-        table.attrs["doubtful_numbers"] = doubts
+        table.attrs["faults"] = doubts
+        table.attrs["questions"] = dict(self.questions)
         return without_totals(table) if _ends_in_totals(table, last_label) else table
 
     def _previews(self, cells: pa.Table) -> Bools:
@@ -130,7 +146,10 @@ def _is_survey_monkey(head: Rows, row: int) -> bool:
         return "collector" in fold("".join(head[row][1:2])) or bool(_MONKEY_MARKS & set(below))
     later = {fold(cell) for other in head[row + 2 :] for cell in other}
     marks = _MONKEY_MARKS & set(below)
-    return bool(marks) and not marks & later and (not below[0] or set(below) <= {"", *marks})
+    # A first answer may be the word "Response", but not twice, nor beside the parts of a grid.
+    has_grid = any(part and not name.strip() for name, part in zip(head[row], below, strict=False))
+    is_plain = not below[0] or set(below) <= {"", *marks} or sum(c in marks for c in below) > 1
+    return bool(marks) and not marks & later and (is_plain or has_grid)
 
 
 def _header_at(head: Rows, row: int) -> Header:
@@ -138,28 +157,40 @@ def _header_at(head: Rows, row: int) -> Header:
     below = [k for k in range(row + 1, min(row + 6, len(head))) if "".join(head[k]).strip()][:2]
     for k in below:
         if any(cell.lstrip().startswith('{"ImportId"') for cell in head[k]):
-            return Header(row, names, k - row, qualtrics=True)
+            asked = _questions(names, head[below[0]]) if k != below[0] else {}
+            return Header(row, names, k - row, True, asked)
     if below:
         pairs = set(zip(map(fold, names), map(fold, head[below[0]]), strict=False))
         if pairs & _QUALTRICS_PAIRS:
-            return Header(row, names, below[0] - row, qualtrics=True)
+            return Header(row, names, below[0] - row, True, _questions(names, head[below[0]]))
     if _is_survey_monkey(head, row):
-        return Header(row, _grid_names(names, head[row + 1]), 1, qualtrics=False)
+        names, asked = _grid_names(names, head[row + 1])
+        return Header(row, names, 1, False, _questions(names, asked))
     return Header(row, names, 0, qualtrics=False)
 
 
-def _grid_names(questions: list[str], below: Sequence[str]) -> list[str]:
-    """Name each part of a grid by its own words, after its question where those repeat."""
+def _questions(names: Sequence[str], texts: Sequence[str]) -> dict[str, str]:
+    pairs = zip(names, map(text_of, texts), strict=False)
+    return {name: text for name, text in pairs if text and fold(text) != fold(name)}
+
+
+def _grid_names(questions: list[str], below: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Name each part of a grid by its own words, after its question where those repeat.
+
+    Also return each column's whole question.
+    """
     parts = [text_of(cell) for cell in [*below, *[""] * len(questions)][: len(questions)]]
-    names, question = [], ""
+    names, asked, question = [], [], ""
     for k, (own, part) in enumerate(zip(questions, parts, strict=True)):
         question = own or question
         in_grid = not own or questions[k + 1 : k + 2] == [""]
         if not part or not in_grid or fold(part) in _MONKEY_MARKS:
             names.append(own)
+            asked.append(own)
         else:
-            names.append(part if parts.count(part) == 1 else f"{question} - {part}")
-    return names
+            asked.append(f"{question} - {part}")
+            names.append(part if parts.count(part) == 1 else asked[-1])
+    return names, asked
 
 
 def _ends_in_totals(table: pd.DataFrame, first_cell: str) -> bool:

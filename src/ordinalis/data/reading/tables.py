@@ -1,7 +1,6 @@
 """Take named columns from anything that users pass as data."""
 
-import os
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +9,10 @@ import pandas as pd
 
 from ordinalis.arrays import Floats
 from ordinalis.data.reading import containers, files
+from ordinalis.data.reading.data_file import is_path
+from ordinalis.data.reading.dicts import from_dict
 from ordinalis.data.reading.names import find_columns
 from ordinalis.data.reading.provenance import attrs_for, require_rows, with_row_numbers
-from ordinalis.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -34,17 +34,19 @@ class Tally:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What the reader assumed about the file."""
-        return tuple(self.table.attrs.get("notes", ()))
+        """What the reader assumed about the file and these columns."""
+        remarks = self.table.attrs.get("remarks", {})
+        own = [remarks[name] for name in self.table if name in remarks]
+        return (*self.table.attrs.get("notes", ()), *own)
 
 
 def column_names(data: Any, wanted: Sequence[str] = ()) -> list[str]:
     """Return the names of all columns. In a file, `wanted` helps to find the header."""
-    if _is_path(data):
+    if is_path(data):
         return files.column_names(data, wanted)
     if isinstance(data, pd.DataFrame | Mapping):
         return [str(name) for name in data]
-    return list(containers.wrap(data).collect_schema())
+    return containers.column_names(containers.wrap(data))
 
 
 def select(data: Any, columns: Sequence[str] | None, *, header: Sequence[str] = ()) -> pd.DataFrame:
@@ -55,7 +57,7 @@ def select(data: Any, columns: Sequence[str] | None, *, header: Sequence[str] = 
     columns are taken, `header` names some that mark the header row of a file.
     """
     wanted = None if columns is None else list(dict.fromkeys(columns))
-    if _is_path(data):
+    if is_path(data):
         return files.read_file(data, wanted, header=header)
     if isinstance(data, pd.DataFrame):
         indexed = [name for name in wanted or () if name in data.index.names and name not in data]
@@ -63,12 +65,12 @@ def select(data: Any, columns: Sequence[str] | None, *, header: Sequence[str] = 
     names = column_names(data)
     places = list(range(len(names))) if wanted is None else find_columns(names, wanted)
     if isinstance(data, pd.DataFrame):
-        table = data.iloc[:, places]
+        table = containers.with_categories(data.iloc[:, places])
     elif isinstance(data, Mapping):
-        table = _from_dict(data, places)
+        table = from_dict(data, places)
     else:
         # Asked for no columns, the engine would lose the table's length.
-        taken = containers.wrap(data).select([names[k] for k in places] or names[:1])
+        taken = containers.take(containers.wrap(data), places or [0])
         table = containers.collect(taken).iloc[:, : len(places)]
     table = with_row_numbers(table.set_axis(names if wanted is None else wanted, axis=1))
     table.attrs = attrs_for(table.attrs, {names[k]: n for k, n in zip(places, table, strict=True)})
@@ -80,19 +82,19 @@ def tally(data: Any, columns: Sequence[str]) -> Tally:
     wanted = list(dict.fromkeys(columns))
     if isinstance(data, Tally):
         return Tally(data.table[wanted], data.repeats, data.dropped)
-    if _is_path(data):
+    if is_path(data):
         counts = files.count_file(data, wanted)
     elif isinstance(data, pd.DataFrame | Mapping) or not containers.is_lazy(containers.wrap(data)):
         counts = None
     else:
-        names = column_names(data)
-        actual = [names[place] for place in find_columns(names, wanted)]
-        counts = containers.count_lazily(containers.wrap(data), actual)
+        places = find_columns(column_names(data), wanted)
+        counts = containers.count_lazily(containers.wrap(data), places)
     if counts is None:
         table = select(data, wanted)
         require_rows(table)
         return Tally(table, np.broadcast_to(1.0, len(table)), table.attrs["dropped"])
     table = counts.iloc[:, :-1].set_axis(wanted, axis=1)
+    table.attrs = attrs_for(counts.attrs, dict(zip(counts, wanted, strict=False)))
     require_rows(table)
     return Tally(table, counts.iloc[:, -1].to_numpy(dtype=float), {})
 
@@ -104,24 +106,3 @@ def check_missing(missing: Any, used: Sequence[str], data: Any) -> None:
     if isinstance(missing, Mapping) and (others := [k for k in map(str, missing) if k not in used]):
         # With the columns in use, so that a second spelling of one of them is refused too.
         find_columns(column_names(data, used), [*used, *others])
-
-
-def _is_path(data: Any) -> bool:
-    return isinstance(data, str | os.PathLike)
-
-
-def _from_dict(data: Mapping[Any, Any], places: Sequence[int]) -> pd.DataFrame:
-    """Build a table from some columns of one length. A lone value fills its column."""
-    items = list(data.items())
-    chosen = dict(items[place] for place in places)
-    lists = [values for values in (chosen or data).values() if pd.api.types.is_list_like(values)]
-    size = max((len(values) for values in lists if isinstance(values, Sized)), default=1)
-    columns = {}
-    for name, values in chosen.items():
-        if not pd.api.types.is_list_like(values):
-            values = [values] * size
-        is_list = isinstance(values, Sized) and not isinstance(values, set | frozenset)
-        if not is_list or len(values) != size or getattr(values, "ndim", 1) != 1:
-            raise DataError(f"Column {name!r} must be a list of {size} values, like the longest.")
-        columns[name] = pd.Series(values).reset_index(drop=True)
-    return pd.DataFrame(columns, index=pd.RangeIndex(size))

@@ -30,5 +30,5 @@ def one_score_a_row(rows: Tally, answers: Sequence[str]) -> Tally:
         f"{answer!r} holds lists, which were read as {repeats.sum():,.0f} separate scores, a row "
         "for each. If a pair means a range, write it as text: '2 to 3'."
     )
-    long.attrs["notes"] = [*rows.notes, note]
+    long.attrs["notes"] = [*table.attrs.get("notes", ()), note]
     return Tally(long, repeats, rows.dropped)
