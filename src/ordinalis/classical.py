@@ -12,6 +12,7 @@ import pandas as pd
 from ordinalis.arrays import Bools, Floats
 from ordinalis.data.design import Design, build_design
 from ordinalis.data.identifiability import check_identifiability
+from ordinalis.data.reading.data_file import with_encoding
 from ordinalis.density.ordinal import ordinal_target
 from ordinalis.errors import DataError, FormulaError, IdentifiabilityError, OrdinalisError
 from ordinalis.inference.maximum import find_maximum
@@ -88,6 +89,7 @@ def mle(
     *,
     levels: Any = None,
     missing: Sequence[Any] | None = None,
+    encoding: str | None = None,
     weights: str | None = None,
     link: str = "logit",
     family: str = "cumulative",
@@ -101,6 +103,7 @@ def mle(
     """
     spec = ModelSpec(formula, scale, link, family, FreeCuts() if cuts is None else cuts, weights)
     _require_scope(spec)
+    data = with_encoding(data, encoding)
     # BLAS's threads would spin between our small calls, and could change the last bits.
     with blas().limit(limits=1, user_api="blas"):
         return _maximise(build_design(spec, data, levels=levels, missing=missing))

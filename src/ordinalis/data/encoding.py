@@ -10,9 +10,9 @@ import pandas as pd
 
 from ordinalis.arrays import Bools, Ints
 from ordinalis.data.levels.scales import Scale
-from ordinalis.data.reading.provenance import where
+from ordinalis.data.reading.provenance import value_codes, where
 from ordinalis.data.reading.tables import select
-from ordinalis.data.reduction.columns import as_predictor
+from ordinalis.data.reduction.columns import as_predictor, coded_numbers
 from ordinalis.data.reduction.spellings import spelt_as_known
 from ordinalis.data.terms.factors import labelled, positions
 from ordinalis.data.terms.layout import Layout, Rows
@@ -136,7 +136,7 @@ class Encoding:
             labels = _known_spellings(series, self.categories[column])
             _require_values(series, labels.isna())
             return labelled(labels)
-        numbers = as_predictor(series)
+        numbers = coded_numbers(series, None) if value_codes(series) else as_predictor(series)
         _require_values(series, numbers.isna().to_numpy())
         if isinstance(numbers.dtype, pd.CategoricalDtype):
             labels = numbers.array
@@ -151,13 +151,17 @@ class Encoding:
 
 
 def as_table(frame: pd.DataFrame) -> Table:
-    """Return the table of the cells as arrays of numbers, and categories."""
-    return {
-        name: labelled(column.array)
-        if isinstance(column.dtype, pd.CategoricalDtype)
-        else column.to_numpy(dtype=float)
-        for name, column in frame.items()
-    }
+    """Return the table of the cells as arrays of numbers, and categories.
+
+    Only ordered categories keep the levels that no cell has.
+    """
+
+    def values(column: pd.Series) -> Values:
+        if not isinstance(column.dtype, pd.CategoricalDtype):
+            return column.to_numpy(dtype=float)
+        return column.array if column.cat.ordered else labelled(column.array)
+
+    return {name: values(column) for name, column in frame.items()}
 
 
 def _require_values(series: pd.Series, absent: Bools) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ordinalis.data.design import Design, model_cells
 from ordinalis.data.reduction.cells import Cells
+from ordinalis.data.terms.uses import column_uses
 from ordinalis.errors import DataError
 from ordinalis.spec.cuts import separate_group
 
@@ -45,7 +46,10 @@ def _read(design: Design, data: Any, missing: Any, extra: list[str]) -> Cells:
     levels: Any = encoding.scales[0].labels
     if separate_group(design.spec.cuts):
         levels = {group: encoding.scale_of(k).labels for k, group in enumerate(encoding.cut_groups)}
-    return model_cells(design.spec, data, levels, missing, extra)
+    # A fit from an older file may hold as labels what would now be read as dates.
+    is_old, uses = design.spec.conventions == 1, column_uses(design.spec)
+    labels = [name for name in encoding.categories if is_old and uses.get(name) == "any"]
+    return model_cells(design.spec, data, levels, missing, extra, labels)
 
 
 def _alike(first: Cells, second: Cells) -> bool:

@@ -13,6 +13,7 @@ from ordinalis.data.levels.answers import BLANK, LISTED, read_answers
 from ordinalis.data.levels.scales import Scale
 from ordinalis.data.reading.tables import check_missing, tally
 from ordinalis.data.reduction.columns import as_counts, as_labels
+from ordinalis.data.reduction.expansion import expansion_question, look_like_expansion
 from ordinalis.data.reduction.lists import one_score_a_row
 from ordinalis.data.reduction.predictors import ORDERED, Use, read_predictor
 from ordinalis.data.reduction.times import Time, time_label
@@ -91,7 +92,11 @@ def read_cells(
                 scales, low, high = _answers_by_group(table[answer], by, levels, missing)
         if weights:
             with faults.noted():
-                count = as_counts(table[weights], missing=missing) * repeats
+                each = as_counts(table[weights], missing=missing)
+                count = each * repeats
+                if look_like_expansion(rows, [answer, *names], each, sparse=False):
+                    question = expansion_question(rows, weights, each)
+                    notes.append(f"{question} If weights, every interval is far too narrow.")
 
     reasons = {f"{answer} is empty": low == BLANK, f"{answer} is listed as missing": low == LISTED}
     reasons |= {f"{name} is missing": np.asarray(pd.isna(c)) for name, c in columns.items()}

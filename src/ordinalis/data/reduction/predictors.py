@@ -48,12 +48,12 @@ def read_predictor(column: pd.Series, use: Use, missing: Any, repeats: Floats) -
     if not isinstance(read.dtype, pd.CategoricalDtype):
         numbers = read.to_numpy()
         if is_open and measure(column) == "nominal" and not np.any(numbers % 1 > 0):
-            note = f"{name!r} is nominal in the file, so a factor. I({quote(name)}) is a slope."
+            note = f"{name!r} is nominal in the file, so a factor; center() makes it a slope."
             return PredictorColumn(as_labels(read), [note])
         return PredictorColumn(numbers if use in ("any", "numbers") else _without_noise(numbers))
     labels = read.array
     if is_open and measure(column) == "scale" and _are_quantities(labels, value_codes(column)):
-        note = f"{name!r} is a scale in the file, so a slope. C({quote(name)}) is a factor."
+        note = f"{name!r} is a scale in the file, so a slope; C() makes it a factor."
         return PredictorColumn(coded_numbers(column, missing).to_numpy(), [note])
     if use in ORDERED:
         try:
@@ -101,7 +101,9 @@ def _in_order(
         order = days.sort_values().index.tolist()
         return PredictorColumn(labels.reorder_categories(order, ordered=True), notes)
     if is_declared and (column.cat.ordered or value_codes(column)):
-        scale = read_scale(column[labels.codes >= 0].cat.as_ordered(), missing=missing)
+        present = column[labels.codes >= 0].cat.as_ordered()
+        present.attrs = column.attrs
+        scale = read_scale(present, missing=missing)
     else:
         try:
             scale = read_scale(distinct, whole=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from ordinalis.data.design import Design, design_from_cells
 from ordinalis.data.levels.scales import Scale
 from ordinalis.data.reduction.cells import Cells
+from ordinalis.data.reduction.times import Time
 from ordinalis.data.variables import Variable
 from ordinalis.posterior.saving.archive import expect, require, texts
 from ordinalis.spec.model import ModelSpec
@@ -32,6 +33,8 @@ def pack_design(design: Design) -> tuple[dict[str, Any], dict[str, Any]]:
         "priors": design.priors.to_json(),
         "columns": columns,
         "scales": [asdict(scale) for scale in cells.scales],
+        "questions": dict(cells.questions),
+        "times": dict(cells.times),
         **pack_tally(cells.rows_read, cells.dropped),
     }
     return details, arrays
@@ -93,7 +96,10 @@ def _unpack_cells(details: Mapping[str, Any], arrays: Mapping[str, Any]) -> Cell
         columns[name] = values
     table = pd.DataFrame(columns, index=pd.RangeIndex(len(count)))
     scales = tuple(map(_unpack_scale, details["scales"]))
-    return Cells(table, low, high, count, scales, *unpack_tally(details))
+    questions = {name: expect(text, str) for name, text in details.get("questions", {}).items()}
+    times = {name: expect(time, str) for name, time in details.get("times", {}).items()}
+    require(set(times.values()) <= set(get_args(Time)), "a column counts an unknown kind of time")
+    return Cells(table, low, high, count, scales, *unpack_tally(details), (), questions, times)
 
 
 def _unpack_scale(entry: Mapping[str, Any]) -> Scale:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.data.design import Design, design_from_cells
+from ordinalis.data.reading.data_file import with_encoding
 from ordinalis.data.reading.tables import Tally, check_missing, tally
 from ordinalis.data.reduction.cells import Cells, read_cells
 from ordinalis.data.reduction.columns import as_labels
@@ -35,6 +36,7 @@ def rank(
     rater_cuts: bool = False,
     levels: Any = None,
     missing: Any = None,
+    encoding: str | None = None,
     weights: str | None = None,
     link: str = "logit",
     priors: Mapping[str, Prior] | None = None,
@@ -51,7 +53,7 @@ def rank(
         prompt: a column of prompts, tasks or occasions, each of which is more or less easy.
         rater_cuts: give each rater their own pooled cuts, in place of a shift.
         levels: the ratings from worst to best.
-        missing, weights, link, priors: as in `Model`.
+        missing, encoding, weights, link, priors: as in `Model`.
         sampling: `chains`, `draws`, `seed`, `sampler`, `threads` and `progress`, as in `Model.fit`.
             Past about 65,000 items, `draws` defaults to fewer, so that they fit in memory.
     """
@@ -67,6 +69,7 @@ def rank(
     if rater_cuts and rater is None:
         raise FormulaError("`rater_cuts` needs `rater`, the column of raters.")
 
+    data = with_encoding(data, encoding)
     groups = [name for name in (item, rater, prompt) if name is not None]
     if rating is None:
         rating, weights = spare_name("rating", groups), spare_name("count", groups)
