@@ -72,7 +72,7 @@ def assert_matches_formulaic(right, table, cuts):
         "cr(x, df=4, constraints='center') + cc(z, df=3)",
         "C(k) + C(a, contr.treatment('q')) + C(c, levels=['u', 's', 't'])",
         "C(k, Treatment(reference=10)) + C(flag)",
-        "C(a, contr.sum) * C(c, contr.helmert) + C(k, contr.poly) + C(e, Diff)",
+        "C(a, contr.sum) * C(c, contr.helmert) + C(k, contr.poly) + C(g, Diff)",
     ],
 )
 def test_columns_match_formulaic_on_repeated_rows(right, table):

@@ -73,6 +73,7 @@ def test_whole_scales_are_recognised_as_they_are(labels):
     [
         ["Very liberal", "Slightly liberal", "Slightly conservative", "Very conservative"],
         ["Very hot", "Neither hot nor cold", "Very cold"],
+        ["Fiction", "Nonfiction"],
         ["Very unhappy", "Slightly unhappy"],
         ["Fairly useful", "Moderately useful", "Very useful"],
     ],
@@ -125,6 +126,19 @@ def test_labelled_ends_give_the_direction_and_the_length(tmp_path):
     labels = {"y": {1: "Not at all", 7: "Very much", 99: "Refused"}}
     path = labelled(tmp_path, "sav", {"y": [2, 3, 5, 6]}, labels)
     assert read_cells(path, answer="y", predictors=[]).scales[0].scores == tuple(range(1, 8))
+
+
+def test_the_ends_show_the_direction_whatever_lies_between():
+    labels = ["1 - Strongly agree", "2 - So-so (volunteered)", "3 - Strongly disagree"]
+    assert read(labels).low.tolist() == [2, 1, 0]
+
+
+def test_a_strange_label_stays_only_where_it_may_be_an_end():
+    often = ["Never", "Rarely", "Sometimes", "Often", "Every day"]
+    assert list(read(pd.Categorical(often[:4], often, ordered=True)).scale.labels) == often
+    for labels in (["Out of sample", *AGREE], [*AGREE, "6"]):
+        with pytest.raises(od.DataError, match="may mean no answer"):
+            read(pd.Categorical(labels, labels, ordered=True))
 
 
 def test_categories_may_run_backwards_but_not_alphabetically():

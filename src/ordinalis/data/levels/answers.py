@@ -194,7 +194,8 @@ def _find_scale(
         codes = number_codes(text for text in texts if not is_span(text)) | codes
         labels = sorted(codes, key=lambda t: (codes[t], t)) if len(codes) == len(texts) else []
     # Files label their codes for no answer too, whether or not anyone gave them.
-    stray = non_answers(labels, {label: codes[label] for label in labels if label in codes})
+    own_codes = {label: codes[label] for label in labels if label in codes}
+    stray = non_answers(labels, own_codes, unused=set(labels) - seen)
     if given := [label for label in stray if label in seen]:
         raise refusal(given, codes, name)
     labels = [label for label in labels if label not in stray]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ordinalis.data.levels.numeric_scales import far_codes
 from ordinalis.data.levels.recognition import recognise
@@ -26,7 +26,11 @@ def number_codes(labels: Iterable[str]) -> dict[str, float]:
 
 
 def non_answers(
-    labels: Sequence[str], codes: Mapping[str, float], *, in_order: bool = True
+    labels: Sequence[str],
+    codes: Mapping[str, float],
+    *,
+    in_order: bool = True,
+    unused: Collection[str] = (),
 ) -> list[str]:
     """Return the labels that say "Don't know", lie far off the scale, or trail a known wording.
 
@@ -41,7 +45,10 @@ def non_answers(
         return found + [label for label in rest if says_no_answer_if_last(words_of(label))]
     while len(rest) > 2 and (_is_unsure(rest) or says_no_answer_if_last(words_of(rest[-1]))):
         found.append(rest.pop())
-    return found + _foreign(rest)
+    # Beyond a wording that lacks an end, a strange label may be that end in other words. If it is
+    # last and was chosen, the user must say; otherwise it stays.
+    last = _foreign(rest, whole_only=rest[-1] in unused) if rest else []
+    return found + (last or _foreign(rest[::-1], whole_only=True))
 
 
 def _is_unsure(labels: Sequence[str]) -> bool:
@@ -51,18 +58,25 @@ def _is_unsure(labels: Sequence[str]) -> bool:
     return not any(re.search("sure|certain|confident", fold(label)) for label in labels[:-1])
 
 
-def _foreign(labels: Sequence[str]) -> list[str]:
+def _foreign(labels: Sequence[str], *, whole_only: bool) -> list[str]:
     """Return the last labels, if those before them are a known wording and these are not of it."""
     if len(labels) > _LONGEST_WORDING:
         return []
     words = [words_of(label) for label in labels]
     for known in range(len(labels), max(len(labels) - _MOST_FOREIGN, 2) - 1, -1):
         named = [word for word in words[:known] if word]
-        if not all(words[known - 1 :]) or len(named) < max(2, len(labels) - known + 1):
-            break
-        if wording := recognise(named):
-            alien = not any(word_key(word) in wording.rungs for word in words[known:])
-            return list(labels[known:]) if alien else []
+        is_bare = not words[known - 1] or (len(named) < known and not all(words[known:]))
+        if (
+            is_bare
+            or len(named) <= max(1, len(labels) - known)
+            or not (wording := recognise(named))
+        ):
+            continue
+        keys = {word_key(word) for word in named}
+        if whole_only and (len(keys) < 4 or len(wording.whole_scale(keys)) > len(keys)):
+            return []
+        is_known = any(word_key(word) in wording.rungs for word in words[known:])
+        return [] if is_known else list(labels[known:])
     return []
 
 

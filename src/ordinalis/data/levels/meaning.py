@@ -16,9 +16,15 @@ def by_meaning(scale: Scale, name: str, *, may_reverse: bool) -> Scale:
 
     Categories that run exactly backwards were put so on purpose, unless they come from codes.
     """
-    if (wording := wording_of(scale)) is None:
+    if len(scale.labels) > _LONGEST:
         return scale
-    keys = [word_key(words_of(label)) for label in scale.labels]
+    words = [words_of(label) for label in scale.labels]
+    if (wording := wording_of(scale)) is None:
+        # The ends alone show the direction, whatever stands between them.
+        words[1:-1] = [""] * (len(words) - 2)
+        if len({*words} - {""}) < 2 or not (wording := recognise([words[0], words[-1]])):
+            return scale
+    keys = [word_key(word) for word in words]
     heights = [wording.rungs[key][0] for key in keys if key]
     if heights == sorted(heights):
         return scale

@@ -14,7 +14,8 @@ from ordinalis.data.values import fold
 _DEGREES = (
     "Slightly {} | {} slightly | A little {} | {} a little | A bit {} | Mildly {} | Minimally {}",
     "Somewhat {} | {} somewhat | Tend to {}",
-    "{} | Moderately {} | {} moderately | Fairly {} | Rather {} | Mostly {} | {} a moderate amount",
+    "{} | Moderately {} | {} moderately | Fairly {} | Rather {} | Mostly {} | Pretty {} | "
+    "{} a moderate amount",
     "Quite {}",
     "Very {} | Much {} | Strongly {} | {} strongly | Highly {} | {} a lot | A lot {} | Far {}",
     "Very much {} | {} very much | Very strongly {}",
@@ -32,7 +33,7 @@ _ONE_SIDED_FORMS = (
     ("Not at all {}", "Slightly {}", "Somewhat {}", "Moderately {}", "Extremely {}"),
     (_ONE_SIDED[0], "Not very {} | Not too {}", "Somewhat {} | Fairly {} | Quite {}", "Very {}"),
     ("Not at all {} | Not {}", "Somewhat {} | A little {}", "Very {}"),
-    ("Not {}", "{}"),
+    ("Not too {}", "Pretty {}", "Very {}"),
 )
 _MIDDLES = (
     "Neutral | Neither | About the same | The same | Same | No change | Unchanged | No difference "
@@ -79,8 +80,10 @@ def _patterned(labels: Collection[str]) -> Wording | None:
         if match is None:
             return None
         words.add(match[1])
+    if not middles and all(text.removeprefix("not ") in words for text in texts):
+        return None  # "Fiction" and "Nonfiction" are kinds: only degrees make a scale
     if len(words) == 1 and not middles:
-        return None if texts == words else _one_sided(words.pop(), texts)
+        return _one_sided(words.pop(), texts)
     if len(words) == 1:
         words = next((set(pair) for pair in _OPPOSITES if words <= set(pair)), words)
     if len(words) != 2:

@@ -16,7 +16,7 @@ Time = Literal["date", "duration"]
 _DAY = np.timedelta64(1, "D")
 _CLOCK = r"(?:[ T,]+\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[AP]M)? ?(?:Z|UTC|[-+]\d\d:?\d\d)?)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_YEAR = r"(?:1[89]|2[01])\d\d"
+_YEAR = r"(?:1[5-9]|2[01])\d\d"
 _PLAIN_DATE = re.compile(
     rf"(?:{_YEAR}([-/.])\d\d?\1\d\d?|\d\d?[- ]{_MONTH}[- ,]+(?:\d\d){{1,2}}|"
     rf"{_MONTH} \d\d?,? {_YEAR}){_CLOCK}",
