@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Bools, Floats
-from ordinalis.data.design import Design, build_design
+from ordinalis.data.design import Design, design_from_cells, model_cells
 from ordinalis.data.identifiability import check_identifiability
 from ordinalis.data.reading.data_file import with_encoding
 from ordinalis.density.ordinal import ordinal_target
@@ -106,7 +106,9 @@ def mle(
     data = with_encoding(data, encoding)
     # BLAS's threads would spin between our small calls, and could change the last bits.
     with blas().limit(limits=1, user_api="blas"):
-        return _maximise(build_design(spec, data, levels=levels, missing=missing))
+        # An end that nobody chose would put a cut at infinity.
+        cells = model_cells(spec, data, levels, missing, whole=False)
+        return _maximise(design_from_cells(spec, cells))
 
 
 def _maximise(design: Design) -> MaximumLikelihood:

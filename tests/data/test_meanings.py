@@ -101,6 +101,10 @@ def test_a_wording_has_both_its_ends(labels, end):
     assert repr(labels[end]) in scale.notes[0]
 
 
+def test_maximum_likelihood_has_no_cut_for_an_end_that_nobody_chose():
+    assert len(od.mle("y ~ 1", {"y": AGREE[:-1] * 3}).design.cells.scales[0].labels) == 4
+
+
 def test_numbered_labels_have_both_ends_too():
     scale = read([f"{k + 1} - {label}" for k, label in enumerate(AGREE[:-1])]).scale
     assert (scale.labels[-1], scale.scores) == ("Strongly agree", (1, 2, 3, 4, 5))

@@ -48,6 +48,8 @@ def model_cells(
     missing: Any,
     extra: Sequence[str] = (),
     labels: Sequence[str] = (),
+    *,
+    whole: bool = True,
 ) -> Cells:
     """Return the cells of a model's columns, and of any `extra` ones. `labels` are no numbers."""
     return read_cells(
@@ -60,6 +62,7 @@ def model_cells(
         missing=missing,
         levels_by=separate_group(spec.cuts),
         uses=column_uses(spec) | dict.fromkeys(labels, "labels"),
+        whole=whole,
     )
 
 

@@ -47,6 +47,8 @@ def text_of(value: Any) -> str:
     """Return a value's label: "4" for 4.0, and text without stray spaces."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", " ".join(value.split()))
+    if isinstance(value, float) and not value.is_integer():  # a measurement has thousands
+        return repr(float(value)) if not math.isnan(value) else ""
     if value is None or value is pd.NA or value is pd.NaT:
         return ""
     if isinstance(value, bool | np.bool_ | int | np.integer):

@@ -93,11 +93,16 @@ def read_scale(
 
 
 def read_answers(
-    column: pd.Series, *, levels: Any = None, missing: Any = None, scale: Scale | None = None
+    column: pd.Series,
+    *,
+    levels: Any = None,
+    missing: Any = None,
+    scale: Scale | None = None,
+    whole: bool = True,
 ) -> Answers:
     """Read a column as answers on its own scale, or on one from `read_scale`."""
     name = str(column.name)
-    scale = scale or read_scale(column, levels=levels, missing=missing)
+    scale = scale or read_scale(column, levels=levels, missing=missing, whole=whole)
     absent, codes = Missing.of(missing, name), value_codes(column)
     finder = _Finder(scale, codes)
     which, distinct = _distinct(column)
@@ -129,7 +134,8 @@ def _distinct(column: pd.Series) -> tuple[Ints, list[Answer]]:
             f"{column.name!r} holds lists or records; it needs one answer a cell."
         ) from error
     _check_size(len(values) // 2, str(column.name), len(values))  # ranges and codes are no levels
-    answers = [_answer(value, str(column.name)) for value in np.asarray(values)]
+    name = str(column.name)
+    answers = [_answer(value, name) for value in np.asarray(values)]
     clean = without_noise([answer for answer in answers if isinstance(answer, str)])
     return which, [clean.get(a, a) if isinstance(a, str) else a for a in answers]
 

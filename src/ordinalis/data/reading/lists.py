@@ -16,7 +16,9 @@ def holds_lists(column: pd.Series) -> bool:
     """Whether any cell of a column is a list."""
     if isinstance(column.dtype, pd.ArrowDtype):
         return isinstance(column.dtype.pyarrow_dtype, pa.ListType | pa.LargeListType)
-    return column.dtype == object and bool({list, np.ndarray} & set(map(type, column.array)))
+    if column.dtype != object or not pd.api.types.infer_dtype(column).startswith("mixed"):
+        return False
+    return bool({list, np.ndarray} & set(map(type, column.to_numpy())))
 
 
 def as_lists(column: pd.Series) -> list[Any]:

@@ -1,7 +1,8 @@
 """Cells: the distinct combinations of predictors and answer, each with a count."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.data.faults import Faults
-from ordinalis.data.levels.answers import BLANK, LISTED, read_answers
+from ordinalis.data.levels.answers import BLANK, LISTED, Answers, read_answers
 from ordinalis.data.levels.scales import Scale
 from ordinalis.data.reading.tables import check_missing, tally
 from ordinalis.data.reduction.columns import as_counts, as_labels
@@ -54,12 +55,14 @@ def read_cells(
     missing: Any = None,
     levels_by: str | None = None,
     uses: Mapping[str, Use] | None = None,
+    whole: bool = True,
 ) -> Cells:
     """Reduce a file or table to cells, sorted by answer and then by the columns as named.
 
     `groups` and `levels_by` are labels even when numeric, unless they are predictors too.
     With `levels_by` there is one scale for each category of `as_labels(table[levels_by])`.
     `uses` says what a formula asks of its predictors. Those in order keep their unused levels.
+    If `whole`, a standard wording gets the ends that nobody chose.
     """
     names = list(dict.fromkeys([*predictors, *groups, *([levels_by] if levels_by else [])]))
     if answer in names or answer == weights:
@@ -84,12 +87,13 @@ def read_cells(
                 notes += read.notes
                 times |= {name: read.time} if read.time else {}
         with faults.noted():
+            reader = partial(read_answers, missing=missing, whole=whole)
             if not levels_by:
-                answers = read_answers(table[answer], levels=levels, missing=missing)
+                answers = reader(table[answer], levels=levels)
                 scales, low, high = {"": answers.scale}, answers.low, answers.high
             elif levels_by in columns:
                 by = as_labels(pd.Series(columns[levels_by], name=levels_by))
-                scales, low, high = _answers_by_group(table[answer], by, levels, missing)
+                scales, low, high = _answers_by_group(table[answer], by, levels, reader)
         if weights:
             with faults.noted():
                 each = as_counts(table[weights], missing=missing)
@@ -181,7 +185,7 @@ def _take(column: Any, rows: Ints, keep_unused: bool) -> Any:
 
 
 def _answers_by_group(
-    column: pd.Series, by: pd.Categorical, levels: Any, missing: Any
+    column: pd.Series, by: pd.Categorical, levels: Any, reader: Callable[..., Answers]
 ) -> tuple[dict[str, Scale], Ints, Ints]:
     """Read the answers of groups that have their own cuts, and perhaps their own scales."""
     if isinstance(levels, Mapping):
@@ -191,14 +195,14 @@ def _answers_by_group(
                 f"`levels` has no entry for {listing(absent)}; it has {listing(own)}. Give the "
                 "levels of every group, or one list for all."
             )
-        return _read_apart(column, by, own, missing)
+        return _read_apart(column, by, own, reader)
     try:
-        shared = read_answers(column, levels=levels, missing=missing)
+        shared = reader(column, levels=levels)
     except DataError as error:
         if levels is not None:
             raise
         try:
-            apart = _read_apart(column, by, {}, missing)
+            apart = _read_apart(column, by, {}, reader)
         except DataError:
             raise error from None
         if all(scale.source == "numeric order" for scale in apart[0].values()):
@@ -208,13 +212,13 @@ def _answers_by_group(
 
 
 def _read_apart(
-    column: pd.Series, by: pd.Categorical, levels: Mapping[str, Any], missing: Any
+    column: pd.Series, by: pd.Categorical, levels: Mapping[str, Any], reader: Callable[..., Answers]
 ) -> tuple[dict[str, Scale], Ints, Ints]:
     low, high = np.zeros((2, len(column)), dtype=np.int32)
     scales = {}
     for group, rows in pd.Series(by).groupby(by, observed=True).indices.items():
         try:
-            answers = read_answers(column.iloc[rows], levels=levels.get(group), missing=missing)
+            answers = reader(column.iloc[rows], levels=levels.get(group))
         except DataError as error:
             raise DataError(f"In group {group!r}: {error}") from None
         scales[group], low[rows], high[rows] = answers.scale, answers.low, answers.high
