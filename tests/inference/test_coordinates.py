@@ -10,13 +10,13 @@ from scipy import stats
 
 import ordinalis as od
 from ordinalis.density.ordinal import ordinal_target
+from ordinalis.inference.adaptation import AdaptiveChains
 from ordinalis.inference.coordinates import splines
 from ordinalis.inference.coordinates.centre import rescale
 from ordinalis.inference.coordinates.ridges import straightened
 from ordinalis.inference.coordinates.smoothing import Smoothed
 from ordinalis.inference.coordinates.whitening import whiten
 from ordinalis.inference.curvature import Structure
-from ordinalis.inference.tuning import Sampler
 from ordinalis.kernels.functions import exp
 from ordinalis.kernels.graph import Node
 from ordinalis.kernels.program import Graph, Program, from_lanes, to_lanes
@@ -44,18 +44,25 @@ def in_model_terms(program, points):
 def test_every_change_of_variables_has_its_jacobian_and_gradient(kind):
     target = ordinal_target(DESIGNS[kind]())
     rng, density = np.random.default_rng(0), Program(target.density)
-    whitening = whiten(target, *rescale(target, density, rng), rng)
-    sampler = Sampler(whitening.straightened(whitening.structure.dense[:2], rng), od.NUTS(), rng)
+    rescaled, centre = rescale(target, density, rng)
+    whitening = whiten(target, rescaled, centre, rng)
+    sampler = AdaptiveChains(
+        whitening.straightened(whitening.structure.dense[:2], rng), od.NUTS(), rng
+    )
     for count in (30, 120, 30):  # the second is enough for a full matrix, in the small models
         sampler.standardise(sampler.tune(count, 3, lambda _: None))
     program, points = sampler.chains.program, 0.7 * rng.normal(size=(3, density.size))
 
-    gaps = []
-    for point in points[:, None]:
+    def left_out(program, point):
+        """Return the part of the log Jacobian that a program does not add."""
         volume = np.linalg.slogdet(jacobian(lambda x: in_model_terms(program, x), point[0]))[1]
         added = program.evaluate(point)[0] - density.evaluate(in_model_terms(program, point))[0]
-        gaps.append(added[0] - volume)
-    assert np.ptp(gaps) < 1e-5
+        return volume - added[0]
+
+    expected = left_out(rescaled.program, centre[None]) + sampler.log_volume
+    assert_allclose(
+        [left_out(program, point) for point in points[:, None]], expected, atol=1e-5, rtol=0
+    )
     assert_gradient_matches(program, points[0])
 
 

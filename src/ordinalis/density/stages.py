@@ -81,9 +81,10 @@ def _add_evidence(builder: Builder, prior: ScalarPrior) -> Node:
         evidence = evidence + 1.0
     add_priors(builder, [prior], evidence)
     if not isinstance(prior, Fixed):
-        builder.mode_hints += [
-            ModeHint(log(evidence), np.log(value)) for value in _WEAK_AND_STRONG_EVIDENCE
-        ]
+        values = np.array(_WEAK_AND_STRONG_EVIDENCE)
+        if isinstance(prior, Uniform):  # at the same places in its range as in the default's
+            values = np.interp(values, [1, 1000], [prior.lower, prior.upper])
+        builder.mode_hints += [ModeHint(log(evidence), np.log(value)) for value in values]
     return evidence
 
 

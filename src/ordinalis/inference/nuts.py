@@ -8,7 +8,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from ordinalis.arrays import Floats
+from ordinalis.arrays import Bools, Floats
 from ordinalis.inference.integrator import (
     Dynamics,
     affordable_halvings,
@@ -217,7 +217,7 @@ def _advance(
 
 
 @dataclass(frozen=True)
-class Pace:
+class NutsParameters:
     """How transitions are made."""
 
     step_size: float
@@ -241,7 +241,7 @@ class Batch:
     stats: Floats  # (draws, Stat, WIDTH)
 
 
-class Chains:
+class NutsChains:
     """Four chains on one program."""
 
     def __init__(self, program: Program, points: Floats, rng: np.random.Generator) -> None:
@@ -255,23 +255,29 @@ class Chains:
         """Each chain's position, as a row."""
         return self._work[_CURRENT].T.copy()
 
-    def advance(self, count: int, pace: Pace) -> Batch:
+    def place(self, lanes: Bools, points: Floats, log_density: Floats, gradients: Floats) -> None:
+        """Move some of the chains to points that are already evaluated. Each has a row for all."""
+        self.log_density = np.where(lanes, log_density, self.log_density)
+        np.copyto(self._work[_CURRENT], points.T, where=lanes)
+        np.copyto(self._work[_CURRENT + 1], (gradients + points).T, where=lanes)
+
+    def advance(self, count: int, parameters: NutsParameters) -> Batch:
         program, size = self.program, self.program.size
-        if len(self._work) < (needed := _SLOTS + 6 * pace.depth):
+        if len(self._work) < (needed := _SLOTS + 6 * parameters.depth):
             state, self._work = self._work[:_CANDIDATE], allocate(needed, size)
             self._work[:_CANDIDATE] = state
         draws, stats = np.empty((count, 2, size, WIDTH)), np.zeros((count, _STATS, WIDTH))
         stats[0, Stat.LOG_DENSITY] = self.log_density
-        code, kicks = program.code, schedule(pace.step_size, pace.stages)
+        code, kicks = program.code, schedule(parameters.step_size, parameters.stages)
         memory = code.ctypes.data, len(code), size, program.point, program.result
-        halvings = affordable_halvings(program.work * pace.stages)
+        halvings = affordable_halvings(program.work * parameters.stages)
         _advance(
-            Dynamics(*memory, kicks.ctypes.data, int(pace.stages), halvings),
+            Dynamics(*memory, kicks.ctypes.data, int(parameters.stages), halvings),
             (self._work.ctypes.data, draws.ctypes.data, stats.ctypes.data),
-            (int(count), int(pace.thin), int(pace.depth)),
-            bool(pace.at_limit),
+            (int(count), int(parameters.thin), int(parameters.depth)),
+            bool(parameters.at_limit),
             self.rng,
         )
-        stats[:, [Stat.STEPS, Stat.RETAKEN]] *= pace.stages
+        stats[:, [Stat.STEPS, Stat.RETAKEN]] *= parameters.stages
         self.log_density = stats[-1, Stat.LOG_DENSITY].copy()
         return Batch(draws[:, 0], draws[:, 1], stats)

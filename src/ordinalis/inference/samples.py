@@ -21,6 +21,26 @@ class Trajectories:
 
 
 @dataclass(frozen=True)
+class Mode:
+    """One of the modes that were found, where there are several."""
+
+    values: Mapping[str, float]  # of the few parameters that best tell it from the others
+    estimated_share: float  # of the mass, by Laplace's approximation: a rough figure
+    share: float  # of the draws
+    entries: int  # how often a chain jumped to it from another
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One run of the chains, and what its checks found."""
+
+    failed: tuple[str, ...]  # the kinds of check
+    r_hat: float  # NaN, like the next, if a divergence stopped the run
+    ess: float
+    modes: int = 1  # that the chains could jump between
+
+
+@dataclass(frozen=True)
 class Samples:
     """Draws of each variable, of shape (*variable.shape, chains, draws).
 
@@ -33,3 +53,7 @@ class Samples:
     seed: int
     warmup: int
     trajectories: Trajectories | None = None  # NUTS only
+    modes: tuple[Mode, ...] = ()  # the heaviest first; empty if only one was found
+    in_main_mode: Bools | None = None  # (chains, draws), if draws are in several. It is not saved.
+    # Parameters in which a chain of an earlier run stayed where these draws never go.
+    abandoned: tuple[str, ...] = ()

@@ -9,8 +9,9 @@ import numpy as np
 from ordinalis.arrays import Bools, Floats
 from ordinalis.data.variables import Variable
 from ordinalis.inference.convergence import Statistics, compute_statistics
-from ordinalis.inference.samples import Samples, Trajectories
+from ordinalis.inference.samples import Attempt, Mode, Samples, Trajectories
 from ordinalis.posterior import limits
+from ordinalis.posterior.sampling_history import describe_attempts, describe_modes, poorly_weighed
 from ordinalis.words import counted, listed, printable
 
 Kind = Literal[
@@ -25,6 +26,7 @@ Kind = Literal[
     "few_draws",
     "slow_cuts",
     "heavy_tails",
+    "modes",
 ]
 _MOST_NAMES = 100
 _PROPER_PRIORS = "give the parameters concerned proper, tighter priors"
@@ -77,6 +79,12 @@ _CAUSE_AND_REMEDY: dict[Kind, tuple[str, str]] = {
         "tails. Its mean and sd cannot be trusted.",
         "Report its interval in place of its mean, or give it a lighter-tailed prior.",
     ),
+    "modes": (
+        "The data have several quite different explanations, and the draws do not weigh them "
+        "reliably. A rise and a fall do that to mo(), as outliers do to the cauchit.",
+        "Make a mo() term a factor, use a lighter-tailed link, or give priors that rule out all "
+        "but one explanation.",
+    ),
 }
 
 
@@ -111,6 +119,13 @@ class Diagnosis:
     r_hat: float  # the worst among free structural parameters; NaN if there is none
     ess: float  # likewise, of bulk and tail
     statistics: Mapping[str, Statistics] = field(compare=False)  # of all but derived variables
+    modes: tuple[Mode, ...] = ()  # the heaviest first; empty if only one was found
+    attempts: tuple[Attempt, ...] = field(default=(), compare=False)  # the last is the one kept
+
+    @property
+    def failed(self) -> tuple[Kind, ...]:
+        """The kinds of check that failed."""
+        return tuple(dict.fromkeys(problem.kind for problem in self.problems))
 
     @property
     def ok(self) -> bool:
@@ -118,6 +133,14 @@ class Diagnosis:
         return not self.problems
 
     def __repr__(self) -> str:
+        lines = [self._verdict()]
+        if "modes" not in self.failed and sum(mode.share > 0 for mode in self.modes) > 1:
+            lines.append(describe_modes(self.modes))
+        if len(self.attempts) > 1:
+            lines.append(describe_attempts(self.attempts))
+        return "\n".join(lines)
+
+    def _verdict(self) -> str:
         if self.problems:
             heading = "Checks FAILED, so do not rely on these estimates."
             return "\n".join([heading, *(f"- {problem}" for problem in self.problems)])
@@ -147,6 +170,7 @@ def diagnose(
     problems = [] if record is None else list(_trajectory_problems(record))
     if free.variable.size:
         problems += _element_problems(free, samples, bounded)
+    problems = [*_mode_problems(samples, problems), *problems]
     structural = free.where([variable.role == "structural" for variable in checked])
     return Diagnosis(
         tuple(problems),
@@ -154,6 +178,7 @@ def diagnose(
         r_hat=float(np.fmax.reduce(free.statistics.r_hat[structural], initial=np.nan)),
         ess=float(np.fmin.reduce(limits.smaller_ess(free.statistics)[structural], initial=np.nan)),
         statistics=statistics,
+        modes=samples.modes,
     )
 
 
@@ -196,6 +221,18 @@ def _element_name(variable: Variable, position: int) -> str:
     index = np.unravel_index(position, variable.shape)
     labels = tuple((labels[i],) for labels, i in zip(variable.labels, index, strict=True))
     return Variable(variable.name, variable.dims, labels).element_names()[0]
+
+
+def _mode_problems(samples: Samples, others: Sequence[Problem]) -> Iterator[Problem]:
+    if samples.modes and samples.trajectories is not None:
+        has_mixed = not any(problem.kind in ("r_hat", "ess") for problem in others)
+        if poorly_weighed(samples.modes, samples.trajectories.energy.size, has_mixed=has_mixed):
+            names = tuple(samples.modes[0].values)
+            yield Problem("modes", describe_modes(samples.modes, weighed=False), names)
+    if names := samples.abandoned[:_MOST_NAMES]:
+        where = listed(names, len(samples.abandoned))
+        finding = f"A chain of an earlier run stayed where the last run never went, in {where}."
+        yield Problem("modes", finding, names)
 
 
 def _trajectory_problems(record: Trajectories) -> Iterator[Problem]:
@@ -265,6 +302,13 @@ def _element_problems(
     if heavy.any():
         heavy &= ~free.where([variable.name in bounded for variable in free.variables])
         heavy &= (found.extent > 1 + 1e-6) | free.where([_has_units(v) for v in free.variables])
+    if heavy.any() and samples.in_main_mode is not None:
+        # A light mode far from the rest would pass for a heavy tail.
+        main = {
+            v.name: samples.values[v.name][..., None, samples.in_main_mode] for v in free.variables
+        }
+        within = _FreeElements(free.variables, {k: compute_statistics(v) for k, v in main.items()})
+        heavy &= limits.heavy_tailed(within.statistics, samples.in_main_mode.sum(), len(moving))
     if heavy.any():
         finding = f"Tails are heavy, with Pareto shape up to {found.tail_shape[heavy].max():.2f}"
         yield free.problem("heavy_tails", finding + ": {}.", heavy, found.tail_shape)

@@ -12,7 +12,7 @@ import numpy as np
 from ordinalis.arrays import Floats, Ints
 from ordinalis.inference.coordinates import splines
 from ordinalis.inference.coordinates.smoothing import Smoothed
-from ordinalis.inference.curvature import Structure, covariance_root
+from ordinalis.inference.curvature import Structure
 from ordinalis.inference.mode import maximise
 from ordinalis.kernels.functions import exp, log
 from ordinalis.kernels.graph import Node
@@ -35,15 +35,12 @@ class _Station(NamedTuple):
 
 def _station(density: Smoothed, guess: Floats, followers: Structure) -> _Station:
     mode = maximise(density, guess, followers, _TOLERANCE, _MOST_STEPS)
-    # An average over some coordinates has already allowed for their width.
-    is_exact = np.all(density.offsets == 0, axis=0)
-    log_mass, log_widths = mode.value, np.zeros(len(guess))
+    log_widths = np.zeros(len(guess))
     for index in (followers.dense[None], *(block.T for block in followers.blocks)):
-        precision, exact = mode.among(index), np.flatnonzero(np.take(is_exact, index[0]))
-        log_widths[index] = -0.5 * np.log(np.abs(np.einsum("jaa->ja", precision)).clip(1e-6, 1e6))
-        if exact.size:
-            log_mass += np.linalg.slogdet(covariance_root(precision[:, exact][..., exact]))[1].sum()
-    return _Station(log_mass if np.isfinite(log_widths).all() else np.nan, mode.point, log_widths)
+        precisions = np.abs(np.einsum("jaa->ja", mode.among(index)))
+        log_widths[index] = -0.5 * np.log(precisions.clip(1e-6, 1e6))
+    log_mass = density.log_mass(mode) if np.isfinite(log_widths).all() else np.nan
+    return _Station(log_mass, mode.point, log_widths)
 
 
 def _walk(density: Smoothed, leader: int, followers: Structure) -> list[_Station]:

@@ -11,6 +11,7 @@ from statistics import NormalDist
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
+from ordinalis.inference.curvature import Curvature, covariance_root
 from ordinalis.kernels.program import Graph, Program
 
 _MOST_VALUES = 1 << 22  # evaluated at once
@@ -43,6 +44,16 @@ class Smoothed:
         """Return the density averaged over one pair of points, an sd either side. It is quicker."""
         signs = np.sign(self.offsets[:1])
         return Smoothed(self.program, np.vstack([signs, -signs])) if signs.any() else self
+
+    def log_mass(self, mode: Curvature) -> float:
+        """Return Laplace's estimate of the mass around a mode, up to a constant."""
+        # An average over some coordinates has already allowed for their width.
+        is_exact, log_mass = np.all(self.offsets == 0, axis=0), mode.value
+        for index in (mode.structure.dense[None], *(block.T for block in mode.structure.blocks)):
+            if (exact := np.flatnonzero(np.take(is_exact, index[0]))).size:
+                root = covariance_root(mode.among(index)[:, exact][..., exact])
+                log_mass += np.linalg.slogdet(root)[1].sum()
+        return log_mass
 
     def evaluate(self, points: Floats) -> tuple[Floats, Floats]:
         count, size = self.offsets.shape

@@ -36,6 +36,7 @@ class Whitening:
     structure: Structure
     linear: Smoothed  # before any bend or warp
     program: Program
+    log_volume: float  # the constant part of the log Jacobian, which `program` leaves out
     may_warp: bool = True
 
     def unwarped(self) -> "Whitening":
@@ -49,6 +50,7 @@ class Whitening:
         """Return a whitening that follows the ridges which these coordinates lead."""
         density = straightened(self.linear, self.structure, leaders)
         whitening = whiten(self.target, density, np.zeros(self.structure.size), rng)
+        whitening = replace(whitening, log_volume=self.log_volume + whitening.log_volume)
         return whitening if self.may_warp else whitening.unwarped()
 
 
@@ -154,4 +156,6 @@ def whiten(target: Target, density: Smoothed, mode: Floats, rng: np.random.Gener
     if skew.any() or profiled.size:
         quantiles = measured_profiles(standard, structure.size, profiled)
         standard = standard.through(marginal_map(skew, profiled, quantiles))
-    return Whitening(target, structure, linear, standard.program)
+    log_determinants = [np.linalg.slogdet(each)[1].sum() for each in (root.dense, *root.blocks)]
+    log_volume = float(sum(log_determinants) + np.log(outlying[1]).sum())
+    return Whitening(target, structure, linear, standard.program, log_volume)

@@ -10,7 +10,7 @@ import numpy as np
 from ordinalis.data.variables import Variable
 from ordinalis.files import FilePath
 from ordinalis.inference.convergence import Statistics
-from ordinalis.inference.samples import Samples, Trajectories
+from ordinalis.inference.samples import Attempt, Mode, Samples, Trajectories
 from ordinalis.posterior.diagnostics import Diagnosis, Kind, Problem
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.saving.archive import (
@@ -104,9 +104,20 @@ def _pack_draws(draws: Draws, arrays: dict[str, Any]) -> dict[str, Any]:
         "trajectories": tuning,
         "problems": [asdict(problem) for problem in diagnosis.problems],
         "divergences": diagnosis.divergences,
-        "r_hat": diagnosis.r_hat if math.isfinite(diagnosis.r_hat) else None,
-        "ess": diagnosis.ess if math.isfinite(diagnosis.ess) else None,
+        **_pack_mixing(diagnosis),
+        "modes": [asdict(mode) for mode in diagnosis.modes],
+        "attempts": [asdict(attempt) | _pack_mixing(attempt) for attempt in diagnosis.attempts],
     }
+
+
+def _pack_mixing(judged: Diagnosis | Attempt) -> dict[str, float | None]:
+    figures = {"r_hat": judged.r_hat, "ess": judged.ess}
+    return {name: value if math.isfinite(value) else None for name, value in figures.items()}
+
+
+def _unpack_mixing(stored: Mapping[str, Any]) -> tuple[float, float]:
+    r_hat, ess = (math.nan if stored[k] is None else float(stored[k]) for k in ("r_hat", "ess"))
+    return r_hat, ess
 
 
 def _unpack_draws(stored: Mapping[str, Any], arrays: Mapping[str, Any]) -> Draws:
@@ -136,10 +147,13 @@ def _unpack_draws(stored: Mapping[str, Any], arrays: Mapping[str, Any]) -> Draws
             target_accept=float(tuning["target_accept"]),
         )
     seed, warmup = expect(stored["seed"], int), expect(stored["warmup"], int)
-    samples = Samples(values, expect(stored["method"], str), seed, warmup, record)
-    r_hat, ess = (math.nan if stored[k] is None else float(stored[k]) for k in ("r_hat", "ess"))
+    # Format 1 recorded neither modes nor attempts.
+    modes = tuple(map(_unpack_mode, stored.get("modes", ())))
+    attempts = tuple(map(_unpack_attempt, stored.get("attempts", ())))
+    samples = Samples(values, expect(stored["method"], str), seed, warmup, record, modes)
+    divergences, (r_hat, ess) = expect(stored["divergences"], int), _unpack_mixing(stored)
     problems = tuple(map(_unpack_problem, stored["problems"]))
-    diagnosis = Diagnosis(problems, expect(stored["divergences"], int), r_hat, ess, statistics)
+    diagnosis = Diagnosis(problems, divergences, r_hat, ess, statistics, modes, attempts)
     return Draws(tuple(variables), samples, diagnosis)
 
 
@@ -155,6 +169,16 @@ def _unpack_variable(entry: Mapping[str, Any], constant: Any) -> Variable:
         f"the description of {variable.name!r} is inconsistent",
     )
     return variable
+
+
+def _unpack_mode(entry: Mapping[str, Any]) -> Mode:
+    values = {name: float(value) for name, value in expect(entry["values"], dict).items()}
+    shares = float(entry["estimated_share"]), float(entry["share"])
+    return Mode(values, *shares, expect(entry["entries"], int))
+
+
+def _unpack_attempt(entry: Mapping[str, Any]) -> Attempt:
+    return Attempt(texts(entry["failed"]), *_unpack_mixing(entry), expect(entry["modes"], int))
 
 
 def _unpack_problem(entry: Mapping[str, Any]) -> Problem:

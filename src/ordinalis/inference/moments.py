@@ -13,7 +13,7 @@ def _power(matrix: Floats, exponent: float) -> Floats:
     return (vectors * np.maximum(values, 1e-12) ** exponent) @ vectors.T
 
 
-class Experience:
+class Moments:
     """The moments of every coordinate's draws and gradients, and the draws of the watched ones."""
 
     def __init__(self, size: int, watched: Ints) -> None:
@@ -40,7 +40,7 @@ class Experience:
         return np.maximum(self._squares / self.count - self.means**2, 0)
 
     @property
-    def misfits(self) -> Floats:
+    def non_normality(self) -> Floats:
         """var(draws) * var(gradients), which is 1 for a normal and more for any other shape."""
         return np.nan_to_num(self.variances.prod(axis=0), nan=np.inf)
 
