@@ -1,6 +1,7 @@
 """The report of a fit: the answer first, then plots, estimates, checks, priors and methods.
 
-Each part works within a budget of rows, draws and panels, so large data take little longer.
+Each part works within a budget of rows, draws and panels. Only a refit with freed cuts can take
+long on large data.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from ordinalis.data.design import Design
 from ordinalis.data.source import Source
 from ordinalis.errors import OrdinalisError
 from ordinalis.files import FilePath
+from ordinalis.posterior.answering import Answering
 from ordinalis.posterior.answers.strata import split_answers
 from ordinalis.posterior.core.thinning import thinned
 from ordinalis.posterior.criticism.cut_effects import cut_effects
@@ -27,27 +29,31 @@ from ordinalis.present.pages.report import Part, Picture, Section, Table, write_
 from ordinalis.present.text import directions, shown_variables
 
 _SIMULATIONS, _DRAWS = 4e6, (100, 500)  # cells x draws, and the bounds on draws
-_PANELS, _TRACES = 9, 4
+_PANELS, _TRACES, _MOST_SLOPES = 9, 4, 2
 _MOST_CELLS = 150_000  # for prior sensitivity; cells x cuts, where every cut is read
 _MOST_REGRESSED = 300_000  # cells x columns, for the check of proportional odds
 _OVERHEAD = 3  # what that check costs for each cell, counted in columns
 _MOST_SENSITIVE = 8
 
 
-def write_fit_report(path: FilePath, design: Design, draws: Draws, notes: Sequence[str]) -> None:
+def write_fit_report(path: FilePath, fitted: Answering, notes: Sequence[str]) -> None:
     """Write the page. It shows only the columns that the model uses."""
-    write_report(path, " ".join(design.spec.formula.split()), _sections(design, draws, notes))
+    write_report(path, " ".join(fitted.design.spec.formula.split()), _sections(fitted, notes))
 
 
-def _sections(design: Design, draws: Draws, notes: Sequence[str]) -> Iterator[Section]:
-    checks, meaning = checks_section(draws.diagnosis, notes), " ".join(directions(design, draws))
+def _sections(fitted: Answering, notes: Sequence[str]) -> Iterator[Section]:
+    design, draws = fitted.design, fitted.draws
+    checks = checks_section(draws.diagnosis, notes, fitted.check)
+    meaning = " ".join(directions(design, draws))
     estimates = Section(
         "Estimates", estimates_table(draws, shown_variables(design, draws), meaning)
     )
     if any(problem.kind == "not_finite" for problem in draws.diagnosis.problems):
         yield from (checks, estimates)  # nothing can be predicted from such draws
     else:
-        yield answer_section(design, draws)
+        answer = answer_section(fitted)
+        misfit = ["The fitted model does not reproduce some of the data: see Checks, below."]
+        yield replace(answer, parts=[*answer.parts, *misfit * bool(fitted.check.misfits)])
         yield Section("Plots", list(_plots(design, draws)))
         yield estimates
         yield replace(checks, parts=[*checks.parts, *_traces(draws)])
@@ -64,6 +70,9 @@ def _plots(design: Design, draws: Draws) -> Iterator[Part]:
         yield Picture(plot.effects("coef"), f"On the {spec.link} scale.")
     elif groupings := design.encoding.location.groupings:
         yield Picture(plot.effects(groupings[0].name), f"On the {spec.link} scale.")
+    for grouping in design.encoding.location.groupings:
+        for term in [term for term in grouping.terms if not term.carries_level][:_MOST_SLOPES]:
+            yield Picture(plot.effects(grouping.name, term.name), f"On the {spec.link} scale.")
     yield Picture(plot.cuts(), "The cuts turn a latent line into the levels of the answer.")
     most = int(np.clip(_SIMULATIONS / len(design.cells.count), *_DRAWS))
     parameters = thinned(design, draws, most)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -13,19 +13,22 @@ from ordinalis.data.design import Design
 from ordinalis.data.source import Source
 from ordinalis.errors import CheckWarning
 from ordinalis.files import FilePath
-from ordinalis.posterior.answers.contrasts import compute_contrast
-from ordinalis.posterior.answers.odds import odds_ratios
+from ordinalis.posterior.answering import Answering
+from ordinalis.posterior.answers.odds import ratio_table
 from ordinalis.posterior.answers.predictions import Prediction
+from ordinalis.posterior.answers.tables import with_notes
 from ordinalis.posterior.core.cases import Groups
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.criticism.cut_effects import cut_effects
 from ordinalis.posterior.criticism.datatree import to_datatree
+from ordinalis.posterior.criticism.model_check import ModelCheck
 from ordinalis.posterior.criticism.sensitivity import power_scale
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.saving.archive import texts
 from ordinalis.posterior.saving.storage import Saved, write_saved
 from ordinalis.posterior.saving.stored_design import pack_design, unpack_design
+from ordinalis.present.progress import ProgressBar
 from ordinalis.present.text import format_fit
 
 if TYPE_CHECKING:
@@ -44,12 +47,12 @@ class Fit:
     _source: Source = field(default_factory=Source)
 
     def __repr__(self) -> str:
-        return format_fit(self.design, self.draws, self.notes)
+        return format_fit(self.design, self.draws, self.notes, self.check_model())
 
     def _repr_html_(self) -> str:
         from ordinalis.present.notebook import fit_html
 
-        return fit_html(self.design, self.draws, self.notes)
+        return fit_html(self.design, self.draws, self.notes, self.check_model())
 
     @property
     def posterior(self) -> "xr.Dataset":
@@ -57,9 +60,15 @@ class Fit:
         return self.draws.posterior
 
     @cached_property
+    def _answering(self) -> Answering:
+        # Identifiability leaves a note whenever some columns are redundant.
+        progress = partial(ProgressBar, None)
+        return Answering(self.design, self.draws, progress, is_full_rank=not self.notes)
+
+    @property
     def parameters(self) -> Parameters:
         """The draws in the form that predictions read."""
-        return Parameters(self.design.encoding, self.draws, self.draws.samples.seed)
+        return self._answering.parameters
 
     def summary(self, variables: str | Iterable[str] | None = None) -> pd.DataFrame:
         """Return a row, such as `coef[age]`, for each element of `variables` (by default all).
@@ -73,6 +82,13 @@ class Fit:
         """Return the checks: `.ok`, `.divergences` and `.problems`. Print it for the remedies."""
         return self.draws.diagnosis
 
+    def check_model(self) -> ModelCheck:
+        """Return whether the model reproduces the data, and whether the priors are driving it.
+
+        It has `.ok`, `.reproduces_data`, `.misfits` and `.prior_driven`. Print it for the words.
+        """
+        return self._answering.check
+
     def predict(self, new: Any = None, groups: Groups = "fitted", **question: Any) -> pd.DataFrame:
         """Return each row's chance of each level: `row`, `level`, `mean`, `lower`, `upper` (95%).
 
@@ -84,14 +100,20 @@ class Fit:
             **question: in place of the levels, `of="mean"`, `quantile=0.5`, or `at_least=` and
                 `at_most=` a level. The last three also take lists.
         """
-        return Prediction(self.design, self.parameters, new, groups, question).table()
+        prediction = Prediction(self.design, self.parameters, new, groups, question)
+        table, notes = prediction.table(), self._answering.prediction_notes(prediction)
+        return with_notes(table, notes) if notes else table
 
     def predict_draws(
         self, new: Any = None, groups: Groups = "fitted", **question: Any
     ) -> "xr.DataArray":
         """Return the draws behind `predict`, as `chain, draw, row, level`: up to 2 GB of them."""
         prediction = Prediction(self.design, self.parameters, new, groups, question)
-        return prediction.draws(self.draws.chains)
+        draws, notes = (
+            prediction.draws(self.draws.chains),
+            self._answering.prediction_notes(prediction),
+        )
+        return draws.assign_attrs(notes=notes) if notes else draws
 
     def contrast(
         self, column: str, value: Any = None, versus: Any = None, **options: Any
@@ -101,31 +123,37 @@ class Fit:
         The index names the comparison. The columns are `mean`, `lower`, `upper` (95%) and
         `p_positive`. By default each level of a category is compared with its reference level, and
         a number's upper quartile with its lower one; and each answer level gets a row.
+        The notes below the table, also in `attrs["notes"]`, say what it averages over and rests on.
 
         Options:
             at_least, at_most, quantile, of="mean": another quantity, as in `predict`.
             of="superiority": P(A > B) + P(A = B) / 2 for independent answers; "higher": P(A > B).
             by: columns within whose values to average.
             population, weights: a table to average over in place of the data, and its weights.
-            groups: as in `predict`.
+            groups: as in `predict`. By default "population" if `column` has slopes that vary by
+                group, and otherwise "fitted".
+            proportional: by default, where the data doubt one effect of `column` at every cut, the
+                answer is from a refit with its cuts freed. True keeps the fitted model's answer,
+                and False frees them in any case.
         """
-        contrast = compute_contrast(self.design, self.parameters, column, value, versus, **options)
+        contrast = self._answering.contrast(column, value, versus, **options)
         return contrast.table()
 
     def contrast_draws(
         self, column: str, value: Any = None, versus: Any = None, **options: Any
     ) -> "xr.DataArray":
         """Return the draws behind `contrast`, as `chain, draw, contrast, level`."""
-        contrast = compute_contrast(self.design, self.parameters, column, value, versus, **options)
+        contrast = self._answering.contrast(column, value, versus, **options)
         return contrast.draws(self.draws.chains)
 
     def odds_ratios(self) -> pd.DataFrame:
-        """Return the odds ratios of a logit model. One above 1 means higher answers.
+        """Return the odds ratios of a logit model. One above 1 favours the later levels.
 
         The columns are `odds_ratio` (the median), `lower`, `upper` (95%), `p_above_one` and
         `meaning`, in words. With a scale or `VaryingCuts` there is a ratio at each cut.
         """
-        return odds_ratios(self.design, self.parameters)
+        ratios, notes = self._answering.odds_ratios()
+        return with_notes(ratio_table(ratios), notes)
 
     def loo(self) -> Loo:
         """Return PSIS-LOO for one answer left out: `.elpd`, `.se`, `.p_loo` and `.pareto_k`.
@@ -161,7 +189,7 @@ class Fit:
         """Write one offline HTML page: the answer in words, then plots, checks and methods."""
         from ordinalis.reporting import write_fit_report
 
-        write_fit_report(path, self.design, self.draws, self.notes)
+        write_fit_report(path, self._answering, self.notes)
 
     def to_datatree(self, log_likelihood: bool | None = None) -> "xr.DataTree":
         """Return the fit in the form that ArviZ reads.

@@ -10,11 +10,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import ordinalis as od
+from ordinalis.posterior import answering
 from ordinalis.posterior.answers import contrasts, predictions
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.spec.model import FAMILIES
 
 ESTIMATES = ["mean", "lower", "upper"]
+
+
+@pytest.fixture(autouse=True)
+def no_refits(monkeypatch):
+    """Invented draws are no posterior, so their residuals say nothing of proportional odds."""
+    monkeypatch.setattr(answering, "DOUBT", 0)
 
 
 @pytest.fixture(scope="module")
@@ -157,7 +164,7 @@ def test_rows_keep_their_own_scale():
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("plain", "scales")])
 def test_a_contrast_is_the_difference_of_mean_predictions(kind):
     fit, table = fit_with(design_of_kind(kind)), survey()
-    draws = fit.contrast_draws("x", 2, versus=0.5)
+    draws = fit.contrast_draws("x", 2, versus=0.5, groups="fitted")
     high, low = (shares(fit, table.assign(x=x), table.n) for x in (2, 0.5))
     assert draws.level.values.tolist() == list("12345")
     assert_allclose(draws.values[0, :, 0], high - low, atol=1e-14)
@@ -270,7 +277,7 @@ def test_odds_ratios_say_their_direction():
         "it favours higher answers",
         "one unit more of x multiplies the odds of a higher answer by 0.5: "
         "it favours lower answers",
-        "mo(dose): hi in place of lo multiplies the odds of a higher answer by 1: "
+        "dose: hi in place of lo multiplies the odds of a higher answer by 1: "
         "the direction is uncertain",
     ]
     with pytest.raises(od.OrdinalisError, match="probit link has no constant odds ratio"):

@@ -74,9 +74,11 @@ def test_latent_slices_have_the_areas_of_the_predicted_shares(link):
 
 def test_effects_show_the_summary_of_the_chosen_term():
     fit = checked_kind("slopes")
-    axes = fit.plot.effects("judge", term="x").axes[0]
-    expected = fit.summary().loc[[f"effect_judge[{name}, x]" for name in rows(axes)], "mean"]
-    assert_allclose(axes.lines[0].get_xdata(), expected)
+    axes, means = fit.plot.effects("judge", term="x").axes[0], fit.summary()["mean"]
+    *judges, last = rows(axes)
+    expected = means[[f"effect_judge[{name}, x]" for name in judges]] + means["coef[x]"]
+    assert last == "pooled"
+    assert_allclose(axes.lines[0].get_xdata(), [*expected, means["coef[x]"]])
     assert expected.is_monotonic_decreasing
 
 

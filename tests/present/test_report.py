@@ -14,6 +14,7 @@ from checked_fits import HOSTILE, checked, checked_kind, hostile_fit
 from model_kinds import KINDS, design_of_kind, engine_values, survey
 
 import ordinalis as od
+from ordinalis.posterior import answering
 from ordinalis.present.pages.answer_report import answer_section
 from ordinalis.present.pages.report import Points, Section, Table, notebook_html, write_report
 
@@ -65,7 +66,7 @@ def test_the_answer_comes_first_and_agrees_with_the_fit(tmp_path):
         fit.proportional_odds().verdict,
         "1 < 2 < 3 < 4 < 5",
         "2 dropped: y is empty",
-        "HalfNormal(2)",
+        "StudentT(3, 0, 2.5)",
         f"Ordinalis {od.__version__} (NUTS; seed 77)",
     ]
     places = [text.index(part) for part in in_order]
@@ -76,9 +77,10 @@ def test_the_answer_comes_first_and_agrees_with_the_fit(tmp_path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_of_model_has_an_answer(kind):
+def test_every_kind_of_model_has_an_answer(kind, monkeypatch):
+    monkeypatch.setattr(answering, "DOUBT", 0)  # these draws are invented
     fit = checked_kind(kind)
-    text = words(notebook_html([answer_section(fit.design, fit.draws)]))
+    text = words(notebook_html([answer_section(fit._answering)]))
     assert "Overall" in text
     assert "nan" not in text
     assert text.count("On the scale of") == 2 * (kind == "scales")

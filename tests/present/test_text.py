@@ -24,7 +24,7 @@ def test_the_printed_fit_tells_what_was_read_assumed_and_found():
         "3 dropped: ",
         "1 dropped: ",
         "6 of judge",
-        "sd_judge ~ HalfNormal(2)",
+        "sd_judge ~ StudentT(3, 0, 2.5)",
         "4 chains of 1,000 draws",
         "A note.",
         'A positive effect means higher y (towards "4").',

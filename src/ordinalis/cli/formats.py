@@ -4,6 +4,7 @@ import json
 import math
 import re
 import unicodedata
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,14 @@ def as_json(command: str, outcome: Outcome) -> str:
         "checks": _finite(dict(outcome.checks)),
         "read": {heading.lower(): lines for heading, lines in outcome.facts.items()},
     }
+    if model := outcome.model_check:
+        head["model_check"] = {
+            "ok": model.ok,
+            "reproduces_data": model.reproduces_data,
+            "misfits": [asdict(misfit) for misfit in model.misfits],
+            "prior_driven": model.prior_driven,
+            "verdict": " ".join(model.sentences),
+        }
     rows = ",\n".join(
         f"    {json.dumps(_finite(row))}" for row in outcome.table().to_dict("records")
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from ordinalis.posterior.criticism.model_check import ModelCheck
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.present.text import fit_sections
 
@@ -19,6 +20,7 @@ class Outcome:
     seed: int
     verdict: str
     checks: Mapping[str, Any]
+    model_check: ModelCheck | None = None  # has no bearing on the exit status
 
     @property
     def ok(self) -> bool:
@@ -47,7 +49,8 @@ def outcome_of(command: str, result: Any) -> Outcome:
         return result.summary().reset_index() if command == "fit" else result.table
 
     diagnosis = result.diagnose()
-    return Outcome(table, facts, draws.samples.seed, str(diagnosis), _checks(diagnosis))
+    model = result.check_model() if command == "fit" else None
+    return Outcome(table, facts, draws.samples.seed, str(diagnosis), _checks(diagnosis), model)
 
 
 def _checks(diagnosis: Diagnosis) -> dict[str, Any]:

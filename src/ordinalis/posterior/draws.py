@@ -135,13 +135,17 @@ class Draws:
 
 
 def warn_if_failed(diagnosis: Diagnosis) -> None:
-    """Issue a `CheckWarning` with the problems, if any, at the user's line that called us."""
-    if diagnosis.ok:
-        return
+    """Issue a `CheckWarning` with the problems, if any."""
+    if not diagnosis.ok:
+        warn_at_caller(str(diagnosis))
+
+
+def warn_at_caller(message: str) -> None:
+    """Issue a `CheckWarning` at the user's line that called us."""
     package, level, frame = Path(__file__).parents[1], 1, inspect.currentframe()
     while frame is not None and Path(frame.f_code.co_filename).is_relative_to(package):
         level, frame = level + 1, frame.f_back
-    warnings.warn(str(diagnosis), CheckWarning, stacklevel=level)
+    warnings.warn(message, CheckWarning, stacklevel=level)
 
 
 def _read_only(values: Any) -> Any:

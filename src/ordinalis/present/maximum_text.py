@@ -7,6 +7,7 @@ from itertools import groupby
 import pandas as pd
 
 from ordinalis.data.design import Design
+from ordinalis.posterior.wording import direction
 from ordinalis.present.text import format_rows, model_and_answer
 from ordinalis.present.typesetting import (
     abridged_rows,
@@ -41,5 +42,9 @@ def format_maximum(
     table = format_table(["", "estimate", "se", "2.5%", "97.5%"], list(_rows(estimates)))
     parts = [format_sections(sections), table]
     if any(variable.name == "coef" for variable in design.variables):
-        parts.append(printable(f"A positive effect means higher {design.spec.answer}."))
+        parts.append(
+            printable(
+                f"A positive effect means {direction(design.cells.scales, design.spec.answer)}."
+            )
+        )
     return "\n\n".join(parts)

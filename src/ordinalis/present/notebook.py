@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 
 from ordinalis.data.design import Design
+from ordinalis.posterior.criticism.model_check import ModelCheck
 from ordinalis.posterior.draws import Draws
 from ordinalis.present.pages.closing import checks_section, estimates_table
 from ordinalis.present.pages.report import Facts, Section, notebook_html
 from ordinalis.present.text import directions, fit_sections, shown_variables
 
 
-def fit_html(design: Design, draws: Draws, notes: Sequence[str]) -> str:
+def fit_html(design: Design, draws: Draws, notes: Sequence[str], check: ModelCheck) -> str:
     """Return the model and data as read, the estimates and the checks."""
     meaning = " ".join(directions(design, draws))
     estimates = estimates_table(draws, shown_variables(design, draws), meaning)
     overview = Section("", [Facts(fit_sections(design, draws, notes)), *estimates])
-    return notebook_html([overview, checks_section(draws.diagnosis)])
+    return notebook_html([overview, checks_section(draws.diagnosis, model=check)])

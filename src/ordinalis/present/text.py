@@ -9,7 +9,9 @@ from ordinalis.data.design import Design
 from ordinalis.data.levels.scales import Scale
 from ordinalis.data.reduction.cells import Cells
 from ordinalis.data.variables import Variable
+from ordinalis.posterior.criticism.model_check import ModelCheck
 from ordinalis.posterior.draws import Draws
+from ordinalis.posterior.wording import counts_down, direction
 from ordinalis.present.typesetting import (
     abridged_rows,
     format_number,
@@ -45,11 +47,11 @@ def fit_sections(design: Design, draws: Draws, notes: Sequence[str] = ()) -> dic
     }
 
 
-def format_fit(design: Design, draws: Draws, notes: Sequence[str] = ()) -> str:
+def format_fit(design: Design, draws: Draws, notes: Sequence[str], check: ModelCheck) -> str:
     """Return the model and data as read, the priors, the estimates and the checks."""
     sections, shown = fit_sections(design, draws, notes), shown_variables(design, draws)
     closing = [*directions(design, draws), *_hidden(draws, shown)]
-    closing = [*map(printable, closing), str(draws.diagnosis)]
+    closing = [*map(printable, closing), str(check), str(draws.diagnosis)]
     parts = [format_sections(sections), format_estimates(draws, shown), "\n".join(closing)]
     return "\n\n".join(part for part in parts if part)
 
@@ -152,13 +154,20 @@ def _data_lines(design: Design) -> list[str]:
     return format_rows(design.cells) + ([f"groups: {groups}"] if sizes else [])
 
 
+def positive_effect(design: Design) -> str:
+    """Say which way a positive effect moves the answers."""
+    scales = design.cells.scales
+    tops = {scale.labels[-1] for scale in scales}
+    is_plain = len(tops) == 1 and not any(map(counts_down, scales))
+    towards = f' (towards "{tops.pop()}")' if is_plain else ""
+    return f"A positive effect means {direction(scales, design.spec.answer)}{towards}."
+
+
 def directions(design: Design, draws: Draws) -> Iterator[str]:
     """Yield what the sign of an effect means, if the model has effects."""
     names = [variable.name for variable in draws.variables]
-    tops = {scale.labels[-1] for scale in design.cells.scales}
-    towards = f' (towards "{tops.pop()}")' if len(tops) == 1 else ""
     meanings = {
-        "": f"A positive effect means higher {design.spec.answer}{towards}.",
+        "": positive_effect(design),
         "scale_": "A positive scale effect means more varied answers.",
     }
     sentences = [

@@ -50,10 +50,20 @@ def default_values(design: Design, column: str) -> tuple[list[Any], Any]:
     return ([upper], lower) if upper > lower else ([most], least)
 
 
-def comparison_name(column: str, value: Any, versus: Any) -> str:
+def comparison_name(design: Design, column: str, value: Any, versus: Any) -> str:
     """Return a name such as "temp: warm vs cold"."""
-    pair = value, versus
-    # Numbers are shortened, unless that would hide their difference.
-    if all(isinstance(each, float) for each in pair) and abs(value - versus) > 1e-3 * abs(value):
-        pair = float(f"{value:.6g}"), float(f"{versus:.6g}")
-    return f"{column}: {text_of(pair[0])} vs {text_of(pair[1])}"
+    return "{}: {} vs {}".format(column, *value_names(design, column, [value, versus], digits=6))
+
+
+def value_names(design: Design, column: str, values: Sequence[Any], digits: int = 4) -> list[str]:
+    """Write a column's values with few digits, unless that would hide their differences."""
+    whole = [design.cells.label(column, value) for value in values]
+    if column in design.cells.times:
+        return whole
+    short = [
+        text_of(float(f"{value:.{digits}g}")) if isinstance(value, float) and value % 1 else text
+        for value, text in zip(values, whole, strict=True)
+    ]
+    numbers = [value for value in values if isinstance(value, float)]
+    is_close = len(numbers) > 1 and np.ptp(numbers) < 1e-3 * abs(numbers[0])
+    return whole if is_close or len(set(short)) < len(set(whole)) else short

@@ -1,6 +1,7 @@
 """Differences that setting one column makes, averaged over the data or over a population."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +13,6 @@ from ordinalis.data.design import Design
 from ordinalis.data.levels.scales import Scale
 from ordinalis.data.reading.names import find_columns
 from ordinalis.data.reading.tables import select
-from ordinalis.data.reduction.cells import group_rows
-from ordinalis.data.reduction.columns import as_labels
 from ordinalis.data.values import as_list, listing, text_of
 from ordinalis.errors import DataError, OrdinalisError
 from ordinalis.kernels.selection import mean_and_interval
@@ -23,18 +22,26 @@ from ordinalis.posterior.answers.comparisons import (
     match_label,
     ordered_values,
 )
+from ordinalis.posterior.answers.populations import (
+    Nesting,
+    default_groups,
+    groups_phrase,
+    rows_to_average,
+    strata_of,
+)
 from ordinalis.posterior.answers.predictions import ESTIMATES, MAX_DRAWN, labelled_draws
 from ordinalis.posterior.answers.questions import Question, chance_higher
+from ordinalis.posterior.answers.tables import with_notes
 from ordinalis.posterior.core.cases import Cases, Groups, require_groups
-from ordinalis.posterior.core.cell_tables import distinct_table
 from ordinalis.posterior.core.parameters import Parameters
+from ordinalis.posterior.wording import counts_down, direction
 from ordinalis.spec.cuts import cut_group
+from ordinalis.words import listed
 
 if TYPE_CHECKING:
     import xarray as xr
 
 MAX_WORK = 2e11  # rows x draws, over all the values that are compared
-_RESERVED = ("chain", "draw", "contrast", "level", "quantity")
 _PAIRWISE = {"superiority": "P(A > B) + P(A = B) / 2", "higher": "P(A > B)"}
 
 
@@ -49,6 +56,7 @@ class Contrast:
     values: Floats  # (comparisons, strata, quantities, samples)
     p_positive: Floats  # (comparisons, strata, quantities)
     present: Bools  # (strata, quantities): False at levels that a stratum's scale lacks
+    notes: tuple[str, ...]  # what it averages over, and what it rests on
 
     def table(self) -> pd.DataFrame:
         comparison, stratum, label = np.nonzero(
@@ -64,7 +72,24 @@ class Contrast:
         index = pd.MultiIndex(levels, codes, names=["contrast", *self.strata, self.dimension])
         lines = comparison, stratum, label
         table = pd.DataFrame(mean_and_interval(self.values)[lines], index, list(ESTIMATES))
-        return table.assign(p_positive=self.p_positive[lines])
+        return with_notes(table.assign(p_positive=self.p_positive[lines]), self.notes)
+
+    def lines_named(self, chosen: Bools) -> str:
+        """Name some lines of the table, given as (comparisons, strata, quantities)."""
+        if (chosen | ~self.present).all():
+            return "this answer"
+        strata = [
+            ", ".join(f"{k} = {v}" for k, v in row.items()) for _, row in self.strata.iterrows()
+        ]
+        quantities = [
+            f"level {label}" if self.dimension == "level" else label for label in self.labels
+        ]
+        parts = []
+        for axis, names in enumerate((self.comparisons, strata, quantities)):
+            used = np.moveaxis(chosen, axis, 0).any(axis=(1, 2))
+            if not used.all():
+                parts.append(listed([names[k] for k in np.flatnonzero(used)]))
+        return f"the answer for {' at '.join(parts)}" if parts else "part of this answer"
 
     def draws(self, chains: int) -> "xr.DataArray":
         labels, values = {"contrast": np.array(self.comparisons, object)}, self.values
@@ -74,73 +99,104 @@ class Contrast:
             names = [":".join(row) for row in self.strata.itertuples(index=False)]
             labels[":".join(self.strata)] = np.array(names, object)
         labels[self.dimension] = np.array(self.labels, object)
-        return labelled_draws(values, chains, labels, "difference")
+        drawn = labelled_draws(values, chains, labels, "difference")
+        return drawn.assign_attrs(notes=list(self.notes))
 
 
-def compute_contrast(
-    design: Design,
-    parameters: Parameters,
-    column: str,
-    value: Any,
-    versus: Any,
-    *,
-    by: Any = None,
-    population: Any = None,
-    weights: str | None = None,
-    groups: Groups = "fitted",
-    **options: Any,
-) -> Contrast:
-    """Set `column` to each value in every row, average the answers, and compare with `versus`."""
-    question = Question.asked(options, ("mean", *_PAIRWISE))
-    column = _compared_column(design, column, groups)
-    values, versus = _compared_values(design, column, value, versus)
-    needed = design.encoding.needed_columns(ignore_groups=groups != "fitted")
-    by = list(dict.fromkeys(map(str, as_list(by))))
-    if population is None:
-        if weights is not None:
-            raise OrdinalisError(
-                "weights names a column of the population table, so it needs population too. "
-                "The counts of the data are always respected."
+class Comparison:
+    """A checked request: set `column` to each value in every row, and compare with `versus`."""
+
+    def __init__(
+        self,
+        design: Design,
+        column: str,
+        value: Any,
+        versus: Any,
+        *,
+        by: Any = None,
+        population: Any = None,
+        weights: str | None = None,
+        groups: Groups | None = None,
+        **options: Any,
+    ) -> None:
+        self.design, self.question = design, Question.asked(options, ("mean", *_PAIRWISE))
+        self.column = _model_column(design, column, "compare")
+        by = list(dict.fromkeys(map(str, as_list(by))))
+        if population is None:
+            by = [_model_column(design, name, "split by") for name in by]
+        if groups is None:
+            groups = default_groups(design, self.column, [*by, *_groups_in(design, population)])
+        _require_distinguished(design, self.column, groups)
+        self.groups: Groups = groups
+        self.values, self.versus = _compared_values(design, self.column, value, versus)
+        for scale in design.encoding.scales if len(set(design.encoding.scales)) == 1 else ():
+            self.question.scores(scale)  # refuses a level that the scale lacks
+        self.nesting = Nesting(design, self.column, by)
+        needed = design.encoding.needed_columns(ignore_groups=groups != "fitted")
+        others = [name for name in needed if name not in (self.column, *self.nesting.carried)]
+        self.table, weight = rows_to_average(design, [*others, *by], population, weights)
+        self.strata, self.stratum = strata_of(self.table, by)
+        self.weight = weight / np.bincount(self.stratum, weight)[self.stratum]
+
+        whom = "the answers in the data" if population is None else "the population table"
+        whom += f", weighted by {weights}" if weights else ""
+        whom += f", within each {listed(by)}" if by else ""
+        scope = ", ".join(
+            filter(
+                None,
+                [whom, groups_phrase(design, groups, [self.column, *by, *self.nesting.carried])],
             )
-        by = [_model_column(design, name, "split by") for name in by]
-        kept = dict.fromkeys([*(name for name in needed if name != column), *by])
-        table, weight = distinct_table(design.cells.table[list(kept)], design.cells.count)
-    else:
-        if not isinstance(weights, str | None):
-            raise OrdinalisError("weights must be the name of a column of the population table.")
-        others = [name for name in needed if name != column]
-        table = select(population, [*others, *by, *as_list(weights)])
-        weight = _population_weights(table, weights)
-        table, weight = table[weight > 0], weight[weight > 0]
-    strata, stratum = _strata(table, by)
-    weight = weight / np.bincount(stratum, weight)[stratum]
+        )
+        self.notes = [f"Averaged over {scope}.", *self.nesting.notes]
+        if self.question.of in _PAIRWISE and any(map(counts_down, design.encoding.scales)):
+            self.notes.append(f"A > B means {direction(design.encoding.scales, 'an answer')}.")
 
-    labels = question.labels(design.encoding.levels)
-    labels = (_PAIRWISE[question.of],) if question.of in _PAIRWISE else labels
-    shape = len(values), len(strata), len(labels), parameters.samples
-    kept_levels = len(design.encoding.levels) if question.of in _PAIRWISE else 0
-    _require_size(column, len(table), shape, kept_levels)
-    members = np.split(np.argsort(stratum, kind="stable"), np.cumsum(np.bincount(stratum))[:-1])
+    @property
+    def names(self) -> list[str]:
+        """The name of each comparison."""
+        return [
+            comparison_name(self.design, self.column, value, self.versus) for value in self.values
+        ]
 
-    def averages(setting: Any) -> Iterator[tuple[Scale, Ints, Floats]]:
-        changed = pd.DataFrame({**table, column: setting}, index=table.index)
-        cases = Cases.of_table(parameters, changed, groups)
-        return (_average(cases, question, rows, weight[rows]) for rows in members)
+    def rows_at(self, value: Any) -> pd.DataFrame:
+        """Return the rows to average over, with the column at this value."""
+        return pd.DataFrame({**self.table, **self.nesting.setting(value)}, index=self.table.index)
 
-    out, positive, present = np.zeros(shape), np.zeros(shape[:3]), np.zeros(shape[1:3], bool)
-    references = list(averages(versus))
-    for i, setting in enumerate(values):
-        for j, (scale, positions, first) in enumerate(averages(setting)):
-            if scale.labels != references[j][0].labels:
-                raise DataError(
-                    f"{text_of(setting)!r} and {text_of(versus)!r} have different answer scales, "
-                    "so their answers cannot be compared. Use predict to see each."
-                )
-            out[i, j, positions], difference = _compare(question, first, references[j][2])
-            positive[i, j, positions] = (difference > 0).mean(axis=1)
-            present[j, positions] = True
-    names = [comparison_name(column, setting, versus) for setting in values]
-    return Contrast(names, strata, question.dimension, labels, out, positive, present)
+    def shape(self, samples: int) -> tuple[int, int, int, int]:
+        """Return that of the draws, or refuse a request that is too large."""
+        encoding, is_pairwise = self.design.encoding, self.question.of in _PAIRWISE
+        shape = len(self.values), len(self.strata), len(self._labels), samples
+        _require_size(self.column, len(self.table), shape, len(encoding.levels) * is_pairwise)
+        return shape
+
+    @property
+    def _labels(self) -> tuple[str, ...]:
+        of = self.question.of
+        return (_PAIRWISE[of],) if of in _PAIRWISE else self.question.labels(self.design.encoding)
+
+    def under(self, parameters: Parameters) -> Contrast:
+        """Return the differences in each draw, of this model or another of the same columns."""
+        shape, question, stratum = self.shape(parameters.samples), self.question, self.stratum
+        members = np.split(np.argsort(stratum, kind="stable"), np.cumsum(np.bincount(stratum))[:-1])
+
+        def averages(value: Any) -> Iterator[tuple[Scale, Ints, Floats]]:
+            cases = Cases.of_table(parameters, self.rows_at(value), self.groups)
+            return (_average(cases, question, rows, self.weight[rows]) for rows in members)
+
+        out, positive, present = np.zeros(shape), np.zeros(shape[:3]), np.zeros(shape[1:3], bool)
+        references = list(averages(self.versus))
+        for i, value in enumerate(self.values):
+            for j, (scale, positions, first) in enumerate(averages(value)):
+                if scale.labels != references[j][0].labels:
+                    raise DataError(
+                        f"{text_of(value)!r} and {text_of(self.versus)!r} have different answer "
+                        "scales, so their answers cannot be compared. Use predict to see each."
+                    )
+                out[i, j, positions], difference = _compare(question, first, references[j][2])
+                positive[i, j, positions] = (difference > 0).mean(axis=1)
+                present[j, positions] = True
+        layout = self.names, self.strata, question.dimension, self._labels
+        return Contrast(*layout, out, positive, present, tuple(self.notes))
 
 
 def _average(
@@ -181,14 +237,21 @@ def _model_column(design: Design, name: Any, verb: str) -> str:
         raise DataError(f"The model has no column {name!r} to {verb}. {remedy}") from None
 
 
-def _compared_column(design: Design, column: Any, groups: Groups) -> str:
+def _groups_in(design: Design, population: Any) -> list[str]:
+    """Return the model's columns of groups that a population table has."""
+    found = []
+    for name in design.spec.groups if population is not None else ():
+        with suppress(DataError):
+            found += list(select(population, [name]))
+    return found
+
+
+def _require_distinguished(design: Design, column: str, groups: Groups) -> None:
     require_groups(groups)
-    name = _model_column(design, column, "compare")
-    if name not in design.encoding.needed_columns(ignore_groups=groups != "fitted"):
+    if column not in design.encoding.needed_columns(ignore_groups=groups != "fitted"):
         raise OrdinalisError(
-            f'With groups="{groups}" every {name!r} is alike. Leave out groups to compare them.'
+            f'With groups="{groups}" every {column!r} is alike. Leave out groups to compare them.'
         )
-    return name
 
 
 def _compared_values(design: Design, column: str, value: Any, versus: Any) -> tuple[list[Any], Any]:
@@ -217,37 +280,6 @@ def _known(column: str, value: Any, labels: list[str]) -> str:
             f"{column} has no level {text_of(value)!r}: the model knows only {listing(labels)}."
         )
     return label
-
-
-def _population_weights(table: pd.DataFrame, weights: str | None) -> Floats:
-    if not len(table):
-        raise DataError("The population table is empty: it has no rows to average over.")
-    if weights is None:
-        return np.ones(len(table))
-    weight = pd.to_numeric(table[weights], errors="coerce").to_numpy(float, na_value=np.nan)
-    if (wrong := ~(np.isfinite(weight) & (weight >= 0))).any():
-        raise DataError(
-            f"The population's weights must be numbers of 0 or more, but {weights!r} holds "
-            f"{str(table[weights][wrong].iloc[0])!r} in row {table.index[wrong][0]}."
-        )
-    if not weight.any():
-        raise DataError(f"Every weight in {weights!r} is 0, so there is nobody to average over.")
-    return weight / weight.max()
-
-
-def _strata(table: pd.DataFrame, by: list[str]) -> tuple[pd.DataFrame, Ints]:
-    """Return the labels of each combination of `by` that occurs, and each row's combination."""
-    labels = {name: as_labels(table[name]) for name in by}
-    for name, column in labels.items():
-        if column.isna().any():
-            raise DataError(f"{name!r} has missing values. Fill them in, or leave those rows out.")
-    keys = [np.zeros(len(table), np.int8), *(column.codes for column in labels.values())]
-    stratum, example = group_rows(keys)
-    examples = {
-        name + "_" * (name in _RESERVED): np.asarray(column[example], object)
-        for name, column in labels.items()
-    }
-    return pd.DataFrame(examples, index=range(len(example))), stratum
 
 
 def _require_size(column: str, rows: int, shape: tuple[int, ...], kept_levels: int) -> None:

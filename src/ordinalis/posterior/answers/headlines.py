@@ -1,7 +1,7 @@
 """The averages that a report leads with, each computed within a bounded amount of work."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,9 @@ import pandas as pd
 from ordinalis.arrays import Floats, Ints
 from ordinalis.data.design import Design
 from ordinalis.data.values import text_of
+from ordinalis.posterior.answers.populations import Nesting, default_groups
 from ordinalis.posterior.answers.strata import Strata
-from ordinalis.posterior.core.cases import Cases
+from ordinalis.posterior.core.cases import Cases, Groups
 from ordinalis.posterior.core.cell_tables import distinct_table
 from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.core.thinning import sample_rows, thinned
@@ -23,6 +24,13 @@ _FEWEST_ROWS = 100  # for each value
 _MOST_SORTED = 200_000
 _FEWEST_DRAWS = 200
 _SCREENING_DRAWS = 64
+
+
+class Model(Protocol):
+    """The fitted model, or a freer one of the same data."""
+
+    design: Design
+    draws: Draws
 
 
 class Headlines:
@@ -58,18 +66,31 @@ class Headlines:
 
     def shares(self) -> Floats:
         """Return the share of each band of the scale, as (bands, draws)."""
-        return np.add.reduceat(self._averages({}, 1, None)[0], self.bands.starts)
+        return np.add.reduceat(
+            self._averages(pd.DataFrame(index=[0]), None, self, "fitted")[0], self.bands.starts
+        )
 
-    def at(self, column: str, values: Sequence[Any], score: Floats) -> Floats:
+    def at(self, column: str, values: Sequence[Any], score: Floats, model: Model) -> Floats:
         """Return (values, draws): the mean of the levels' `score`, with every row at each value."""
-        return self._averages({column: values}, len(values), score)[:, 0]
+        groups = default_groups(self.design, column)
+        return self._averages(self._settings(column, values), score, model, groups)[:, 0]
+
+    def rows_at(self, column: str, values: Sequence[Any]) -> list[pd.DataFrame]:
+        """Return the distinct predictors of these answers, with `column` at each value."""
+        columns = list(self.design.encoding.needed_columns(ignore_groups=True))
+        table, nesting = self._table[columns].drop_duplicates(), Nesting(self.design, column)
+        return [pd.DataFrame({**table, **nesting.setting(v)}, index=table.index) for v in values]
+
+    def _settings(self, column: str, values: Sequence[Any]) -> pd.DataFrame:
+        return pd.DataFrame(map(Nesting(self.design, column).setting, values))
 
     def extremes(self, column: str, values: Sequence[Any], each: int) -> list[Any]:
         """Return the values that give the highest and lowest mean answers in one common row."""
         if len(values) <= 2 * each:
             return list(values)
         row = self._table.iloc[np.full(len(values), self._count.argmax())].copy()
-        row[column] = values
+        for name, own in self._settings(column, values).items():
+            row[name] = own.to_numpy()
         draws = max(_SCREENING_DRAWS, int(_WORK / (len(values) * len(self.bands.of_level))))
         cases = Cases.of_table(thinned(self.design, self.draws, draws), row)
         score, means = np.array(self.bands.scale.scores), np.empty(len(values))
@@ -78,14 +99,19 @@ class Headlines:
         order = np.argsort(means, kind="stable")
         return [values[k] for k in (*order[:each], *order[-each:])]
 
-    def _averages(self, setting: dict[str, Any], size: int, score: Floats | None) -> Floats:
-        table, count = distinct_table(self._table.drop(columns=list(setting)), self._count)
+    def _averages(
+        self, settings: pd.DataFrame, score: Floats | None, model: Model, groups: Groups
+    ) -> Floats:
+        """Return an average for each row of `settings`, which replace the data's columns."""
+        needed = self.design.encoding.needed_columns(ignore_groups=groups != "fitted")
+        size, kept = len(settings), [name for name in needed if name not in settings]
+        table, count = distinct_table(self._table[kept], self._count)
         cuts = len(self.bands.scale.labels) - 1
         if score is not None and self.design.spec.family == "cumulative":
             cuts = max(1, int(np.count_nonzero(np.diff(score))))
         room = min(_MOST_ROWS, _WORK / (cuts * _FEWEST_DRAWS)) / size
         if len(count) > (most := max(int(room), _FEWEST_ROWS)):
-            table, count = self._by_height(table, count, setting)
+            table, count = self._by_height(table, count, settings, groups)
             self.fewest_rows = min(most, self.fewest_rows or most)
         rows, weight = sample_rows(count, most)
         draws = max(_FEWEST_DRAWS, int(_WORK / (size * len(rows) * cuts)) // 100 * 100)
@@ -93,14 +119,14 @@ class Headlines:
             self.fewest_draws = min(draws, self.fewest_draws or draws)
 
         stacked: pd.DataFrame = table.iloc[np.tile(rows, size)].reset_index(drop=True)
-        for column, values in setting.items():
-            stacked[column] = np.repeat(values, len(rows))
-        cases = Cases.of_table(thinned(self.design, self.draws, draws), stacked)
+        for column, values in settings.items():
+            stacked[column] = np.repeat(values.to_numpy(), len(rows))
+        cases = Cases.of_table(thinned(model.design, model.draws, draws), stacked, groups)
         parts = np.arange(len(stacked)).reshape(size, -1)
         return np.array([cases.total(part, weight, score) for part in parts])
 
     def _by_height(
-        self, table: pd.DataFrame, count: Floats, setting: dict[str, Any]
+        self, table: pd.DataFrame, count: Floats, settings: pd.DataFrame, groups: Groups
     ) -> tuple[pd.DataFrame, Floats]:
         """Sort rows by how high their answers tend to be.
 
@@ -109,9 +135,13 @@ class Headlines:
         """
         rows, weight = sample_rows(count, _MOST_SORTED)
         table = table.iloc[rows]
-        reference = {column: values[0] for column, values in setting.items()}
+        reference = {column: values[0] for column, values in settings.items()}
         whole = pd.DataFrame({**table, **reference}, index=table.index)
-        cases = Cases.of_table(thinned(self.design, self.draws, _SCREENING_DRAWS), whole)
+        cases = Cases.of_table(
+            thinned(self.design, self.draws, _SCREENING_DRAWS),
+            whole,
+            "fitted" if groups == "fitted" else "typical",
+        )
 
         def above_middle(_: Ints, latent: Latent) -> Floats:
             middle = latent.cuts[:, middle_cut(latent.levels)][latent.cut_set]

@@ -57,7 +57,7 @@ class Prediction:
         self.question, self.cases = question, Cases.of_table(parameters, new, groups)
         if not self.cases.size:
             raise DataError("The table is empty: it has no rows to predict.")
-        self.labels = question.labels(design.encoding.levels)
+        self.labels = question.labels(design.encoding)
         self._parts = self.cases.by_scale(np.arange(self.cases.size))
 
     def _gather(self, reduce: Callable[[Floats], Floats], size: int) -> Floats:

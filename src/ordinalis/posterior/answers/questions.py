@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from ordinalis.arrays import Floats
+from ordinalis.data.encoding import Encoding
 from ordinalis.data.levels.scales import Scale
 from ordinalis.data.values import as_list, fold, listing, number_of, numbered, text_of
 from ordinalis.errors import DataError, OrdinalisError
 from ordinalis.posterior.core.latent import Latent
+from ordinalis.posterior.wording import counts_down, level_name
 
 _OPTIONS = ("of", "at_least", "at_most", "quantile")
 
@@ -59,15 +61,23 @@ class Question:
     def dimension(self) -> str:
         return "level" if self.by_level else "quantity"
 
-    def labels(self, levels: tuple[str, ...]) -> tuple[str, ...]:
+    def labels(self, encoding: Encoding) -> tuple[str, ...]:
         """Return the name of each quantity."""
-        words = {(True, False): "at least {}", (False, True): "at most {1}"}
-        names = [
-            words.get((low is not None, high is not None), "{} to {}").format(low, high)
-            for low, high in self.ranges
-        ]
-        names += [f"quantile {share!r}" for share in self.quantiles]
-        return (self.of,) if self.of else tuple(names) or levels
+        scale, *others = dict.fromkeys(encoding.scales)
+        if counts_down(scale) and not others:  # where "at least 2" would mean 2, 1 and 0
+            names = [_named_span(scale, *_places(scale, *ends)) for ends in self.ranges]
+            origin = f", counted from {scale.labels[0]}"
+        else:
+            words = {(True, False): "at least {}", (False, True): "at most {1}"}
+            names = [
+                words.get((low is not None, high is not None), "{} to {}").format(low, high)
+                for low, high in self.ranges
+            ]
+            origin = ""
+        if len(set(names)) < len(names):
+            raise OrdinalisError(f"The same levels are asked for twice: {listing(names)}.")
+        names += [f"quantile {share!r}{origin}" for share in self.quantiles]
+        return (self.of,) if self.of else tuple(names) or encoding.levels
 
     def scores(self, scale: Scale) -> list[Floats]:
         """Return a number for each level, for each quantity that is the mean of such numbers."""
@@ -75,13 +85,7 @@ class Question:
             return [np.array(scale.scores)]
         scores: list[Floats] = []
         for low, high in self.ranges:
-            first = 0 if low is None else _place(scale, low, upwards=True)
-            last = len(scale.labels) - 1 if high is None else _place(scale, high, upwards=False)
-            if first > last:
-                raise DataError(
-                    f"No answer is at least {low} and at most {high}. From lowest to highest, the "
-                    f"levels are {listing(scale.labels)}."
-                )
+            first, last = _places(scale, low, high)
             scores.append(np.zeros(len(scale.labels)))
             scores[-1][first : last + 1] = 1
         return scores
@@ -106,6 +110,24 @@ class Question:
 def chance_higher(first: Floats, second: Floats) -> Floats:
     """Return P(A > B) for independent answers, whose shares run along the first axis."""
     return (first[1:] * second[:-1].cumsum(axis=0)).sum(axis=0)
+
+
+def _places(scale: Scale, low: str | None, high: str | None) -> tuple[int, int]:
+    """Return the positions of the first and the last level of a range."""
+    first = 0 if low is None else _place(scale, low, upwards=True)
+    last = len(scale.labels) - 1 if high is None else _place(scale, high, upwards=False)
+    if first > last:
+        raise DataError(
+            f"No answer is at least {low} and at most {high}. From lowest to highest, the "
+            f"levels are {listing(scale.labels)}."
+        )
+    return first, last
+
+
+def _named_span(scale: Scale, first: int, last: int) -> str:
+    if first == last:
+        return f"score {level_name(scale, first)}"
+    return f"scores {level_name(scale, last)} to {level_name(scale, first)}"
 
 
 def _place(scale: Scale, text: str, *, upwards: bool) -> int:

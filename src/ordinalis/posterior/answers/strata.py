@@ -1,7 +1,9 @@
 """Split the answers by a column, into strata that each lie on one answer scale."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -118,7 +120,7 @@ def split_answers(
         encoded = design.encoding.encode(cells.table)
     left_out = 0 if column in design.cells.table else cells.dropped.get(f"{column} is missing", 0)
     unsplit = np.zeros(len(cells.count), np.int64), [""]
-    code, labels = _classes(cells.table[column], cells.count) if column else unsplit
+    code, labels = classes_of(cells, column) if column else unsplit
     bands, of_group = scale_bands(design)
     scale = of_group[encoded.cut_group.clip(max=len(of_group) - 1)]
     of_cell, example = group_rows([code, scale])
@@ -140,13 +142,15 @@ def scale_bands(design: Design) -> tuple[list[Bands], Ints]:
         labels = scale.labels
         if size > MOST_LEVELS:
             middle = (cells.low[own] + cells.high[own]) // 2
-            of_level = _equal_shares(np.bincount(middle, cells.count[own], size) + 1e-9, _BANDS)
+            of_level = equal_shares(np.bincount(middle, cells.count[own], size) + 1e-9, _BANDS)
             labels = _span_labels(scale.labels, of_level)
         found.append(Bands(scale, name, of_level, labels))
     return found, of_group
 
 
-def _classes(column: pd.Series, count: Floats) -> tuple[Ints, list[str]]:
+def classes_of(cells: Cells, name: str) -> tuple[Ints, list[str]]:
+    """Return each cell's class and the classes' names: a column's values, or bins of many."""
+    column, count = cells.table[name], cells.count
     if isinstance(column.dtype, pd.CategoricalDtype):
         values, which = column.cat.categories.tolist(), column.cat.codes.to_numpy(np.int64)
         # Dates are read as labels, but there is one for nearly every row.
@@ -155,22 +159,22 @@ def _classes(column: pd.Series, count: Floats) -> tuple[Ints, list[str]]:
     else:
         values, which = np.unique(column.to_numpy(), return_inverse=True)
     if len(values) <= _MOST_VALUES:
-        return which, [text_of(value) for value in values]
-    of_value = _equal_shares(np.bincount(which, count) + 0.0, _BINS)
-    return of_value[which], list(_span_labels(values, of_value))
+        return which, [cells.label(name, value) for value in values]
+    of_value = equal_shares(np.bincount(which, count) + 0.0, _BINS)
+    return of_value[which], list(_span_labels(values, of_value, partial(cells.label, name)))
 
 
-def _equal_shares(count: Any, parts: int) -> Ints:
+def equal_shares(count: Any, parts: int) -> Ints:
     """Join neighbours into at most this many runs of about equal count."""
     middle = (count.cumsum() - count / 2) / count.sum()
     return np.unique((parts * middle).astype(int).clip(max=parts - 1), return_inverse=True)[1]
 
 
-def _span_labels(values: Any, run: Ints) -> tuple[str, ...]:
+def _span_labels(values: Any, run: Ints, label: Callable[[Any], str] = text_of) -> tuple[str, ...]:
     """Name each run by its ends, with the fewest digits that keep the runs apart."""
     firsts = np.searchsorted(run, np.arange(run[-1] + 1))
     places = np.column_stack([firsts, np.append(firsts[1:], len(run)) - 1])
-    ends = [text_of(values[place]) for place in places.ravel()]
+    ends = [label(values[place]) for place in places.ravel()]
     numbers = [number for end in ends if (number := number_of(end)) is not None]
     if len(numbers) == len(ends) and not all(number.is_integer() for number in numbers):
         for digits in range(3, 18):

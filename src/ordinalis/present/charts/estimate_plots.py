@@ -15,8 +15,10 @@ from ordinalis.data.levels.scales import Scale
 from ordinalis.data.values import as_list, listing
 from ordinalis.errors import OrdinalisError
 from ordinalis.kernels.selection import TAIL, mean_and_interval
+from ordinalis.posterior.answers.group_effects import whole_effects
 from ordinalis.posterior.core.thinning import evenly_spaced
 from ordinalis.posterior.draws import Draws
+from ordinalis.posterior.wording import direction
 from ordinalis.present.charts.figures import (
     INK,
     PALE,
@@ -144,14 +146,23 @@ def effects_figure(design: Design, draws: Draws, of: Any = None, term: Any = Non
     index = pd.MultiIndex.from_product(variable.labels or [[name]])
     table = pd.DataFrame({"mean": found.mean, "lower": found.lower, "upper": found.upper}, index)
     title = {"coef": "Coefficients", "scale_coef": "Coefficients of the scale"}.get(name, name)
+    pooled = np.zeros(1)
     if name in effects:
         terms_of = variable.labels[1]
         chosen = 0 if term is None else position_of(term, terms_of, "term")
         grouping = name.removeprefix("scale_").removeprefix("effect_")
+        prefix = "scale_" * name.startswith("scale_")
+        names = [f"{prefix}effect_{each.name}" for each in encoding.layout(prefix).groupings]
+        position = names.index(name)
+        grouping = encoding.layout(prefix).groupings[position].name
         table = table.iloc[chosen :: len(terms_of)].droplevel(1).rename_axis(grouping)
+        slope = f" in {terms_of[chosen]}" if len(terms_of) > 1 else ""
+        title = f"How far each {grouping} deviates from a typical one{slope}"
+        if whole := whole_effects(design, draws, prefix, position, chosen):
+            table[:], pooled = mean_and_interval(whole.by_group), whole.pooled
+            title = f"The effect of {terms_of[chosen]} in each {grouping}"
         table = table.sort_values("mean", ascending=False, kind="stable")
-        slope = f" ({terms_of[chosen]})" if terms_of[chosen] != "Intercept" else ""
-        title = f"The effect of each {grouping}{slope}{' on the scale' * name.startswith('scale_')}"
+        title += ", on the scale" * bool(prefix)
     elif term is not None:
         raise OrdinalisError(f"term= picks among a grouping's effects, and {of!r} is no grouping.")
     elif not choices:
@@ -161,8 +172,13 @@ def effects_figure(design: Design, draws: Draws, of: Any = None, term: Any = Non
     meaning, reference, answer = "", None, design.spec.answer
     if name in effects or name in ("coef", "scale_coef"):
         on_scale = name.startswith("scale_")
-        meaning = f"; right means {'more varied answers' if on_scale else f'higher {answer}'}"
+        favoured = "more varied answers" if on_scale else direction(encoding.scales, answer)
+        meaning = f"; right means {favoured}"
         # With pinned cuts, coefficients are in the answers' units, where 0 is nothing special.
         reference = None if design.spec.pinned and name not in effects else 0.0
     table = table[table["mean"].notna()] if table["mean"].notna().any() else table
-    return forest(table, title, xlabel=f"mean and 95% interval{meaning}", reference=reference)
+    xlabel, band = (
+        f"mean and 95% interval{meaning}",
+        mean_and_interval(pooled) if pooled.any() else None,
+    )
+    return forest(table, title, xlabel=xlabel, reference=reference, pooled=band)

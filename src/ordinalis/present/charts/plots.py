@@ -17,6 +17,7 @@ from ordinalis.posterior.draws import Draws
 from ordinalis.present.charts.bars import diverging_bars
 from ordinalis.present.charts.draw_plots import pairs_figure, prior_posterior_figure, trace_figure
 from ordinalis.present.charts.estimate_plots import cuts_figure, effects_figure
+from ordinalis.present.charts.figures import wrapped
 from ordinalis.present.charts.latent_plot import MOST_CURVES, latent_figure
 from ordinalis.present.charts.retrodictive_plot import MOST_PANELS, retrodictive_figure
 from ordinalis.spec.arguments import require_whole
@@ -47,6 +48,13 @@ class Plots:
     def _split(self, by: str | None, only: Any, data: Any, missing: Any) -> Strata:
         return split_answers(self._design, by, self._source, data, missing).named(only)
 
+    def _asked(self, figure: Figure) -> Figure:
+        """Put the question below the title, where the file had one."""
+        if question := self._design.cells.questions.get(self._design.spec.answer):
+            quoted = wrapped(f'"{question}"', int(10.5 * figure.get_figwidth()))
+            figure.suptitle(f"{figure.get_suptitle()}\n{quoted}", fontsize=11)
+        return figure
+
     def _thinned(self, strata: Strata, draws: int | None = None) -> Parameters:
         if draws is None:
             draws = int(np.clip(_SIMULATIONS / np.count_nonzero(strata.of_cell >= 0), *_DRAWS))
@@ -70,7 +78,9 @@ class Plots:
         strata = self._split(by, only, data, missing)
         panels = MOST_PANELS if only is None else len(strata.values)
         parameters = self._thinned(strata, draws)
-        return retrodictive_figure(self._design.spec.answer, strata, parameters, panels)
+        return self._asked(
+            retrodictive_figure(self._design.spec.answer, strata, parameters, panels)
+        )
 
     def bars(
         self,
@@ -91,7 +101,8 @@ class Plots:
             labels = list(bands.labels)
             tables.append(pd.DataFrame(counts[own, : len(labels)], names[own], labels))
         by = f", by {strata.column}" if strata.column else ""
-        return diverging_bars(tables, f"{'Fitted' if fitted else 'Observed'} {answer}{by}")
+        title = f"{'Fitted' if fitted else 'Observed'} {answer}{by}"
+        return self._asked(diverging_bars(tables, title))
 
     def latent(
         self, by: str | None = None, *, only: Any = None, data: Any = None, missing: Any = None
@@ -103,7 +114,7 @@ class Plots:
         """
         strata = self._split(by, only, data, missing)
         most = MOST_CURVES if only is None else len(strata.values)
-        return latent_figure(strata, self._thinned(strata, _DRAWS[1]), most)
+        return self._asked(latent_figure(strata, self._thinned(strata, _DRAWS[1]), most))
 
     def cuts(self, only: Any = None) -> Figure:
         """The overlaid posteriors of the cuts. With cuts by group, `only` lists groups to show."""
@@ -112,9 +123,10 @@ class Plots:
     def effects(self, of: str | None = None, term: str | None = None) -> Figure:
         """A forest plot of the coefficients, or `of` a grouping, a term or any variable.
 
-        For a grouping with slopes, `term` picks one; the default is its first.
+        For a grouping with slopes, `term` picks one; the default is its first. A slope is shown
+        whole, beside the pooled one, and an intercept as a deviation from the typical group.
         """
-        return effects_figure(self._design, self._draws, of, term)
+        return self._asked(effects_figure(self._design, self._draws, of, term))
 
     def trace(self, variables: Any = None) -> Figure:
         """Each chain's path, with divergences, for variables or elements such as "coef[age]"."""

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats
-from ordinalis.data.design import Design
-from ordinalis.data.values import number_of, text_of
+from ordinalis.data.values import number_of
 from ordinalis.errors import OrdinalisError
 from ordinalis.kernels.selection import mean_and_interval
-from ordinalis.posterior.answers.comparisons import default_values, ordered_values
+from ordinalis.posterior.answering import Answering, driven_note
+from ordinalis.posterior.answers.comparisons import default_values, ordered_values, value_names
 from ordinalis.posterior.answers.headlines import Headlines
-from ordinalis.posterior.answers.odds import odds_ratios
+from ordinalis.posterior.answers.odds import ratio_table
+from ordinalis.posterior.answers.populations import Nesting, default_groups, groups_phrase
 from ordinalis.posterior.answers.strata import split_answers
-from ordinalis.posterior.core.thinning import thinned
-from ordinalis.posterior.draws import Draws
+from ordinalis.posterior.wording import direction, level_span
 from ordinalis.present.pages.report import Part, Points, Section, Table, percent, short_number
 from ordinalis.present.typesetting import format_number
 from ordinalis.words import listed
@@ -33,21 +33,24 @@ _MOST_RATIOS = 24
 _MOST_RATIO_WORK = 2000  # columns x cuts, where each cut has its own ratio
 
 
-def answer_section(design: Design, draws: Draws) -> Section:
+def answer_section(fitted: Answering) -> Section:
     """Return contrasts and rankings in words, the shares of the levels, and odds ratios."""
+    design, draws = fitted.design, fitted.draws
     strata, parts = split_answers(design), list[Part]()
-    ratios, is_one = list(_odds_ratios(design, draws)), len(strata.values) == 1
+    if question := design.cells.questions.get(design.spec.answer):
+        parts.append(f'{design.spec.answer} is the answer to "{question}"')
+    ratios, is_one = list(_odds_ratios(fitted)), len(strata.values) == 1
     for stratum in strata.largest(_MOST_SCALES):
         found = Headlines(design, draws, strata, stratum)
         if found.bands.name:
             parts.append(f"On the scale of {found.bands.name}:")
-        parts += _of_scale(found, ratios if is_one else [])
+        parts += _of_scale(fitted, found, ratios if is_one else [])
     if len(strata.values) > _MOST_SCALES:
         parts.append(f"These are the {_MOST_SCALES} most used of {len(strata.values)} scales.")
     return Section("The answer", parts if is_one else parts + ratios)
 
 
-def _of_scale(found: Headlines, ratios: list[Part]) -> Iterator[Part]:
+def _of_scale(fitted: Answering, found: Headlines, ratios: list[Part]) -> Iterator[Part]:
     design, spec = found.design, found.design.spec
     # Setting one column of a nested grouping would make up groups that do not exist.
     terms = (*spec.location_terms.groups, *spec.scale_terms.groups)
@@ -62,10 +65,10 @@ def _of_scale(found: Headlines, ratios: list[Part]) -> Iterator[Part]:
         elif len(values) > 1:
             ranked[column] = values
     if compared:
-        yield from _comparisons(found, dict(list(compared.items())[:_MOST_COLUMNS]))
+        yield from _comparisons(fitted, found, dict(list(compared.items())[:_MOST_COLUMNS]))
     yield from ratios
     for column in list(ranked)[:_MOST_RANKINGS]:
-        yield from _ranking(found, column, ranked[column])
+        yield from _ranking(fitted, found, column, ranked[column])
     if rest := [*compared][_MOST_COLUMNS:] + [*ranked][_MOST_RANKINGS:]:
         yield f"For {listed(rest)}, see the estimates below, or use contrast()."
     yield from _shares(found)
@@ -87,13 +90,33 @@ def _values(found: Headlines, column: str) -> list[Any]:
     return [label for label in labels if label in present]
 
 
-def _comparisons(found: Headlines, columns: dict[str, list[Any]]) -> Iterator[Part]:
-    labels, threshold = found.bands.scale.labels, found.threshold()
-    event = _at_least(labels, found.bands.scale.scores, threshold)
-    score = (np.arange(len(labels)) >= threshold).astype(float)
-    sentences, rows = [], []
+def _averages(
+    fitted: Answering, found: Headlines, column: str, values: list[Any], score: Floats
+) -> tuple[Floats, list[str]]:
+    """Return the draws at each value, and what they average over and rest on."""
+    design, basis = fitted.design, fitted.basis(column)
+    averages, notes = found.at(column, values, score, basis.model), []
+    if (groups := default_groups(design, column)) != "fitted":
+        notes.append(f"This is {groups_phrase(design, groups)}.")
+    notes += [*Nesting(design, column).notes, *basis.notes]
+    for rows in found.rows_at(column, values) if fitted.has_unfixed_rows else ():
+        if (unfixed := fitted.unfixed(rows)).any():
+            return averages, [*notes, fitted.unfixed_note("this answer", rows[unfixed])]
+    pull = basis.model.pull.thinned(averages.shape[1])
+    is_driven = pull.drives(averages[1:] - averages[0]).any()
+    return averages, notes + [driven_note("this answer")] * bool(is_driven)
+
+
+def _comparisons(
+    fitted: Answering, found: Headlines, columns: dict[str, list[Any]]
+) -> Iterator[Part]:
+    scale, threshold = found.bands.scale, found.threshold()
+    event = level_span(scale, threshold, len(scale.labels) - 1)
+    score = (np.arange(len(scale.labels)) >= threshold).astype(float)
+    sentences, rows, table_notes = [], [], []
     for column, values in columns.items():
-        shares, names = found.at(column, values, score), _names(values)
+        shares, notes = _averages(fitted, found, column, values, score)
+        names = value_names(found.design, column, values)
         for name, own in zip(names[1:], shares[1:], strict=True):
             change = 100 * (own - shares[0])
             sign = 1 if change.mean() >= 0 else -1
@@ -111,6 +134,10 @@ def _comparisons(found: Headlines, columns: dict[str, list[Any]]) -> Iterator[Pa
                 f"{size} percentage points {word} (95% interval {lower} to {upper}). The "
                 f"probability that it is {word} is {chance}."
             )
+        if len(values) - 1 <= _MOST_SENTENCES:
+            sentences[-1] = " ".join([sentences[-1], *notes])
+        elif notes:
+            table_notes.append(" ".join([f"{column}:", *notes]))
     yield (
         f"How often {found.design.spec.answer} is {event}, with one column changed in every row "
         "and the others as they are in the data:"
@@ -123,20 +150,7 @@ def _comparisons(found: Headlines, columns: dict[str, list[Any]]) -> Iterator[Pa
             pd.DataFrame(rows, columns=headings),
             "Differences are in percentage points, with 95% intervals.",
         )
-
-
-def _at_least(labels: tuple[str, ...], scores: tuple[float, ...], level: int) -> str:
-    """Name the levels from one up. Where a higher level has a lower number, "higher" misleads."""
-    shown = [name if number_of(name) is not None else f'"{name}"' for name in labels[level:]]
-    if len(shown) <= 2:
-        return " or ".join(shown)
-    return f"{shown[0]} or higher" if scores[0] < scores[-1] else f"{shown[0]} to {shown[-1]}"
-
-
-def _names(values: list[Any]) -> list[str]:
-    """Write numbers with few digits, unless that would hide their difference."""
-    short = [text_of(float(f"{v:.4g}") if isinstance(v, float) and v % 1 else v) for v in values]
-    return short if len(set(short)) == len(values) else list(map(text_of, values))
+        yield from table_notes
 
 
 def _share(share: float) -> str:
@@ -151,11 +165,11 @@ def _points(change: Floats) -> list[str]:
     return [f"{value:z.{min(digits, 4)}f}" for value in found]
 
 
-def _ranking(found: Headlines, column: str, values: list[Any]) -> Iterator[Part]:
+def _ranking(fitted: Answering, found: Headlines, column: str, values: list[Any]) -> Iterator[Part]:
     scale, spec = found.bands.scale, found.design.spec
     is_whole = len(values) <= (_MOST_RANKED if column in spec.predictors else 2 * _ENDS)
     chosen = values if is_whole else found.extremes(column, values, _ENDS)
-    means = found.at(column, chosen, np.array(scale.scores))
+    means, caveats = _averages(fitted, found, column, chosen, np.array(scale.scores))
     order, spread = np.argsort(-means.mean(axis=1), kind="stable"), float(np.median(means.std(1)))
     rows = []
     for k in order:
@@ -168,8 +182,9 @@ def _ranking(found: Headlines, column: str, values: list[Any]) -> Iterator[Part]
     notes = [] if is_whole else [f"The {_ENDS} highest and the {_ENDS} lowest of {len(values):,}."]
     if not is_whole:
         rows.insert(_ENDS, ("\u2026", "", ""))
-    if len(found.design.cells.table.columns) > 1:
-        notes.append("Each is averaged over the same values of the other columns.")
+    if len(found.design.cells.table.columns) > 1 + len(Nesting(found.design, column).carried):
+        caveats.append("Each is averaged over the same values of the other columns.")
+    notes += caveats
     if tuple(map(number_of, scale.labels)) != scale.scores:
         notes.append(f"The levels count as {scale.scores[0]:g} to {scale.scores[-1]:g}.")
     notes.append("Where intervals overlap, the order is uncertain.")
@@ -190,27 +205,30 @@ def _shares(found: Headlines) -> Iterator[Part]:
     yield Table(table, "The shares that the model expects in data like these.")
 
 
-def _odds_ratios(design: Design, draws: Draws) -> Iterator[Part]:
-    encoding = design.encoding
+def _odds_ratios(fitted: Answering) -> Iterator[Part]:
+    encoding = fitted.design.encoding
     by_cut = encoding.scale or encoding.varying.columns
     if by_cut and len(encoding.location.columns) * len(encoding.boundaries) > _MOST_RATIO_WORK:
         return
     try:
-        ratios = odds_ratios(design, thinned(design, draws, draws.total))
+        ratios, notes = fitted.odds_ratios()
     except OrdinalisError:  # another link, or no fixed predictors
         return
-    limits = [_ratios(*row) for row in ratios[["odds_ratio", "lower", "upper"]].to_numpy()]
+    limits = [_ratios(*ratio.limits) for ratio in ratios]
     if len(ratios) <= _MOST_COMPARED:
-        sentences = []
-        for meaning, (_, lower, upper) in zip(ratios["meaning"], limits, strict=True):
-            claim, _, verdict = meaning.rpartition(": ")
-            sentences.append(f"{claim} (95% interval {lower} to {upper}); {verdict}.")
-        yield from ("As odds ratios:", Points(sentences))
+        asides = (f" (95% interval {lower} to {upper})" for _, lower, upper in limits)
+        sentences = [f"{r.sentence(aside)}." for r, aside in zip(ratios, asides, strict=True)]
+        yield from ("As odds ratios:", Points(sentences), *notes)
         return
-    table = pd.DataFrame(limits, ratios.index, ["odds ratio", "2.5%", "97.5%"])
-    table["P(above 1)"] = ratios["p_above_one"].map(percent)
-    yield f"As odds ratios, where one above 1 favours higher {design.spec.answer}:"
-    yield Table(table, f"For example, {ratios['meaning'].iloc[0]}.", most=_MOST_RATIOS)
+    whole = ratio_table(ratios)
+    table = pd.DataFrame(limits, whole.index, ["odds ratio", "2.5%", "97.5%"])
+    table["P(above 1)"] = whole["p_above_one"].map(percent)
+    if any(ratio.caveat for ratio in ratios):
+        table["caveat"] = [ratio.caveat for ratio in ratios]
+    favoured = direction(encoding.scales, fitted.design.spec.answer)
+    yield f"As odds ratios, where one above 1 favours {favoured}:"
+    yield Table(table, f"For example, {ratios[0].sentence()}.", most=_MOST_RATIOS)
+    yield from notes
 
 
 def _ratios(middle: float, lower: float, upper: float) -> list[str]:

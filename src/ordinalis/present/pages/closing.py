@@ -6,6 +6,7 @@ import pandas as pd
 
 from ordinalis import __version__
 from ordinalis.data.design import Design
+from ordinalis.posterior.criticism.model_check import ModelCheck
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.present.pages.report import Facts, Part, Points, Section, Table
@@ -57,12 +58,15 @@ def model_sections(design: Design, draws: Draws) -> list[Section]:
     ]
 
 
-def checks_section(diagnosis: Diagnosis, notes: Sequence[str] = ()) -> Section:
+def checks_section(
+    diagnosis: Diagnosis, notes: Sequence[str] = (), model: ModelCheck | None = None
+) -> Section:
     """Return the verdict of the checks. A failure also goes to the top of the page."""
     parts: list[Part] = [str(diagnosis)] if diagnosis.ok else []
     for problem in diagnosis.problems:
         told = {"Failed": problem.finding, "Likely cause": problem.cause, "Remedy": problem.remedy}
         parts.append(Facts({heading: [line] for heading, line in told.items()}))
+    parts += model.sentences if model else []
     if notes:
         parts += ["Bear in mind:", Points(notes)]
     failure = "Checks FAILED, so do not rely on these estimates. The causes and remedies are below."

@@ -1,0 +1,139 @@
+"""Whom an answer averages over, so that it never takes in rows that could not exist."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinalis.arrays import Floats, Ints
+from ordinalis.data.design import Design
+from ordinalis.data.reading.tables import select
+from ordinalis.data.reduction.cells import group_rows
+from ordinalis.data.reduction.columns import as_labels
+from ordinalis.data.values import as_list, text_of
+from ordinalis.errors import DataError, OrdinalisError
+from ordinalis.posterior.answers.comparisons import ordered_values
+from ordinalis.posterior.core.cases import Groups
+from ordinalis.posterior.core.cell_tables import distinct_table
+from ordinalis.spec.expressions import columns_in
+from ordinalis.words import listed
+
+_RESERVED = ("chain", "draw", "contrast", "level", "quantity")
+
+
+def default_groups(design: Design, column: str, named: Collection[str] = ()) -> Groups:
+    """Return "population" if the effect of `column` differs between groups, and else "fitted".
+
+    The mean effect in the groups at hand is known far better than that in their population, which
+    is the usual question. A request that has `named` a column of groups is about those groups.
+    """
+    spec = design.spec
+    terms = (*spec.location_terms.groups, *spec.scale_terms.groups)
+    slopes = {c for g in terms for term in g.terms for f in term for c in columns_in(f.expression)}
+    grouping = {name for term in terms for name in term.columns}
+    effects = (v.name for v in design.variables if v.role == "effect" and v.name != "cut")
+    has_population = all(design.priors.of(name) is None for name in effects)
+    is_general = column in slopes and grouping.isdisjoint([column, *named])
+    return "population" if is_general and has_population else "fitted"
+
+
+def groups_phrase(design: Design, groups: Groups, named: Collection[str] = ()) -> str:
+    """Say which groups an average is over, apart from those that are `named`. Empty if none."""
+    pooled = design.encoding.needed_columns(ignore_groups=True)
+    names = [
+        c for c in design.spec.groups if c not in pooled and (groups != "fitted" or c not in named)
+    ]
+    if not names:
+        return ""
+    if groups == "typical":
+        return f"for a typical {listed(names)}"
+    if groups == "population":
+        return f"for the whole population of {listed(names)}, beyond those in the data"
+    return f"with each row's own {listed(names)}"
+
+
+class Nesting:
+    """The columns that the value of one column determines, as a trial does its country."""
+
+    def __init__(self, design: Design, column: str, left_alone: Collection[str] = ()) -> None:
+        self.column, table = column, design.cells.table
+        self.carried: list[str] = []
+        self._own = pd.DataFrame()
+        if ordered_values(design, column) is None:
+            return
+        code, values = pd.factorize(table[column])
+        self._own = table.iloc[np.unique(code, return_index=True)[1]].set_axis(
+            list(map(text_of, values))
+        )
+        for name in design.encoding.needed_columns():
+            other, distinct = pd.factorize(table[name])
+            # Two predictors that match one to one are confounded, and neither holds the other.
+            is_coarser = len(distinct) < len(values) or column in design.spec.groups
+            is_free = name != column and name not in left_alone and len(distinct) > 1
+            if (
+                is_free
+                and is_coarser
+                and len(np.unique(code * len(distinct) + other)) == len(values)
+            ):
+                self.carried.append(name)
+
+    def setting(self, value: Any) -> dict[str, Any]:
+        """Return the column at this value, with the values that go with it."""
+        return {self.column: value} | {c: self._own.at[text_of(value), c] for c in self.carried}
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know of the columns that are carried along."""
+        if not self.carried:
+            return []
+        return [f"Each {self.column} keeps its own {listed(self.carried)}."]
+
+
+def rows_to_average(
+    design: Design, columns: list[str], population: Any, weights: str | None
+) -> tuple[pd.DataFrame, Floats]:
+    """Return these columns of the data or of a population table, with each row's weight."""
+    if population is None:
+        if weights is not None:
+            raise OrdinalisError(
+                "weights names a column of the population table, so it needs population too. "
+                "The counts of the data are always respected."
+            )
+        return distinct_table(design.cells.table[list(dict.fromkeys(columns))], design.cells.count)
+    if not isinstance(weights, str | None):
+        raise OrdinalisError("weights must be the name of a column of the population table.")
+    table = select(population, [*columns, *as_list(weights)])
+    weight = _population_weights(table, weights)
+    return table[weight > 0], weight[weight > 0]
+
+
+def _population_weights(table: pd.DataFrame, weights: str | None) -> Floats:
+    if not len(table):
+        raise DataError("The population table is empty: it has no rows to average over.")
+    if weights is None:
+        return np.ones(len(table))
+    weight = pd.to_numeric(table[weights], errors="coerce").to_numpy(float, na_value=np.nan)
+    if (wrong := ~(np.isfinite(weight) & (weight >= 0))).any():
+        raise DataError(
+            f"The population's weights must be numbers of 0 or more, but {weights!r} holds "
+            f"{str(table[weights][wrong].iloc[0])!r} in row {table.index[wrong][0]}."
+        )
+    if not weight.any():
+        raise DataError(f"Every weight in {weights!r} is 0, so there is nobody to average over.")
+    return weight / weight.max()
+
+
+def strata_of(table: pd.DataFrame, by: list[str]) -> tuple[pd.DataFrame, Ints]:
+    """Return the labels of each combination of `by` that occurs, and each row's combination."""
+    labels = {name: as_labels(table[name]) for name in by}
+    for name, column in labels.items():
+        if column.isna().any():
+            raise DataError(f"{name!r} has missing values. Fill them in, or leave those rows out.")
+    keys = [np.zeros(len(table), np.int8), *(column.codes for column in labels.values())]
+    stratum, example = group_rows(keys)
+    examples = {
+        name + "_" * (name in _RESERVED): np.asarray(column[example], object)
+        for name, column in labels.items()
+    }
+    return pd.DataFrame(examples, index=range(len(example))), stratum
