@@ -8,8 +8,10 @@ import pandas as pd
 from ordinalis.data.capacity import require_memory
 from ordinalis.data.design import Design, build_design
 from ordinalis.data.identifiability import check_identifiability
+from ordinalis.data.reading.data_file import with_encoding
 from ordinalis.data.source import Source
 from ordinalis.density.ordinal import ordinal_target
+from ordinalis.density.target import Target
 from ordinalis.errors import IdentifiabilityError, OrdinalisError
 from ordinalis.inference.sampling import Progress
 from ordinalis.kernels.precompile import precompile
@@ -25,6 +27,8 @@ from ordinalis.spec.samplers import NUTS, Gibbs
 
 if TYPE_CHECKING:
     import xarray as xr
+
+TargetOf = Callable[[Design], Target]
 
 
 class Model:
@@ -42,6 +46,7 @@ class Model:
         cuts: the kind of cut points, such as `PooledCuts("rater")`. Free by default.
         priors: a prior for a variable (`"coef"`) or for one element (`"coef[dose]"`).
         check: False lets even a model that is not identified be sampled.
+        encoding: of a text file that is not Unicode or Windows-1252, such as cp1251.
     """
 
     def __init__(
@@ -58,25 +63,32 @@ class Model:
         cuts: Cuts | None = None,
         priors: Mapping[str, Prior] | None = None,
         check: bool = True,
+        encoding: str | None = None,
     ) -> None:
+        data = with_encoding(data, encoding)
         cuts, priors = FreeCuts() if cuts is None else cuts, {} if priors is None else priors
         spec = ModelSpec(formula, scale, link, family, cuts, weights, priors)
         self._prepare(build_design(spec, data, levels=levels, missing=missing), check)
         self._source = Source(data, missing)
 
     @classmethod
-    def from_design(cls, design: Design, *, check: bool = True) -> "Model":
-        """Return the model of a design that is already encoded, such as `fit.design`."""
+    def from_design(
+        cls, design: Design, *, check: bool = True, target: TargetOf = ordinal_target
+    ) -> "Model":
+        """Return the model of a design that is already encoded, such as `fit.design`.
+
+        A task whose model goes beyond the design gives the function that builds its `target`.
+        """
         model = cls.__new__(cls)
-        model._prepare(design, check)
+        model._prepare(design, check, target)
         return model
 
-    def _prepare(self, design: Design, check: bool) -> None:
+    def _prepare(self, design: Design, check: bool, target: TargetOf = ordinal_target) -> None:
         self.design, self._findings, self._source = design, check_identifiability(design), Source()
         fatal = [finding.text for finding in self._findings if finding.fatal]
         if fatal and check:
             raise IdentifiabilityError("\n".join(fatal))
-        self._target = ordinal_target(design)
+        self._target_of, self._target = target, target(design)
 
     def __getstate__(self) -> dict[str, Any]:
         # The density holds addresses in this process's memory, so each copy builds its own.
@@ -84,7 +96,7 @@ class Model:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._target = ordinal_target(self.design)
+        self._target = self._target_of(self.design)
 
     def __repr__(self) -> str:
         answers = self.design.cells.count.sum()

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import duckdb
 import numpy as np
 import pandas as pd
@@ -6,10 +8,9 @@ import pytest
 from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from scipy.special import expit
 
 import ordinalis as od
-from ordinalis.tasks.rank import standings
+from ordinalis.tasks.rank import reversals, standings
 
 COUNTS = ["n1", "n2", "n3", "n4", "n5"]
 ODD = "=2*3 <i>$1 & $2</i> [bold]"
@@ -42,13 +43,10 @@ def ranking():
     return rank_stars()
 
 
-def expected_by_hand(ranking):
-    """(items, draws), in the order of the table, straight from the model's definition."""
-    posterior = ranking.fit.posterior.stack(sample=("chain", "draw"))
-    items = ranking.table["item"].tolist()
-    location = posterior["effect_title"].sel(title_level=items).to_numpy()
-    scale = np.exp(posterior["scale_effect_title"].sel(scale_title_level=items).to_numpy())
-    return 1 + expit((location - posterior["cut"].to_numpy()) / scale).sum(axis=1)
+def expected_draws(ranking):
+    """(items, draws), in the order of the table."""
+    numbers = np.array([ranking._items.labels.index(item) for item in ranking.table["item"]])
+    return 5 - ranking._scores.shortfall(numbers)
 
 
 def test_one_review_does_not_win(ranking):
@@ -61,7 +59,7 @@ def test_one_review_does_not_win(ranking):
 
 
 def test_table_follows_from_the_draws(ranking):
-    draws, table = expected_by_hand(ranking), ranking.table
+    draws, table = expected_draws(ranking), ranking.table
     ranks = 1 + (-draws).argsort(axis=0).argsort(axis=0)
     assert_allclose(table["expected"], draws.mean(axis=1))
     assert_allclose(table[["lower", "upper"]], np.quantile(draws, [0.025, 0.975], axis=1).T)
@@ -76,9 +74,9 @@ def test_table_follows_from_the_draws(ranking):
 
 def test_blocks_change_nothing_and_a_subset_of_draws_is_stated(ranking, monkeypatch):
     monkeypatch.setattr(standings, "_BLOCK", 5_000)
-    assert_frame_equal(od.Ranking(ranking.fit, "title").table, ranking.table)
+    assert_frame_equal(replace(ranking).table, ranking.table)
     monkeypatch.setattr(standings, "_MOST_RANKS", 6 * 500)
-    thinned, ranks = od.Ranking(ranking.fit, "title"), ["rank_lower", "rank_upper"]
+    thinned, ranks = replace(ranking), ["rank_lower", "rank_upper"]
     assert_frame_equal(thinned.table.drop(columns=ranks), ranking.table.drop(columns=ranks))
     assert_allclose(thinned.table[ranks], ranking.table[ranks], atol=1)
     assert "500 evenly spaced draws" in str(thinned)
@@ -102,7 +100,7 @@ def test_rivals_in_a_large_catalogue_hold_the_widest_reversal(seed):
     rng = np.random.default_rng(seed)
     average = rng.integers(0, 40, 1200) / 10
     merit = average + rng.normal(0, 0.2, 1200)
-    better, worse = standings._candidates(average, merit, np.full(1200, 0.1))
+    better, worse = reversals._candidates(average, merit, np.full(1200, 0.1))
     every_gap = (merit[:, None] - merit) * (average[:, None] < average)
     assert len(better) <= 8 * 1200
     assert (every_gap[better, worse] > 0).all()
@@ -145,7 +143,7 @@ def test_raters_and_prompts_are_allowed_for(rater_cuts):
     assert found.table["item"].tolist() == ["1", "0", "2"]
     assert found.misordered().iloc[0, :3].tolist() == ["expected", "1", "0"]
     assert ("cut_spread" in found.fit.posterior) == rater_cuts
-    assert "for a typical judge and prompt" in str(found)
+    assert "averaged over every judge (8) and prompt (20)" in str(found)
 
 
 def test_two_items_on_two_levels():
@@ -212,5 +210,4 @@ def test_films(shared):
     assert found.diagnose().ok
     assert_allclose(found.table["expected"], found.table["raw_mean"], atol=0.06)
     reversed_in_quality = found.misordered().query("by == 'quality'")
-    assert reversed_in_quality["probability"].min() > 0.99
-    assert "Priceless" in set(reversed_in_quality["better"])
+    assert "Priceless" in set(reversed_in_quality.query("sure")["better"])

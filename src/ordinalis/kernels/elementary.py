@@ -130,6 +130,15 @@ def scaled_normal_tail(x: Lanes) -> Lanes:
 
 
 @inner
+def stirling(x: Lanes) -> tuple[Lanes, Lanes]:
+    """Return log(Gamma(x)) and its slope by Stirling's series, which needs x of about 8 or more."""
+    inverse, log_x = 1.0 / x, log(x)
+    square = inverse * inverse
+    value = (x - 0.5) * log_x - x + LOG_ROOT_TWO_PI + inverse * _stirling_series(square)
+    return value, log_x - 0.5 * inverse - square * _stirling_slope_series(square)
+
+
+@inner
 def log_gamma(x: Lanes) -> tuple[Lanes, Lanes]:
     """Return log(Gamma(x)) and its slope, for 0 < x < 1e30."""
     product, harmonic = splat(1.0), splat(0.0)
@@ -137,8 +146,5 @@ def log_gamma(x: Lanes) -> tuple[Lanes, Lanes]:
         product *= x
         harmonic += 1.0 / x
         x += 1.0
-    inverse, log_x = 1.0 / x, log(x)
-    square = inverse * inverse
-    value = (x - 0.5) * log_x - x + LOG_ROOT_TWO_PI + inverse * _stirling_series(square)
-    slope = log_x - 0.5 * inverse - square * _stirling_slope_series(square)
+    value, slope = stirling(x)
     return value - log(product), slope - harmonic

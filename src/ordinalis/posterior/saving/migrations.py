@@ -28,6 +28,9 @@ def _from_format_1(document: Document, arrays: dict[str, Any]) -> None:
         design["priors"] = None  # the defaults of that time are worked out again
         if (cuts := design["spec"]["cuts"])["kind"] == "PinnedCuts":
             cuts |= {"first": 1.5, "last": len(design["scales"][0]["labels"]) - 0.5}
+    if document.get("kind") == "ranking":
+        # With no columns to average over, scores stay those of a typical rater and prompt.
+        document["details"] |= {"rater": None, "prompt": None, "departures": 0}
 
 
 _STEPS: tuple[Callable[[Document, dict[str, Any]], None], ...] = (_from_format_1,)

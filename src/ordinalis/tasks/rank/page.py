@@ -5,40 +5,45 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ordinalis.data.design import Design
-from ordinalis.posterior.draws import Draws
 from ordinalis.present.pages.closing import checks_section, closing_sections
-from ordinalis.present.pages.report import Part, Picture, Section, Table, percent
-from ordinalis.tasks.rank.text import REVERSALS, RankView, headline, meanings, rank_range
+from ordinalis.present.pages.report import Part, Picture, Points, Section, Table, percent
+from ordinalis.tasks.rank.methods import Methods
+from ordinalis.tasks.rank.text import REVERSALS, SURE, RankView, averages, rank_range
 
 if TYPE_CHECKING:
     from ordinalis.tasks.rank.plots import RankPlots
 
 _PLOTTED, _IN_REPORT, _IN_NOTEBOOK = 25, 200, 20  # items
+_HEADINGS = {
+    "expected": ("better", "worse", "probability"),
+    "quality": ("would be higher", "would be lower", "probability, if so"),
+}
 
 
-def rank_sections(
-    design: Design, draws: Draws, view: RankView, plots: "RankPlots"
-) -> Iterator[Section]:
+def rank_sections(view: RankView, plots: "RankPlots") -> Iterator[Section]:
     """Yield the report: the ranking first."""
+    fit = view.methods.fit
     pooling = "An item with few ratings is drawn towards the typical item, and has a wide interval."
-    lead = " ".join([headline(view.table), *meanings(design, view.item)])
+    lead = " ".join([view.headline, *view.methods.meanings()])
     yield Section("The ranking", [lead, Picture(plots.ranking(_PLOTTED), pooling)])
-    if design.encoding.scale.groupings:
+    if fit.design.encoding.scale.groupings:
         reading = (
-            "Quality is the middle of raters' latent opinions, and polarisation is their spread. "
-            "Items high up are both loved and hated. Larger points have more ratings."
+            "The model takes each rating to come from a latent opinion. Quality is the middle of "
+            "those opinions, and polarisation is their spread. Items high up divide their raters "
+            "most. Larger points have more ratings."
         )
         yield Section("Quality and polarisation", [Picture(plots.polarisation(), reading)])
     yield Section("Where averages mislead", _reversals(view))
     yield Section("The table", [_ranking(view, _IN_REPORT)])
-    yield from closing_sections(design, draws, view.notes)
+    yield from closing_sections(fit.design, fit.draws, view.notes)
+    yield Section("Allowances for misfit", _allowances(view.methods))
 
 
-def notebook_sections(draws: Draws, view: RankView) -> list[Section]:
+def notebook_sections(view: RankView) -> list[Section]:
     """Return the top of the ranking, and the checks."""
-    parts: list[Part] = [headline(view.table), _ranking(view, _IN_NOTEBOOK)]
-    return [Section("The ranking", parts), checks_section(draws.diagnosis, view.notes)]
+    parts: list[Part] = [view.headline, _ranking(view, _IN_NOTEBOOK)]
+    checks = checks_section(view.methods.fit.draws.diagnosis, view.notes)
+    return [Section("The ranking", parts), checks]
 
 
 def _ranking(view: RankView, most: int) -> Table:
@@ -48,19 +53,33 @@ def _ranking(view: RankView, most: int) -> Table:
     # The plot shows quality, and the names need its room.
     shown = shown.drop(columns=["rank_upper", "quality"]).dropna(axis=1, how="all")
     shown = shown.rename(columns={"rank_lower": "rank (95%)", "p_best": "P(best)"})
-    decimals = {name: "z.2f" for name in shown.select_dtypes(float)}
-    return Table(shown, formats={**decimals, "P(best)": percent}, most=most)
+    scores = dict.fromkeys(["average", "expected", "2.5%", "97.5%"], f"z.{view.decimals}f")
+    return Table(shown, formats={**scores, "polarisation": ".2f", "P(best)": percent}, most=most)
 
 
 def _reversals(view: RankView) -> list[Part]:
     parts: list[Part] = []
     for by, heading in REVERSALS.items():
-        if len(pairs := view.pairs(by)):
-            columns = {}
-            for side in ("better", "worse"):
-                averages = zip(pairs[f"{side}_raw_mean"], pairs[f"{side}_n"], strict=True)
-                columns[side] = list(pairs[side])
-                columns[f"average of the {side}"] = [f"{a:.2f} of {n:,}" for a, n in averages]
-            columns["probability"] = list(pairs["probability"])
-            parts += [heading, Table(pd.DataFrame(columns), formats={"probability": percent})]
-    return parts or ["No pair is clearly in the wrong order by its plain averages."]
+        if pairs := view.pairs(by).to_dict("records"):
+            better, worse, probability = _HEADINGS[by]
+            rows = [
+                {
+                    better: pair["better"],
+                    "its average": averages(pair)["better"],
+                    worse: pair["worse"],
+                    "the other's average": averages(pair)["worse"],
+                    probability: pair["probability"],
+                }
+                for pair in pairs
+            ]
+            parts += [heading, Table(pd.DataFrame(rows), formats={probability: percent})]
+        elif by == "expected":
+            parts.append(
+                f"No pair of plain averages is {SURE:.0%} likely to be in the wrong order."
+            )
+    return parts
+
+
+def _allowances(methods: Methods) -> list[Part]:
+    lines = [f"{each.description}, with {each.prior}" for each in methods.allowances()]
+    return ["Beyond that regression, the model allowed for:", Points(lines)] if lines else []

@@ -8,18 +8,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.arrays import Floats, Ints
 from ordinalis.data.values import text_of
 from ordinalis.errors import DataError
 from ordinalis.files import FilePath
 from ordinalis.kernels.selection import mean_and_interval
 from ordinalis.posterior.answers.comparisons import match_label
 from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.saving.archive import expect, require, texts
 from ordinalis.posterior.saving.storage import Saved, write_saved
 from ordinalis.result import Fit
 from ordinalis.spec.arguments import require_whole
-from ordinalis.tasks.rank.standings import Standings
-from ordinalis.tasks.rank.text import RankView, format_ranking
+from ordinalis.tasks.rank.departures import joined_draws, split_draws
+from ordinalis.tasks.rank.items import Items
+from ordinalis.tasks.rank.methods import Methods
+from ordinalis.tasks.rank.reversals import reversals
+from ordinalis.tasks.rank.roles import Roles
+from ordinalis.tasks.rank.scores import Scores
+from ordinalis.tasks.rank.standings import ranked_draws, standings
+from ordinalis.tasks.rank.text import SURE, RankView, format_ranking
 from ordinalis.words import counted, listed
 
 if TYPE_CHECKING:
@@ -33,38 +41,54 @@ class Ranking:
     fit: Fit
     item: str  # the column
     unrated: tuple[str, ...] = ()
+    rater: str | None = None  # the columns that scores are averaged over
+    prompt: str | None = None
+    departures: Draws | None = None  # from the regression in `fit`, such as the items' own cuts
 
     def __repr__(self) -> str:
-        return format_ranking(self.fit.design, self.fit.draws, self._view)
+        return format_ranking(self._view)
 
     def _repr_html_(self) -> str:
         from ordinalis.present.pages.report import notebook_html
         from ordinalis.tasks.rank.page import notebook_sections
 
-        return notebook_html(notebook_sections(self.fit.draws, self._view))
+        return notebook_html(notebook_sections(self._view))
 
     @cached_property
     def _view(self) -> RankView:
-        return RankView(self.item, self.table, self.misordered(10), self.notes)
+        return RankView(self.item, self.table, self.misordered(10), self.notes, self.methods)
+
+    @property
+    def methods(self) -> Methods:
+        """The model, in words."""
+        return Methods(self.fit, self._roles, self.departures)
+
+    @property
+    def _roles(self) -> Roles:
+        return Roles(self.item, self.rater, self.prompt)
 
     @cached_property
-    def _standings(self) -> Standings:
-        return Standings(self.fit, self.item, self.unrated)
+    def _items(self) -> Items:
+        return Items(self.fit, self.item, self.unrated, self.departures)
+
+    @cached_property
+    def _scores(self) -> Scores:
+        return Scores(self.fit, self._roles, self.departures, self._items)
 
     @cached_property
     def _by_number(self) -> pd.DataFrame:
-        return self._standings.table()
+        return standings(self._items, self._scores, self.fit.draws)
 
     @property
     def table(self) -> pd.DataFrame:
         """A row for each item, best first.
 
-        `n` and `raw_mean` describe its ratings. `expected`, from `lower` to `upper` (95%), is its
-        expected score from a typical rater on a typical prompt. `quality` is its latent location,
-        and `polarisation` its latent spread, where 0 and 1 are typical. `rank_lower`, `rank_upper`
-        (95%) and `p_best` come from ranking the expected scores within each draw.
+        `n` and `raw_mean` describe its ratings. `expected`, from `lower` to `upper` (95%), is the
+        score of a fresh answer, averaged over the raters and prompts in the data. `quality` is its
+        latent location, and `polarisation` its latent spread, where 0 and 1 are typical.
+        `rank_lower`, `rank_upper` (95%) and `p_best` rank the expected scores within each draw.
         """
-        ascending = self._standings.sign < 0
+        ascending = self._items.sign < 0
         return self._by_number.sort_values(
             "expected", ascending=ascending, kind="stable", ignore_index=True
         )
@@ -72,19 +96,19 @@ class Ranking:
     @property
     def notes(self) -> tuple[str, ...]:
         """What the reader of the table should know, such as items that nobody rated."""
-        standings, notes = self._standings, list(self.fit.notes)
+        items, notes = self._items, list(self.fit.notes)
         if self.unrated:
             treatment = (
                 "They are scored as any new item would be, and take no rank from the others."
-                if self.unrated[-1] in standings.labels
+                if self.unrated[-1] in items.labels
                 else "They are left out, since the priors describe no population of items."
             )
             names = listed([repr(label) for label in self.unrated[:4]], len(self.unrated))
             notes.append(f"Items with no ratings: {names}. {treatment}")
         if not self.fit.design.encoding.scale.groupings:
             notes.append("With two levels, polarisation cannot be told apart from quality.")
-        if standings.ranked_draws < self.fit.parameters.samples:
-            draws = counted(standings.ranked_draws, "evenly spaced draw")
+        if (ranked := ranked_draws(items, self.fit.draws)) < self.fit.draws.total:
+            draws = counted(ranked, "evenly spaced draw")
             notes.append(f"With so many items, rank intervals use {draws}.")
         return tuple(notes)
 
@@ -94,17 +118,17 @@ class Ranking:
         The columns are `mean`, `lower`, `upper` (95%) and `p_positive`, as in `Fit.contrast`, and
         `p_better`, the probability that `a` is the better item, also where lower scores are better.
         """
-        standings, pair = self._standings, np.array([self._number(a), self._number(b)])
-        difference = np.subtract(*standings.expected(pair))
-        chances = (difference > 0).mean(), (standings.sign * difference > 0).mean()
+        items, pair = self._items, np.array([self._number(a), self._number(b)])
+        difference = np.subtract(*items.score_of(self._scores.shortfall(pair)))
+        chances = (difference > 0).mean(), (items.sign * difference > 0).mean()
         return pd.DataFrame(
             [[*mean_and_interval(difference), *chances]],
-            pd.Index([" vs ".join(standings.labels[number] for number in pair)], name="contrast"),
+            pd.Index([" vs ".join(items.labels[number] for number in pair)], name="contrast"),
             ["mean", "lower", "upper", "p_positive", "p_better"],
         )
 
     def _number(self, item: Any) -> int:
-        labels, text = self._standings.labels, text_of(item)
+        labels, text = self._items.labels, text_of(item)
         if (label := match_label(item, labels)) is not None:
             return labels.index(label)
         close = get_close_matches(text, labels, n=1)
@@ -112,23 +136,38 @@ class Ranking:
         raise DataError(f"There is no item {text!r} in {self.item!r}. {hint}")
 
     def misordered(self, most: int = 20) -> pd.DataFrame:
-        """Return the pairs that the plain average puts in the wrong order, surest first.
+        """Return the pairs that the plain average probably puts in the wrong order, surest first.
 
         `better` has the worse average, yet with this `probability` it is ahead `by` its "expected"
-        score, or `by` its latent "quality". There are up to `most` pairs of each kind. Past 1,000
-        items, only each item's clearest rivals are examined.
+        score, or `by` its latent "quality", which rests on the shape of the link. `sure` marks a
+        probability of 95% or more: only those are printed. There are up to `most` pairs of each
+        kind. Past 1,000 items, only each item's clearest rivals are examined.
         """
         require_whole("most", most, 1)
         table, parts = self._by_number, []
         for by in ("expected", "quality"):
-            better, worse, probability = self._standings.reversals(table, by, most)
+            better, worse, probability = self._reversals(by, most)
             sides = {"better": table.iloc[better], "worse": table.iloc[worse]}
             columns = {"by": by} | {side: rows["item"].array for side, rows in sides.items()}
             columns["probability"] = probability
             for name in ("n", "raw_mean", "expected", "quality"):
                 columns |= {f"{side}_{name}": rows[name].array for side, rows in sides.items()}
-            parts.append(pd.DataFrame(columns))
+            parts.append(pd.DataFrame(columns | {"sure": probability >= SURE}))
         return pd.concat(parts, ignore_index=True)
+
+    def _reversals(self, by: str, most: int) -> tuple[Ints, Ints, Floats]:
+        items, scores, samples = self._items, self._scores, self.fit.draws.total
+        rated = self._by_number.iloc[: items.rated]
+        average = items.sign * rated["raw_mean"].to_numpy()
+        if by == "quality":
+            found = self.fit.draws.statistics(f"effect_{self.item}")
+            merit, width = found.mean, found.upper - found.lower
+            return reversals(
+                average, merit, width, lambda i: items.effects("", i)[:, :samples], samples, most
+            )
+        merit = items.sign * rated["expected"].to_numpy()
+        width, depth = (rated["upper"] - rated["lower"]).to_numpy(), samples * scores.rows_per_item
+        return reversals(average, merit, width, lambda i: -scores.shortfall(i), depth, most)
 
     @property
     def plot(self) -> "RankPlots":
@@ -142,7 +181,7 @@ class Ranking:
         from ordinalis.present.pages.report import write_report
         from ordinalis.tasks.rank.page import rank_sections
 
-        sections = rank_sections(self.fit.design, self.fit.draws, self._view, self.plot)
+        sections = rank_sections(self._view, self.plot)
         write_report(path, f"Ranking of {self.item}", sections)
 
     def diagnose(self) -> Diagnosis:
@@ -152,13 +191,27 @@ class Ranking:
     def save(self, path: FilePath) -> None:
         """Write the model, the counts and the draws to one file, for `od.load`."""
         saved = self.fit.to_saved()
-        details = {**saved.details, "item": self.item, "unrated": self.unrated}
-        write_saved(path, replace(saved, kind="ranking", details=details))
+        details = {
+            **saved.details,
+            "item": self.item,
+            "unrated": self.unrated,
+            "rater": self.rater,
+            "prompt": self.prompt,
+            "departures": len(self.departures.variables) if self.departures else 0,
+        }
+        draws = joined_draws(self.fit.draws, self.departures)
+        write_saved(path, replace(saved, kind="ranking", details=details, draws=draws))
 
     @classmethod
     def from_saved(cls, saved: Saved) -> "Ranking":
         """Rebuild what `save` wrote."""
-        fit, item = Fit.from_saved(saved), expect(saved.details["item"], str)
+        details = saved.details
+        count = len(saved.draws.variables) - expect(details["departures"], int)
+        regression, departures = split_draws(saved.draws, count)
+        fit, item = Fit.from_saved(replace(saved, draws=regression)), expect(details["item"], str)
+        rater, prompt = (expect(details[role], str | None) for role in ("rater", "prompt"))
         names = [grouping.name for grouping in fit.design.encoding.location.groupings]
         require(item in names, "its items are not those of its model")
-        return cls(fit, item, texts(saved.details["unrated"]))
+        panel = Roles(item, rater, prompt).panel
+        require(set(panel) <= set(fit.design.spec.groups), "its raters are not those of its model")
+        return cls(fit, item, texts(details["unrated"]), rater, prompt, departures)

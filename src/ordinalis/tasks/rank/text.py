@@ -1,24 +1,27 @@
-"""A ranking in words and as plain text."""
+"""A ranking in words and as plain text. It claims only what is at least 95% likely."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from ordinalis.data.design import Design
-from ordinalis.posterior.draws import Draws
-from ordinalis.present.text import fit_sections
 from ordinalis.present.typesetting import format_sections, format_table
-from ordinalis.words import printable
+from ordinalis.tasks.rank.methods import Methods
+from ordinalis.words import counted, printable
 
+SURE = 0.95  # the probability from which an order is stated
 _MOST_ROWS = 40  # a longer ranking shows only its ends
 _FIRST_ROWS, _LAST_ROWS = 20, 5
 _PAIRS = 3
-_WORTH_SAYING = 0.6  # the probability of a reversal
+_MOST_DECIMALS = 4
 REVERSALS = {
-    "expected": "The plain average puts these pairs in the wrong order:",
-    "quality": "These pairs are reversed in latent quality, which the scale's ends do not cap:",
+    "expected": "The plain average very likely puts these pairs in the wrong order:",
+    "quality": (
+        "If opinions follow the model's curve past the ends of the scale, which no rating can "
+        "show, these pairs would swap places in latent quality:"
+    ),
 }
+_VERBS = {"expected": "scores better than", "quality": "would lie above"}
 
 
 @dataclass(frozen=True)
@@ -29,51 +32,67 @@ class RankView:
     table: pd.DataFrame
     misordered: pd.DataFrame
     notes: tuple[str, ...]
+    methods: Methods
 
     def pairs(self, by: str) -> pd.DataFrame:
-        """Return the reversals of one kind that are more than a toss-up."""
+        """Return the sure reversals of one kind. Those in quality are ones that scores lack."""
         pairs = self.misordered
-        return pairs[(pairs["by"] == by) & (pairs["probability"] >= _WORTH_SAYING)]
+        pairs = pairs[(pairs["by"] == by) & pairs["sure"]]
+        if by == "expected":
+            return pairs
+        place = pd.Series(self.table.index, self.table["item"])
+        return pairs[place[pairs["better"]].to_numpy() > place[pairs["worse"]].to_numpy()]
+
+    @property
+    def decimals(self) -> int:
+        """The decimals of a score: 2, or more where the leaders' intervals would look empty."""
+        leaders = self.table.iloc[:_FIRST_ROWS]
+        return _decimals_for((leaders["upper"] - leaders["lower"]).median() / 2)
+
+    @property
+    def headline(self) -> str:
+        """Which item leads, and how surely."""
+        best = self.table.iloc[0]
+        lead = (
+            f'"{best["item"]}" has the best expected score, {best["expected"]:.{self.decimals}f}, '
+            f"among {counted(len(self.table), 'item')}."
+        )
+        if best["p_best"] >= SURE:
+            return f"{lead} The probability that it is the best is {chance(best['p_best'])}."
+        return (
+            f"{lead} The data do not settle that it is the best: the probability is "
+            f"{chance(best['p_best'])}."
+        )
 
 
-def format_ranking(design: Design, draws: Draws, view: RankView) -> str:
+def format_ranking(view: RankView) -> str:
     """Return the data as read, the ranking, where averages mislead, and the checks."""
-    table = view.table
+    table, methods, decimals = view.table, view.methods, view.decimals
     header = [view.item, "n", "average", "expected", "2.5%", "97.5%", "quality"]
     header += ["polarisation", "rank", "P(best)"]
     if len(table) <= _MOST_ROWS:
-        rows = _rows(table)
+        rows = _rows(table, decimals)
     else:
+        first, last = table.iloc[:_FIRST_ROWS], table.iloc[-_LAST_ROWS:]
         gap = [f"... {len(table) - _FIRST_ROWS - _LAST_ROWS:,} more in .table"]
-        rows = [*_rows(table.iloc[:_FIRST_ROWS]), gap, *_rows(table.iloc[-_LAST_ROWS:])]
+        rows = [*_rows(first, decimals), gap, *_rows(last, decimals)]
     parts = [
-        format_sections(fit_sections(design, draws, view.notes)),
+        format_sections(methods.facts(view.notes)),
         format_table(header, rows),
-        "\n".join(map(printable, [headline(table), *meanings(design, view.item)])),
+        "\n".join(map(printable, [view.headline, *methods.meanings()])),
     ]
     for by, heading in REVERSALS.items():
         pairs = view.pairs(by).iloc[:_PAIRS].to_dict("records")
         if lines := [f"  {printable(_reversal(pair))}" for pair in pairs]:
             parts.append("\n".join([heading, *lines]))
-    return "\n\n".join([*parts, str(draws.diagnosis)])
+    return "\n\n".join([*parts, str(methods.fit.draws.diagnosis)])
 
 
-def headline(table: pd.DataFrame) -> str:
-    """Return which item leads, and how surely."""
-    best = table.iloc[0]
+def chance(probability: float) -> str:
+    """Write a probability, which is never rounded to impossible or to certain."""
     return (
-        f'"{best["item"]}" ranks first of {len(table):,}, with an expected score of '
-        f"{best['expected']:.2f}. The probability that it is the best is {best['p_best']:.2f}."
+        "<0.01" if probability < 0.01 else ">0.99" if probability > 0.99 else f"{probability:.2f}"
     )
-
-
-def meanings(design: Design, item: str) -> list[str]:
-    """Return what the expected score is for, and how to read polarisation."""
-    others = " and ".join(sorted(name for name in design.spec.groups if name != item))
-    lines = [f"Expected scores are for a typical {others}."] if others else []
-    if design.encoding.scale.groupings:
-        lines.append("Polarisation above 1 means more divided ratings than a typical item's.")
-    return lines
 
 
 def rank_range(lower: int, upper: int) -> str:
@@ -81,23 +100,36 @@ def rank_range(lower: int, upper: int) -> str:
     return f"{lower:,}" if lower == upper else f"{lower:,}-{upper:,}"
 
 
-def _rows(table: pd.DataFrame) -> list[list[str]]:
-    numbers = ["raw_mean", "expected", "lower", "upper", "quality", "polarisation"]
+def averages(pair: dict[Any, Any]) -> dict[str, str]:
+    """Return "4.80 from 420 ratings" for each side, with the decimals that tell them apart."""
+    decimals = _decimals_for(abs(pair["better_raw_mean"] - pair["worse_raw_mean"]))
+    return {
+        side: f"{pair[f'{side}_raw_mean']:.{decimals}f} from {counted(pair[f'{side}_n'], 'rating')}"
+        for side in ("better", "worse")
+    }
+
+
+def _decimals_for(difference: float) -> int:
+    return next((n for n in range(2, _MOST_DECIMALS) if difference >= 10**-n), _MOST_DECIMALS)
+
+
+def _rows(table: pd.DataFrame, decimals: int) -> list[list[str]]:
+    places = dict.fromkeys(["raw_mean", "expected", "lower", "upper"], decimals)
+    places |= {"quality": 2, "polarisation": 2}
     return [
         [
             row["item"],
             f"{row['n']:,}",
-            *("" if pd.isna(row[name]) else f"{row[name]:z.2f}" for name in numbers),
+            *("" if pd.isna(row[name]) else f"{row[name]:z.{n}f}" for name, n in places.items()),
             rank_range(row["rank_lower"], row["rank_upper"]),
-            f"{row['p_best']:.2f}",
+            chance(row["p_best"]),
         ]
         for row in table.to_dict("records")
     ]
 
 
 def _reversal(pair: dict[Any, Any]) -> str:
-    better, worse = (
-        f'"{pair[side]}" (average {pair[f"{side}_raw_mean"]:.2f} of {pair[f"{side}_n"]:,})'
-        for side in ("better", "worse")
-    )
-    return f"{better} beats {worse} with probability {pair['probability']:.2f}"
+    better, worse = (f'"{pair[side]}" (average {text})' for side, text in averages(pair).items())
+    condition = "" if pair["by"] == "expected" else " on that assumption"
+    claim = f"{better} {_VERBS[pair['by']]} {worse}"
+    return f"{claim}: probability {chance(pair['probability'])}{condition}"

@@ -1,0 +1,87 @@
+"""The items of a ranking, numbered as in its fit and then those without ratings."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ordinalis.arrays import Floats, Ints
+from ordinalis.posterior.core.latent import Latent, padded
+from ordinalis.posterior.draws import Draws
+from ordinalis.result import Fit
+from ordinalis.tasks.rank import own_cuts
+from ordinalis.tasks.rank.roles import codes
+
+
+class Items:
+    """Their ratings in sum, and their latent lines before any rater or prompt shifts them."""
+
+    def __init__(
+        self, fit: Fit, column: str, unrated: tuple[str, ...], departures: Draws | None
+    ) -> None:
+        self._fit, self._column, encoding = fit, column, fit.design.encoding
+        self._position = [grouping.name for grouping in encoding.location.groupings].index(column)
+        labels = encoding.location.groupings[self._position].levels
+        self.rated, self.have_scales = len(labels), bool(encoding.scale.groupings)
+        prefixes = ("", "scale_") if self.have_scales else ("",)
+        has_population = all(f"{prefix}sd_{column}" in fit.draws for prefix in prefixes)
+        self.labels = labels + unrated * has_population
+        self.scores = np.array(encoding.scales[0].scores)
+        self.sign = 1 if self.scores[-1] > self.scores[0] else -1  # -1 where lower is better
+        self.shortfalls = np.abs(self.scores[-1] - self.scores)  # of each level, from the best
+
+        cells = fit.design.cells
+        item, middle = codes(cells, column), (self.scores[cells.low] + self.scores[cells.high]) / 2
+        self.ratings: Floats = np.bincount(item, cells.count, len(self.labels))
+        with np.errstate(invalid="ignore"):  # a range counts as its middle
+            self.average = np.bincount(item, cells.count * middle, len(self.labels)) / self.ratings
+
+        self._own_cuts: Floats | None = None
+        self._own_row = np.full(len(self.labels), -1)
+        if departures is not None and own_cuts.CUTS in departures:
+            self._own_cuts = departures[own_cuts.CUTS]
+            number = {label: position for position, label in enumerate(labels)}
+            owners = [number[label] for label in departures.variable(own_cuts.CUTS).labels[0]]
+            self._own_row[owners] = np.arange(len(owners))
+
+    def score_of(self, shortfall: Floats) -> Floats:
+        return self.scores[-1] - self.sign * shortfall
+
+    def effects(self, prefix: str, items: Ints) -> Floats:
+        """Return the items' locations, or with "scale_" their log scales: (items, padded draws)."""
+        parameters, position = self._fit.parameters, 0 if prefix else self._position
+        grouping = parameters.encoding.layout(prefix).groupings[position]
+        is_new = items >= self.rated
+        out = padded(parameters.effects(prefix, grouping)[items * ~is_new])
+        if labels := [self.labels[item] for item in items[is_new]]:
+            out[is_new] = padded(parameters.new_effects(prefix, position, labels))
+        return out
+
+    def _means(self, prefix: str) -> Floats:
+        new = self.effects(prefix, np.arange(self.rated, len(self.labels)))
+        rated = self._fit.draws.statistics(f"{prefix}effect_{self._column}").mean
+        return np.r_[rated, new[:, : self._fit.parameters.samples].mean(axis=1)]
+
+    @cached_property
+    def quality(self) -> Floats:
+        return self._means("")
+
+    @cached_property
+    def polarisation(self) -> Floats:
+        """The geometric mean of each scale: 1 where the model has none."""
+        return np.exp(self._means("scale_")) if self.have_scales else np.ones(len(self.labels))
+
+    def latent(self, items: Ints) -> Latent:
+        """Return a row for each item. Where raters have cuts, it meets those of a typical one."""
+        parameters, spec = self._fit.parameters, self._fit.design.spec
+        location = self.effects("", items)
+        log_scale = self.effects("scale_", items) if self.have_scales else 0 * location[:1]
+        sharpness = np.exp(-log_scale.clip(-300, 300))
+        pooled = bool(self._fit.design.encoding.cut_groups)
+        cuts = parameters.typical_cuts if pooled else parameters.shared_cuts
+        rows, cut_set = self._own_row[items], np.zeros_like(items)
+        if self._own_cuts is not None and (has_own := rows >= 0).any():
+            rows, position = np.unique(rows[has_own], return_inverse=True)
+            cuts, cut_set[has_own] = np.vstack([cuts, padded(self._own_cuts[rows])]), 1 + position
+        return Latent(
+            spec.family, spec.link, parameters.samples, location, sharpness, cuts, cut_set
+        )

@@ -1,0 +1,99 @@
+"""The model of a ranking, which follows from the data.
+
+Its core is the ordinal regression `rating ~ (1 | item) + (1 | rater) + (1 | prompt)`, with a scale
+for each item and an effect for each pair that repeats. `shares.py`, `own_cuts.py` and `choices.py`
+let the ratings depart from that, each where the data are of the kind that needs it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ordinalis.data.defaults import LINK_WIDTH
+from ordinalis.data.design import Design, design_from_cells
+from ordinalis.data.reduction.cells import Cells
+from ordinalis.density.ordinal import add_parameters
+from ordinalis.density.target import Builder, Target
+from ordinalis.model import Model
+from ordinalis.posterior.draws import Draws
+from ordinalis.result import Fit
+from ordinalis.spec.cuts import FreeCuts, PooledCuts
+from ordinalis.spec.expressions import quote
+from ordinalis.spec.model import ModelSpec
+from ordinalis.spec.prior_keys import split_key
+from ordinalis.spec.priors import HalfNormal, Prior
+from ordinalis.tasks.rank.choices import add_choices
+from ordinalis.tasks.rank.departures import Departures, split_draws
+from ordinalis.tasks.rank.own_cuts import add_own_cuts
+from ordinalis.tasks.rank.reading import Ratings
+from ordinalis.tasks.rank.roles import Roles, meetings
+from ordinalis.tasks.rank.shares import add_shares
+
+# The share of ratings that repeat a pair. Below it, too few pairs show the sd of their effects, and
+# even exact copies would narrow an interval by only about as much.
+_LEAST_REPEATED = 0.05
+# The scales of the half-normal priors on sds. A ranking may have two items or two judges, whose sd
+# is then nearly its prior, so these are tighter than a regression's. On the logit scale, films and
+# their raters in MovieLens have sds of 1.0; log scales there and in Goodreads have sds of 0.14.
+_SD, _SCALE_SD = 1.5, 0.25
+
+
+def ranking_design(
+    ratings: Ratings, link: str, rater_cuts: bool, priors: Mapping[str, Prior]
+) -> Design:
+    """Return the regression at the core of a ranking."""
+    cells, roles = ratings.cells, ratings.roles
+    item = quote(roles.item)
+    terms = [quote(name) for name in roles.columns if not (rater_cuts and name == roles.rater)]
+    terms += [f"{item}:{quote(name)}" for name in roles.panel if _repeats(cells, roles.item, name)]
+    formula = f"{quote(ratings.rating)} ~ " + " + ".join(f"(1 | {term})" for term in terms)
+    # One cut cannot tell a wider spread from a location nearer to it.
+    scale = f"(1 | {item})" if len(cells.scales[0].labels) > 2 else None
+    cuts = PooledCuts(roles.rater) if rater_cuts and roles.rater else FreeCuts()
+    spec = ModelSpec(formula, scale, link, "cumulative", cuts, ratings.weights, priors)
+    return design_from_cells(replace(spec, priors=_with_defaults(spec)), cells)
+
+
+def _with_defaults(spec: ModelSpec) -> dict[str, Prior]:
+    """Return the priors that were given, and a ranking's own for the sds that they leave open."""
+    kinds, priors = spec.variable_kinds, dict(spec.priors)
+    given = {found[0] for key in priors if (found := split_key(key, kinds))}
+    for prefix, predictor, size in (
+        ("", spec.location_terms, _SD * LINK_WIDTH[spec.link]),
+        ("scale_", spec.scale_terms, _SCALE_SD),
+    ):
+        for name in predictor.groupings:
+            if not given & {f"{prefix}sd_{name}", f"{prefix}effect_{name}"}:
+                priors[f"{prefix}sd_{name}"] = HalfNormal(size)
+    return priors
+
+
+def _repeats(cells: Cells, item: str, column: str) -> bool:
+    """Return whether items meet the same label of a column again, often enough to matter."""
+    if len(cells.table[column].cat.categories) < 2:
+        return False  # the pairs would be the items
+    ratings = np.bincount(meetings(cells, item, column)[0], cells.count)
+    return bool(np.maximum(ratings - 1, 0).sum() >= _LEAST_REPEATED * ratings.sum())
+
+
+def ranking_target(design: Design, roles: Roles) -> Target:
+    """Return the posterior of a ranking. The departures' variables follow those of the design."""
+    builder = Builder()
+    latent = add_parameters(builder, design)
+    departures = Departures(builder, design, roles)
+    latent = add_own_cuts(departures, add_choices(departures, latent))
+    shards = add_shares(departures, latent)
+    return builder.finish([*design.variables, *departures.variables], shards)
+
+
+def fit_ranking(
+    design: Design, roles: Roles, sampling: Mapping[str, Any]
+) -> tuple[Fit, Draws | None]:
+    """Return the fit of the regression, and the draws of any departures. Checks cover both."""
+    model = Model.from_design(design, target=partial(ranking_target, roles=roles))
+    fit = model.fit(**sampling)
+    regression, departures = split_draws(fit.draws, len(design.variables))
+    return replace(fit, draws=regression), departures

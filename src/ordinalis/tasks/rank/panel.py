@@ -1,0 +1,100 @@
+"""The raters, or the prompts, that an expected score is averaged over: each counted once."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ordinalis.arrays import Floats, Ints
+from ordinalis.posterior.core.latent import padded
+from ordinalis.result import Fit
+from ordinalis.tasks.rank.quadrature import Rule
+from ordinalis.tasks.rank.roles import Roles, codes, label_count, meetings
+
+# Fewer prompts than this cannot show how much luck an answer holds. They are taken as fixed
+# occasions, such as two shops, and what an item does on each is part of its score.
+FEWEST_SAMPLED_PROMPTS = 5
+# Where an item has met less than this share of the members, its own effects with them say little
+# about the whole panel, and the population of effects stands in for them.
+_LEAST_MET = 0.25
+
+
+def answers_are_fresh(fit: Fit, roles: Roles) -> bool:
+    """Return whether the score is for new answers, which share no luck with those in the data."""
+    if roles.prompt is None:
+        return False
+    return label_count(fit.design.cells, roles.prompt) >= FEWEST_SAMPLED_PROMPTS
+
+
+def item_generator(fit: Fit, item: int, purpose: int) -> np.random.Generator:
+    """Return random numbers that depend on the item alone, so that it scores alike in any block."""
+    return np.random.default_rng([fit.draws.samples.seed, item, purpose])
+
+
+class Pairs:
+    """The effects of items with the members of one column, where such pairs repeat."""
+
+    def __init__(self, fit: Fit, roles: Roles, column: str) -> None:
+        cells, name = fit.design.cells, roles.pair(column)
+        self._fit, self._purpose = fit, 1 + roles.panel.index(column)
+        self.of_cell, example = meetings(cells, roles.item, column)
+        self._item, self._member = codes(cells, roles.item)[example], codes(cells, column)[example]
+        self._members = label_count(cells, column)
+        self.effects = fit.draws[f"effect_{name}"][:, 0]
+        if f"sd_{name}" in fit.draws:
+            self.sd = padded(fit.draws[f"sd_{name}"][0])
+        else:  # a prior on the effects has replaced their population
+            self.sd = padded(np.sqrt(np.mean(np.square(self.effects), axis=0)))
+        possible = self._members * label_count(cells, roles.item)
+        self.are_mostly_known = len(example) >= _LEAST_MET * possible
+
+    def of(self, items: Ints) -> Floats:
+        """Return (members, items, padded draws). Pairs that never met come from the population."""
+        out = np.empty((self._members, len(items), len(self.sd)))
+        for own, item in zip(out.swapaxes(0, 1), items, strict=True):
+            met = slice(*np.searchsorted(self._item, [item, item + 1]))
+            if met.stop - met.start < self._members:
+                own[:] = item_generator(self._fit, item, self._purpose).standard_normal(own.shape)
+                own *= self.sd
+            own[self._member[met]] = padded(self.effects[met])
+        return out
+
+
+@dataclass
+class Panel:
+    """The shifts that the members of one column give an item."""
+
+    shifts: Floats  # (members, draws)
+    pairs: Pairs | None
+    _rules: dict[int, Rule] = field(default_factory=dict)
+
+    @property
+    def own_points(self) -> int:
+        """The number of shifts that each item needs to itself, or 0 if all share them."""
+        return len(self.shifts) if self.pairs and self.pairs.are_mostly_known else 0
+
+    def shared(self, size: int) -> Rule:
+        """Return up to `size` points that stand for the shifts of an item that met nobody."""
+        if size not in self._rules:
+            few = Rule.equal(self.shifts[:, None]).reduced(size)
+            weights = few.weights if few.weights.shape[-1] == 1 else padded(few.weights)
+            rule = Rule(padded(few.points), weights)
+            if self.pairs is not None:
+                rule = rule.plus(Rule.normal(self.pairs.sd, size)).reduced(size)
+            self._rules[size] = rule
+        return self._rules[size]
+
+    def own(self, items: Ints, leverage: Floats | None = None) -> Rule:
+        """Return each item's shift with every member, the pair's effect included.
+
+        With the `leverage` of each (member, item) on the score, the effects are luck. A fresh
+        answer then keeps the spread and the skew of the item's luck, but not how lucky it was on
+        the whole. An item whose luck varies more than most is as much less sure of that.
+        """
+        assert self.pairs is not None
+        effects = self.pairs.of(items)
+        if leverage is not None:
+            luck = np.einsum("mi,mis->is", leverage / leverage.sum(axis=0), effects)
+            spread = np.sqrt(np.einsum("mis,mis->is", effects, effects) / len(effects))
+            effects -= luck * spread / self.pairs.sd
+        effects += padded(self.shifts)[:, None]
+        return Rule.equal(effects)
