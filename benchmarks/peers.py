@@ -57,7 +57,7 @@ def median_run(runs):
 
 def compare(options, name):
     """Print one row of the table, and return whether it meets its target."""
-    fit, parameters = fitter(options.shared, name), reference(options.shared, name).index
+    fit, parameters = fitter(options.shared, name), reference(name).index
     fit(seed=0)  # compiles, which is charged to nobody
     ours, peers = [], {engine: [] for engine in options.engines}
     for seed in options.seeds:

@@ -1,11 +1,13 @@
 """The reference workloads, as calls of ours. Their data do not ship with the project."""
 
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 
 import ordinalis as od
 
+REFERENCE = Path(__file__).with_name("reference")
 UNIFORM = od.InducedDirichlet(1)
 ITEM_SD = od.Fixed(5 / 2.32)
 COEF = od.Normal(0, 2.5)
@@ -99,7 +101,7 @@ def fitter(shared, name):
     return od.Model(formula, read(shared, file), **options).fit
 
 
-def reference(shared, name):
+def reference(name):
     """Return the reference summary of the parameters that are neither constant nor derived."""
-    table = pd.read_csv(shared / "reference" / f"{name}.csv", index_col=0)
+    table = pd.read_csv(REFERENCE / f"{name}.csv", index_col=0)
     return table[(table.sd > 0) & ~table.index.str.startswith("stage_prob")]

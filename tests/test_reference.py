@@ -7,7 +7,7 @@ from workloads import MODELS, fitter, reference
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_posterior_matches_its_reference(shared, name):
-    fit, expected = fitter(shared, name)(seed=1), reference(shared, name)
+    fit, expected = fitter(shared, name)(seed=1), reference(name)
     assert fit.diagnose().ok, str(fit.diagnose())
     assert fit.diagnose().divergences == 0
     found = fit.summary().loc[expected.index]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from workloads import REFERENCE
 
 import ordinalis as od
 
@@ -13,8 +14,8 @@ WINE = "rating ~ temp + contact"
 
 
 @pytest.fixture(scope="module")
-def reference(shared):
-    return json.loads((shared / "reference" / "mle.json").read_text())
+def reference():
+    return json.loads((REFERENCE / "mle.json").read_text())
 
 
 @pytest.fixture(scope="module")

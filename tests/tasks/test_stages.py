@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 from scipy import special, stats
+from workloads import REFERENCE
 
 import ordinalis as od
 from ordinalis.data.stages.counts import Responses
@@ -178,7 +179,7 @@ def test_posterior_matches_quadrature(prior, density):
 
 def test_matches_the_reference(shared):
     fit = od.give_n(shared / "data" / "give_n.csv", **COLUMNS, toys=15, seed=1)
-    reference = pd.read_csv(shared / "reference" / "give_n.csv", index_col="parameter")
+    reference = pd.read_csv(REFERENCE / "give_n.csv", index_col="parameter")
     found = fit.summary()
     assert fit.diagnose().ok
     assert list(found.index) == list(reference.index)
