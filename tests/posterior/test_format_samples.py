@@ -22,6 +22,7 @@ def test_every_format_has_samples_and_the_current_one_has_every_kind():
     assert {path.stem for path in SAMPLES.glob(f"format-{FORMAT_VERSION}/*.fit")} == set(MAKERS)
 
 
+@pytest.mark.recorded_seeds
 @pytest.mark.filterwarnings("ignore::ordinalis.CheckWarning")
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_sample_gives_the_tables_that_it_gave_when_saved(path):
