@@ -2,13 +2,14 @@
 
 import io
 import textwrap
+import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
@@ -30,6 +31,25 @@ _WIDER_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "WenQuanYi Zen Hei"),
     *("Arial Unicode MS", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Nirmala UI"),
 )
+_DRAWING = threading.RLock()
+
+
+@contextmanager
+def drawing(settings: Mapping[str, Any] | None = None) -> Iterator[None]:
+    """Measure or render a figure, in one thread at a time, and with no warning of missing letters.
+
+    Matplotlib's settings and Python's warning filters belong to the whole process. `settings` hold
+    for the block, and only they are put back: `rc_context` would undo other threads' changes too.
+    """
+    current: Any = rcParams
+    with _DRAWING, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+        earlier = {name: current[name] for name in settings or {}}
+        try:
+            current.update(settings or {})
+            yield
+        finally:
+            current.update(earlier)
 
 
 class NotebookFigure(Figure):
@@ -39,6 +59,10 @@ class NotebookFigure(Figure):
         image = io.BytesIO()
         self.savefig(image, format="png")
         return image.getvalue()
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with drawing():
+            super().savefig(*arguments, **options)
 
     def draw(self, renderer: Any) -> None:
         with self._in_any_script():
@@ -56,8 +80,7 @@ class NotebookFigure(Figure):
             for text in self.findobj(Text):
                 if not text.get_text().isascii():
                     text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *fonts])))
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+        with drawing():
             yield
 
 

@@ -73,10 +73,10 @@ class Picture:
     @property
     def source(self) -> str:
         """The figure as a data address. In SVG its text is drawn by the browser, in any script."""
-        from matplotlib import rc_context
+        from ordinalis.present.charts.figures import drawing
 
         image = io.BytesIO()
-        with rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "svg.image_inline": True}):
+        with drawing({"svg.fonttype": "none", "svg.hashsalt": "", "svg.image_inline": True}):
             self.figure.savefig(image, format="svg", dpi=150, metadata={"Date": None})
         return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
 
