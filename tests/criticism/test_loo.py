@@ -157,7 +157,33 @@ def test_arviz_reads_a_sampled_fit(fits):
     colours = ["C0", "C1", "C2", "C3"]  # arviz-plots 0.8 cannot read Matplotlib 3.11's own
     drawn = arviz_plots.plot_trace(tree, var_names=["cut"], backend="matplotlib", color=colours)
     assert [len(axes.lines) for axes in drawn.viz["figure"].item().axes] == [4, 4]
+    fit = fit_with(design_of_kind("fixed"))
+    tree = fit.to_datatree()
+    forest = arviz_plots.plot_forest(tree, var_names=["coef"], backend="matplotlib")
+    assert forest.viz["figure"].item().axes
+    assert tree["posterior"]["coef"].dims[2:] == ("coef_column",)
+    assert fit.posterior["coef"].dims[2:] == ("column",)
     pyplot.close("all")
+
+
+@pytest.mark.parametrize("kind", ["plain", "scale", "scales", "pooled", "varying", "ranges"])
+def test_replicates_follow_the_predicted_distribution_of_their_own_answer(kind, monkeypatch):
+    monkeypatch.setattr(cases, "_BLOCK", 50_000)
+    monkeypatch.setattr("ordinalis.posterior.criticism.datatree._SIMULATED", 20_000)
+    design = design_of_kind(kind)
+    tree = fit_with(design, engine_values(design, 1000)[0]).to_datatree()
+    name = design.spec.answer
+    simulated, observed = tree["posterior_predictive"][name], tree["observed_data"][name]
+    assert simulated.dtype.kind == "i" and simulated.dims == ("chain", "draw", "observation")
+    exact = observed.notnull().values
+    # A replicate repeats its answer with that answer's likelihood, independently of the others.
+    chance = np.exp(tree["log_likelihood"][name].values[0][:, exact])
+    surplus = (simulated == observed).values[0][:, exact] - chance
+    variance = (chance * (1 - chance)).sum(axis=0)
+    # Bernstein's bound, for a chance of 1e-7 at each of some 200 answers.
+    limit = np.sqrt(2 * variance * 17) + 2 * 17 / 3
+    assert (np.abs(surplus.sum(axis=0)) < limit).all()
+    assert abs(surplus.sum()) < 4.5 * np.sqrt(variance.sum())
 
 
 def test_a_large_log_likelihood_is_left_out_or_refused():

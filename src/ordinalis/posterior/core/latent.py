@@ -152,7 +152,7 @@ class Latent:
         merged = replace(self, cuts=self.cuts.take(kept, axis=1), odds=odds)
         return merged, score[np.append(kept, -1)]
 
-    def _only(self, rows: Ints) -> "Latent":
+    def only(self, rows: Ints) -> "Latent":
         """Return some of the rows, with no averaging."""
         return replace(
             self,
@@ -173,7 +173,7 @@ class Latent:
         if groups.cut_shares is not None:
             sets = [(np.full_like(self.cut_set, k), s) for k, s in enumerate(groups.cut_shares)]
         for rows, nodes, shares in self._normal_nodes(groups.log_scale_sd / _LOG_SCALE_STEP):
-            typical, location_sd = self._only(rows), _of_rows(groups.location_sd, rows)
+            typical, location_sd = self.only(rows), _of_rows(groups.location_sd, rows)
             for z, scale_share in zip(nodes, shares, strict=True):
                 sharpness = typical.sharpness * np.exp(z * _of_rows(groups.log_scale_sd, rows))
                 for cut_set, cut_share in sets:
@@ -192,7 +192,7 @@ class Latent:
         haste = {"cumulative": 1, "sequential": min(self.levels / 2, 2.5)}
         step = _STEP[self.link] / haste.get(self.family, self.levels / 2)
         for rows, nodes, shares in self._normal_nodes(sd * self.sharpness / step):
-            typical, own_sd, side = self._only(rows), _of_rows(sd, rows), len(nodes) // 2
+            typical, own_sd, side = self.only(rows), _of_rows(sd, rows), len(nodes) // 2
             if (self.family, self.link) == ("cumulative", "logit") and 0 < side < _MOST_NODES:
                 yield rows, typical._with_mean_odds(nodes[side + 1] * own_sd, shares[side:]), 1.0
                 continue
