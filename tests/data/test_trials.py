@@ -53,7 +53,7 @@ def test_one_column_cannot_be_both_request_and_answer():
     [
         *(({"given": [1, bad, 1, 1]}, f"{bad}.*row 2") for bad in (0, 11, 1.5, "DNF", "9->5")),
         ({"asked": [1, 1, 0, 1]}, "request 0.*row 3"),
-        ({"given": [1, 1, 1, None]}, "'b' has no valid trial"),
+        ({"given": [None] * 4}, "No rows are left"),
         ({"child": ["a", None, "a", "b"]}, "empty.*row 2"),
         ({"age": [3, 4, 3, 4]}, "varies within child 'a'"),
         ({"child": ["a", "a", "a", "Total"]}, "row of totals"),

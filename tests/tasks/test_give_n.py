@@ -1,6 +1,7 @@
 """Give-N as its users meet it: files, messages, conventional scores, new children and plots."""
 
 import io
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -143,7 +144,6 @@ def test_listed_codes_are_dropped_and_reported():
 @pytest.mark.parametrize(
     ("change", "options", "culprit"),
     [
-        ({"given": TRIALS["given"].mask(TRIALS["child"] == "child03")}, {}, "child03"),
         ({"age": TRIALS["age"].mask(TRIALS["child"] == "child04")}, {"stage": "age"}, "child04"),
         ({"age": TRIALS["age"].mask(TRIALS.index == 0, 99)}, {"stage": "age"}, "child01"),
         ({}, {"toys": None}, "toys"),
@@ -315,3 +315,37 @@ def test_plots_explain_what_they_lack(fit):
         fit.plot.stage_by("age")
     with pytest.raises(od.OrdinalisError, match="no child 'nobody'"):
         fit.plot.answers("nobody")
+
+
+def test_kept_columns_and_dropped_children_are_shown_saved_and_scored(tmp_path):
+    trials = TRIALS.assign(stage="=lab", exclude=TRIALS["child"] == "child02")
+    trials = trials.assign(given=trials["given"].mask(trials["child"] == "child01"))
+    fit = give_n(trials, keep=["age", "stage"], exclude="exclude")
+    ages = TRIALS.groupby("child")["age"].first()[2:]
+    assert fit.table["age"].tolist() == ages.tolist()
+    assert set(fit.table["stage (kept)"]) == {"=lab"}
+    for text in (str(fit), fit._repr_html_()):
+        assert "1 child dropped, no valid trial: child01" in text
+        assert "1 child dropped, excluded: child02" in text
+        assert str(ages.iloc[0]) in text
+    fit.save(tmp_path / "fit")
+    loaded = od.load(tmp_path / "fit")
+    assert str(loaded) == str(fit)
+    with pytest.warns(UserWarning, match="no valid trial: child01"):
+        pd.testing.assert_frame_equal(loaded.score(trials), fit.table, atol=1e-5)
+    assert "age" not in loaded.score(asked=[1], given=[1])
+
+
+def test_an_unknown_conventional_score_is_no_disagreement(fit):
+    scored = fit.score(asked=[5, 5, 6], given=[7, 9, 4])
+    assert (scored["conventional"][0], scored["disagree"][0]) == ("unknown", False)
+
+
+def test_names_in_the_age_plot_never_overprint():
+    # Among the older children, the curves of the early stages all peak at the left edge.
+    older = TRIALS[TRIALS["age"] > TRIALS["age"].median()]
+    figure = give_n(older, stage="age", five_knower=True).plot.stage_by()
+    figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in figure.axes[0].texts]
+    assert len(boxes) >= 3
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from ordinalis.data.stages.counts import Responses
 from ordinalis.data.stages.design import StageDesign
-from ordinalis.data.stages.knower_levels import Convention
+from ordinalis.data.stages.knower_levels import UNKNOWN, Convention
+from ordinalis.data.values import text_of
 from ordinalis.posterior.draws import Draws
 from ordinalis.present.text import format_estimates, format_sampling, prior_lines
 from ordinalis.present.typesetting import format_sections, format_table
@@ -19,6 +21,14 @@ _FIRST_CHILDREN = 20
 def children_counted(count: int) -> str:
     """Return "1 child" or "2,400 children"."""
     return f"{count:,} {'child' if count == 1 else 'children'}"
+
+
+def unscored_lines(responses: Responses) -> list[str]:
+    """Return a line for each reason that children were left out."""
+    return [
+        f"{children_counted(len(names))} dropped, {reason}: {listed(names, most=8)}"
+        for reason, names in responses.unscored.items()
+    ]
 
 
 def stage_sections(
@@ -67,18 +77,25 @@ def stage_findings(table: pd.DataFrame, stages: Sequence[str]) -> list[str]:
     lines = [f"Most likely stage: {', '.join(f'{totals.get(z, 0):,} {z}' for z in stages)}."]
     if "disagree" in table:
         names = table["child"][table["disagree"]].tolist()
+        unknown = table["child"][table["conventional"] == UNKNOWN].tolist()
         lines.append(
             f"The conventional score differs (*) for {children_counted(len(names))}: "
             f"{listed(names, most=6)}."
             if names
-            else "The conventional score agrees for every child."
+            else f"The conventional score agrees for every child{' who has one' * bool(unknown)}."
         )
+        if unknown:
+            lines.append(
+                f"It is unknown for {children_counted(len(unknown))} who failed their lowest "
+                f"request and had none for 1: {listed(unknown, most=6)}."
+            )
     return lines
 
 
 def _format_children(table: pd.DataFrame, stages: Sequence[str]) -> str:
     some = table if len(table) <= _MOST_CHILDREN else table.iloc[:_FIRST_CHILDREN]
     header = ["child", "trials", *stages, "stage", *["conventional"] * ("conventional" in table)]
+    kept = [name for name in table if name not in (*header, "disagree")]
     rows = [
         [
             row["child"],
@@ -86,12 +103,13 @@ def _format_children(table: pd.DataFrame, stages: Sequence[str]) -> str:
             *(f"{row[stage]:.2f}" for stage in stages),
             printable(row["stage"]),
             *([f"{'*' * row['disagree']}{row['conventional']}"] if "disagree" in row else []),
+            *(printable(text_of(row[name])) for name in kept),
         ]
         for row in some.to_dict("records")
     ]
     if rest := len(table) - len(some):
         rows.append([f"... {rest:,} more in .table"])
-    return format_table(list(map(printable, header)), rows)
+    return format_table(list(map(printable, header + kept)), rows)
 
 
 def _data_lines(design: StageDesign) -> list[str]:
@@ -99,8 +117,9 @@ def _data_lines(design: StageDesign) -> list[str]:
     trials, dropped = responses.trials, {why: n for why, n in responses.dropped.items() if n}
     each = f"{trials.min():,}" + (f" to {trials.max():,}" if trials.min() < trials.max() else "")
     first = f"{counted(trials.sum(), 'trial')} of {children_counted(len(trials))}, {each} each"
-    lines = [first if dropped else f"{first}; none dropped"]
+    lines = [first if dropped or responses.unscored else f"{first}; none dropped"]
     lines += [f"{count:,} dropped: {reason}" for reason, count in dropped.items()]
+    lines += unscored_lines(responses)
     for (task, rule), asked in zip(design.spec.rules.items(), design.counts.questions, strict=True):
         requests = listed([rule.questions[q] for q in asked], most=12) or "none"
         answers = listed(rule.answers, most=13)

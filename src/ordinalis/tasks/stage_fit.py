@@ -1,5 +1,6 @@
 """The result of fitting latent stages."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -12,19 +13,20 @@ from ordinalis.arrays import Floats
 from ordinalis.data.stages.contrasts import child_notes, design_notes, usual_requests
 from ordinalis.data.stages.counts import Responses
 from ordinalis.data.stages.design import StageDesign
-from ordinalis.data.stages.knower_levels import Convention
+from ordinalis.data.stages.knower_levels import UNKNOWN, Convention
 from ordinalis.data.stages.reading import TrialColumns, find_requests
 from ordinalis.data.values import as_list
 from ordinalis.data.variables import Variable
 from ordinalis.files import FilePath
 from ordinalis.inference.convergence import compute_statistics
+from ordinalis.posterior.criticism.datatree import posterior_for_arviz
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import SUMMARY_COLUMNS, Draws, warn_if_failed
 from ordinalis.posterior.saving.archive import texts
 from ordinalis.posterior.saving.storage import Saved, write_saved
 from ordinalis.posterior.saving.stored_stages import pack_stages, unpack_stages
 from ordinalis.posterior.stages.membership import Membership
-from ordinalis.present.stage_text import format_stages, stage_sections
+from ordinalis.present.stage_text import format_stages, stage_sections, unscored_lines
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -67,7 +69,8 @@ class StageFit:
     @property
     def table(self) -> pd.DataFrame:
         """A row for each child: `child`, `trials`, each stage's probability, and the likeliest
-        `stage`. Give-N adds the `conventional` score, and whether the two `disagree`.
+        `stage`. Give-N adds the `conventional` score, and whether the two `disagree`. The
+        columns of `keep` come last.
         """
         return self._tabulate(self.design.responses, self._probabilities)
 
@@ -79,14 +82,19 @@ class StageFit:
         columns["stage"] = likeliest
         if self.convention is not None:
             conventional = self.convention.score(responses, self.design.rules)
-            columns |= {"conventional": conventional, "disagree": conventional != likeliest}
+            disagree = (conventional != likeliest) & (conventional != UNKNOWN)
+            columns |= {"conventional": conventional, "disagree": disagree}
+        reserved = {*columns, "conventional", "disagree"}
+        for name, values in responses.kept.items():
+            columns[f"{name} (kept)" if name in reserved else name] = values
         return pd.DataFrame(columns)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What the data leave to the prior, such as two stages that no request tells apart."""
         likeliest = self._probabilities.argmax(axis=1)
-        return (*design_notes(self.design), *child_notes(self.design, likeliest), *self.findings)
+        unclear = (*design_notes(self.design), *child_notes(self.design, likeliest))
+        return (*self.design.responses.notes, *unclear, *self.findings)
 
     @cached_property
     def posterior(self) -> "xr.Dataset":
@@ -131,7 +139,7 @@ class StageFit:
 
     def to_datatree(self) -> "xr.DataTree":
         """Return the fit in the form that ArviZ reads."""
-        return self.draws.to_datatree({"posterior": self.posterior})
+        return self.draws.to_datatree({"posterior": posterior_for_arviz(self.posterior)})
 
     @property
     def plot(self) -> "StagePlots":
@@ -153,9 +161,15 @@ class StageFit:
         column for the child it is one child. Keywords supply columns, as in
         `score(asked=[1, 2, 3], given=[1, 2, 5], age=40)`.
         """
-        responses = self.columns.read_new(new, columns, self.design.spec)
+        responses = self._read_new(new, columns)
         warn_if_failed(self.diagnose())  # whoever loads a calibration never saw its first warning
         return self._tabulate(responses, Membership.of(self.design, self.draws, responses).mean())
+
+    def _read_new(self, new: Any, columns: dict[str, Any]) -> Responses:
+        responses = self.columns.read_new(new, columns, self.design.spec)
+        if lines := unscored_lines(responses):  # a bare table has nowhere to say so
+            warnings.warn("; ".join(lines), stacklevel=3)
+        return responses
 
     def next_request(
         self, new: Any = None, /, *, among: Any = None, **columns: Any
@@ -173,7 +187,7 @@ class StageFit:
             children = [str(columns.get("child", "new"))]
             membership = Membership.untested(design, self.draws, covariates)
         else:
-            responses = self.columns.read_new(new, columns, spec)
+            responses = self._read_new(new, columns)
             children = list(responses.children)
             membership = Membership.of(design, self.draws, responses)
         bits = membership.thinned(_PLANNING_DRAWS).information(candidates)

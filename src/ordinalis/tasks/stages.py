@@ -5,7 +5,9 @@ from typing import Any
 
 from ordinalis.data.capacity import require_memory
 from ordinalis.data.identifiability import check_identifiability
+from ordinalis.data.reading.data_file import with_encoding
 from ordinalis.data.stages.design import design_stages
+from ordinalis.data.stages.exclusions import marks_by_column
 from ordinalis.data.stages.knower_levels import Convention
 from ordinalis.data.stages.reading import TrialColumns, amounts_of
 from ordinalis.data.values import as_list, text_of
@@ -34,6 +36,11 @@ def give_n(
     rule: str = "ratio",
     cardinal: int | None = None,
     missing: Any = None,
+    whole_bowl: Any = None,
+    exclude: Any = None,
+    keep: str | Sequence[str] | None = None,
+    merge_sessions: bool = False,
+    encoding: str | None = None,
     link: str = "logit",
     priors: Mapping[str, Prior] | None = None,
     **sampling: Any,
@@ -42,7 +49,7 @@ def give_n(
 
     Args:
         data: a table or the path of a file, with a row for each trial. Without `asked` and
-            `given` it may instead have a row for each child, and the requests as its header.
+            `given` it may instead have a row for each child, and a column for each trial.
         child: the column that names the child, or several, such as `["id", "session"]`.
         asked: the column of the numbers asked for.
         given: the column of the numbers handed over. "all" means the whole bowl.
@@ -57,16 +64,36 @@ def give_n(
         cardinal: the number from which the conventional score is cardinal: by default 5, or 6
             with `five_knower`.
         missing: answers that mean no valid trial, such as `["DNF", 0]`.
+        whole_bowl: the laboratory's own words for every toy, such as "tous".
+        exclude: a column in which a yes or a 1 marks a row to leave out, or a dict of such marks by
+            column, as in `{"status": ["pilot", "fussy"]}`.
+        keep: columns to carry into `.table`, such as the age or the laboratory's own score.
+        merge_sessions: whether to give one score to a child with several ages, dates, sessions or
+            languages. By default that stops the fit, so that you can add the column to `child`.
+        encoding: that of a text file, such as "cp1251", if it is not Unicode.
         link: that of the regression on stage.
         priors: for `base_rate`, `evidence`, `stage_share`, or the variables of the regression.
         sampling: `chains`, `draws`, `seed`, `sampler`, `threads` and `progress`, as in `Model.fit`.
     """
     require_known(give_n, sampling, SAMPLING)
     cardinal = 5 + bool(five_knower) if cardinal is None else cardinal
-    columns = TrialColumns(tuple(as_list(child)), asked, given, task, missing, counts_toys=True)
+    columns = TrialColumns(
+        _names(child),
+        asked,
+        given,
+        task,
+        missing,
+        counts_toys=True,
+        whole_bowl=tuple(map(text_of, as_list(whole_bowl))),
+        exclude=marks_by_column(exclude),
+        keep=_names(keep),
+        merge_sessions=bool(merge_sessions),
+    )
     rules = _by_task("toys", toys, task, lambda each: give_n_rule(amounts_of(each), five_knower))
     convention = Convention(rule, cardinal, pooled=len(rules) == 1)
-    return _fit(data, columns, rules, stage, link, priors, convention, **sampling)
+    return _fit(
+        with_encoding(data, encoding), columns, rules, stage, link, priors, convention, **sampling
+    )
 
 
 def fit_stages(
@@ -79,6 +106,10 @@ def fit_stages(
     task: str | None = None,
     stage: str = "equal",
     missing: Any = None,
+    exclude: Any = None,
+    keep: str | Sequence[str] | None = None,
+    merge_sessions: bool = False,
+    encoding: str | None = None,
     link: str = "logit",
     priors: Mapping[str, Prior] | None = None,
     **sampling: Any,
@@ -90,9 +121,25 @@ def fit_stages(
     columns of questions and answers. The other arguments are those of `give_n`.
     """
     require_known(fit_stages, sampling, SAMPLING)
-    columns = TrialColumns(tuple(as_list(child)), asked, given, task, missing, counts_toys=False)
+    columns = TrialColumns(
+        _names(child),
+        asked,
+        given,
+        task,
+        missing,
+        counts_toys=False,
+        exclude=marks_by_column(exclude),
+        keep=_names(keep),
+        merge_sessions=bool(merge_sessions),
+    )
     rules = _by_task("rule", rule, task, as_rule)
-    return _fit(data, columns, rules, stage, link, priors, None, **sampling)
+    return _fit(
+        with_encoding(data, encoding), columns, rules, stage, link, priors, None, **sampling
+    )
+
+
+def _names(columns: Any) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(str, as_list(columns))))
 
 
 def _by_task(

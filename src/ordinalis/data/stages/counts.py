@@ -1,7 +1,8 @@
 """Trials matched to their rules, and the few counts that the likelihood needs of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,10 @@ class Responses:
     count: Floats
     covariates: pd.DataFrame  # a row for each child
     rows_read: int
-    dropped: Mapping[str, int]
+    dropped: Mapping[str, int]  # trials, by reason
+    unscored: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # children, by reason
+    kept: Mapping[str, list[Any]] = field(default_factory=dict)  # columns for the result's table
+    notes: tuple[str, ...] = ()  # on the reading of the file
 
     @property
     def trials(self) -> Ints:

@@ -12,6 +12,8 @@ from ordinalis.errors import FormulaError
 from ordinalis.spec.arguments import require_choice
 from ordinalis.spec.stages import CARDINAL, KNOWER_LEVELS, StageRule
 
+UNKNOWN = "unknown"  # a child who failed the lowest request, and was never asked for 1
+
 _NAMES = (*KNOWER_LEVELS, "six", "seven", "eight", "nine")
 _FALSE_GIVE_TESTS = {
     "ratio": "is right at least 2/3 of the times that it is given",
@@ -45,7 +47,10 @@ class Convention:
         ]
 
     def score(self, responses: Responses, rules: Sequence[StageRule]) -> np.ndarray:
-        """Return each child's level: the highest tested number known, with all lower ones."""
+        """Return each child's level: the highest tested number known, with all lower ones.
+
+        Only failing a request for 1 shows that a child knows no number.
+        """
         children = len(responses.children)
         asked, given = np.empty((2, len(responses.child)), dtype=np.int64)
         for task, rule in enumerate(rules):
@@ -70,4 +75,5 @@ class Convention:
             climbing &= (times == 0) | ((3 * right >= 2 * times) & selective)
             level[climbing & (times > 0)] = number
         names = np.array([*_NAMES[: self.cardinal], CARDINAL], dtype=object)
-        return names[np.minimum(level, self.cardinal)]
+        is_unknown = (level == 0) & (tally(asked == 1) == 0)
+        return np.where(is_unknown, UNKNOWN, names[np.minimum(level, self.cardinal)])

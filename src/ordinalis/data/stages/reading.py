@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordinalis.data.reading.tables import check_missing, column_names
 from ordinalis.data.stages.counts import Responses
-from ordinalis.data.stages.trials import covariates_of, read_trials
+from ordinalis.data.stages.trials import TrialFormat, covariates_of, read_trials
 from ordinalis.data.values import as_list, fold, listing, number_of, text_of
 from ordinalis.errors import DataError
 from ordinalis.spec.model import ModelSpec
@@ -20,15 +20,8 @@ NEW_CHILD = "new"
 
 
 @dataclass(frozen=True)
-class TrialColumns:
-    """Where a table keeps its trials. A fit remembers this, to read new children the same way."""
-
-    child: tuple[str, ...]
-    asked: str | None
-    given: str | None
-    task: str | None
-    missing: Any
-    counts_toys: bool  # so that "all" is an answer, and a sheet may be wide
+class TrialColumns(TrialFormat):
+    """The ways to read trials of one format. A fit remembers it, to read new children alike."""
 
     def read(
         self, data: Any, rules: Mapping[str, StageRule], regression: ModelSpec | None
@@ -52,6 +45,11 @@ class TrialColumns:
             columns = columns._laid_out(new)
         needed = [*columns.child, *columns._others(spec.regression)]
         present = set(map(fold, column_names(new, [*as_list(columns.asked)] or columns.child)))
+        columns = replace(
+            columns,
+            keep=tuple(name for name in self.keep if fold(name) in present),
+            exclude={name: marks for name, marks in self.exclude.items() if fold(name) in present},
+        )
         for name, value in constants.items():
             if fold(name) in present or pd.api.types.is_list_like(value):
                 raise DataError(
@@ -124,7 +122,7 @@ class TrialColumns:
         *,
         all_tasks: bool,
     ) -> tuple[dict[str, StageRule], Responses]:
-        tasks, responses = read_trials(data, rules, regression, constants, **vars(self))
+        tasks, responses = read_trials(data, self, rules, regression, constants)
         used = [tasks[k] for k in np.unique(responses.task)]
         if "" in rules:
             rules = dict.fromkeys(used, rules[""])
@@ -145,7 +143,10 @@ class TrialColumns:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "TrialColumns":
         """Invert `to_json`."""
-        return cls(**{**stored, "child": tuple(stored["child"])})
+        lists = {
+            name: tuple(stored[name]) for name in ("child", "whole_bowl", "keep") if name in stored
+        }
+        return cls(**{**stored, **lists})
 
 
 def amounts_of(toys: Any) -> Sequence[int]:

@@ -1,91 +1,136 @@
-"""The two layouts of a sheet of trials: a row for each trial, or a column for each request."""
+"""The two layouts of a sheet of trials: a row for each trial, or a row for each child."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ordinalis.arrays import Bools, Ints
+from ordinalis.arrays import Ints
 from ordinalis.data.reading.names import find_columns
-from ordinalis.data.reading.tables import select
-from ordinalis.data.values import fold, is_blank, listing, number_of, text_of
-from ordinalis.errors import DataError
+from ordinalis.data.reading.tables import column_names, select
+from ordinalis.data.stages.exclusions import is_exclusion
+from ordinalis.data.stages.sessions import session_kind, words_of
+from ordinalis.data.stages.trial_headers import PAIR, TrialColumn, find_trial_columns
+from ordinalis.data.values import fold, is_blank, text_of
 
-# pandas reads the headers 1,1,1 as 1, 1.1, 1.2; Polars as 1_duplicated_0; R as X1.1 or 1...3.
-_REQUEST = re.compile(r"X?(\d+)(?:\.\d+|\.\.\.\d+|_(?:duplicated_)?\d+)?")
-
-# "3*", "1b", "ask 2", "two" or a letter l for 1; but not "age_t1" or "session 2".
-_GARBLED = re.compile(
-    r"^\W*\d+(\W|\w?$)|^(?!(session|visit|wave|time|age|year|day|week)\b)\w+\W+\d+\W*$"
-    r"|^(l|one|two|three|four|five|six|seven|eight|nine|ten)$"
-)
+SESSION = "session"  # the column that a sheet gains if its sessions lie side by side
 
 
 class Sheet(NamedTuple):
     """Trials as they were written, empty ones included."""
 
-    table: pd.DataFrame  # has the columns that say who was tested, and in what task
-    row: Ints  # for each trial, its place in `table`
+    table: pd.DataFrame  # the columns that were asked for, such as the child's name and age
+    others: pd.DataFrame  # those that were not, and that mark sessions or exclusions
+    row: Ints  # for each trial, its place in both tables
     requests: pd.Series
     answers: pd.Series
+    row_is_session: bool = False  # as in a wide sheet, where an empty cell is only padding
+    sessions: tuple[str, ...] = ()  # those that lie side by side; each is a row of `table`
 
 
 def long_sheet(data: Any, about: list[str], asked: str, given: str) -> Sheet:
     """Read a row for each trial."""
-    table = select(data, [*about, asked, given])
-    return Sheet(table, np.arange(len(table)), table[asked], table[given])
+    wanted = list(dict.fromkeys([*about, asked, given]))
+    others = _worth_checking(column_names(data, wanted), wanted)
+    table = select(data, [*wanted, *others])
+    return Sheet(table[wanted], table[others], np.arange(len(table)), table[asked], table[given])
 
 
-def wide_sheet(data: Any, about: list[str]) -> Sheet:
-    """Read a row for each child, with the requests as headers."""
-    sheet = select(data, None, header=about)
-    places = find_columns(list(sheet), about)
-    headers = {k: name.strip() for k, name in enumerate(sheet) if k not in places}
-    requests = {
-        k: match[1] if match else name
-        for k, name in headers.items()
-        if (match := _REQUEST.fullmatch(name)) or number_of(name) is not None
-    }
-    if not requests:
-        raise DataError(
-            "Name the columns `asked` and `given` (--asked, --given): no header is a request such "
-            f"as 1 or 2. The columns are: {listing(sheet, 20)}."
-        )
-    for k in sorted(headers.keys() - requests.keys()):
-        if _holds_trials(sheet.iloc[:, k], headers[k], k, min(requests), max(requests)):
-            raise DataError(
-                f"Column {k + 1} looks like a trial, but its header {headers[k]!r} is not a "
-                "request. Write the request above it; if it is no trial, move it to the left of "
-                "the child's column."
-            )
-    row = np.repeat(np.arange(len(sheet)), len(requests))
-    cells = sheet.iloc[:, list(requests)].to_numpy(dtype=object).ravel()
-    asked = pd.Series(list(requests.values()) * len(sheet), sheet.index[row], name="the header")
-    return Sheet(select(sheet, about), row, asked, pd.Series(cells, asked.index, name="the sheet"))
+def wide_sheet(
+    data: Any, about: list[str], child: Sequence[str], is_whole_bowl: Callable[[str], bool]
+) -> Sheet:
+    """Read a row for each child, with a column for each trial."""
+    sheet = select(data, None, header=[name for name in child if name in about and name != SESSION])
+    named = set(map(fold, about))
+    headers = {k: name.strip() for k, name in enumerate(sheet) if fold(name) not in named}
+    trials = find_trial_columns(sheet, headers, is_whole_bowl)
+    sessions = list(dict.fromkeys(trial.session for trial in trials))
+    places = [trial.place for trial in trials]
+    untried = [name for k, name in enumerate(sheet) if k not in places]
+    others = select(sheet, _worth_checking(untried, about))
+
+    source = np.repeat(np.arange(len(sheet)), len(trials))
+    cells = sheet.iloc[:, places].to_numpy(dtype=object).ravel()
+    if trials[0].request is None:
+        asked, given = _split_pairs(cells)
+    else:
+        asked, given = np.tile([str(trial.request) for trial in trials], len(sheet)), cells
+    name = "the sheet" if trials[0].request is None else "the header"
+    requests = pd.Series(asked, sheet.index[source], name=name)
+    answers = pd.Series(given, requests.index, name="the sheet")
+    if len(sessions) == 1:
+        # A lone column of pairs has a row for each trial.
+        row_is_session = len(trials) > 1 or trials[0].request is not None
+        return Sheet(select(sheet, about), others, source, requests, answers, row_is_session)
+
+    table = pd.concat([_of_session(sheet, about, trials, sessions, each) for each in sessions])
+    table.attrs = dict(sheet.attrs)
+    session = np.tile([sessions.index(trial.session) for trial in trials], len(sheet))
+    row, others = session * len(sheet) + source, pd.concat([others] * len(sessions))
+    return Sheet(table, others, row, requests, answers, True, tuple(sessions))
 
 
-def _holds_trials(column: pd.Series, header: str, place: int, first: int, last: int) -> bool:
-    """Whether a column that names no request has answers, among the trials or beside them."""
-    if not texts_are(column, lambda text: text.isdigit() or is_all(text)).any():
-        return False
-    unnamed = (
-        is_blank(header) or header.startswith("Unnamed:") or bool(re.fullmatch(r"#.+[!?]", header))
+def _worth_checking(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    """Return the columns, beyond those wanted, that may mark sessions or excluded trials."""
+    keys = [*map(fold, names), *map(fold, wanted)]
+    telling = [name for name in names if session_kind(name) or is_exclusion(name)]
+    return [name for name in telling if keys.count(fold(name)) == 1]
+
+
+def _split_pairs(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the request and the answer of cells like 3_5. Any other text stands for both."""
+
+    def split(text: str) -> tuple[str, str]:
+        if match := PAIR.fullmatch(text):
+            return match[1], match[2]
+        return ("", "") if is_blank(text) else (text, text)
+
+    which, values = pd.factorize(cells)
+    pairs = np.array([split(text_of(value)) for value in [*values, ""]], dtype=object)[which]
+    return pairs[:, 0], pairs[:, 1]
+
+
+def _of_session(
+    sheet: pd.DataFrame,
+    about: list[str],
+    trials: list[TrialColumn],
+    sessions: list[str],
+    session: str,
+) -> pd.DataFrame:
+    """Return the wanted columns for one of the sessions that lie side by side.
+
+    A column that each session has, such as `age_pre` and `age_post`, goes by the name `age`.
+    """
+    names, tried = list(sheet), {trial.place for trial in trials}
+    columns: dict[str, Any] = {}
+    for name in about:
+        wanted = words_of(name)
+        namesakes = [
+            k for k, other in enumerate(names) if k not in tried and {*wanted} <= {*words_of(other)}
+        ]
+        spellings = {name + session, session + name}
+        forms = {"".join(words_of(spelling)) for spelling in spellings}
+        own = [k for k in namesakes if "".join(words_of(names[k])) in forms]
+        # Numbered sessions take their namesakes in order: age_t1 and age_t2, or age and age.1.
+        in_order = [k for k in namesakes if _is_numbered_copy(names[k], wanted)]
+        if session.isdigit() and not own and len(in_order) == len(sessions):
+            own = [in_order[sessions.index(session)]]
+        if name == SESSION and not own:
+            columns[name] = _session_labels(sheet, session or "first")
+        else:
+            columns[name] = sheet.iloc[:, (own or find_columns(names, [name]))[0]]
+    return pd.DataFrame(columns, index=sheet.index)
+
+
+def _is_numbered_copy(header: str, words: list[str]) -> bool:
+    rest = [word for word in words_of(header) if word not in words]
+    return all(
+        word.isdigit() or word in ("t", "s", "duplicated") or session_kind(word) for word in rest
     )
-    if first < place and (unnamed or place < last):
-        return True
-    garbled = unnamed or bool(_GARBLED.search(fold(header)))
-    has_all = bool(texts_are(column, is_all).any())
-    return place > 0 and place in (first - 1, last + 1) and (garbled or has_all)
 
 
-def is_all(text: str) -> bool:
-    """Whether an answer is the whole bowl."""
-    return fold(text) == "all"
-
-
-def texts_are(column: pd.Series, test: Callable[[str], bool]) -> Bools:
-    """Apply a test to the text of each cell."""
-    which, values = pd.factorize(column)
-    return np.array([test(text_of(value)) for value in [*values, ""]], dtype=bool)[which]
+def _session_labels(sheet: pd.DataFrame, session: str) -> Any:
+    """Return a session's name for each row, after the sheet's own column of that name, if any."""
+    own = [k for k, name in enumerate(sheet) if fold(name) == SESSION]
+    return sheet.iloc[:, own[0]].map(text_of).astype(str) + f" {session}" if own else session

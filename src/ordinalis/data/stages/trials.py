@@ -1,96 +1,79 @@
 """From a sheet of trials to each child's counts of them, under the rule of each task."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Bools, Ints
-from ordinalis.data.reading.provenance import where
+from ordinalis.data.reading.provenance import require_rows, where
 from ordinalis.data.reduction.cells import drop_rows, group_rows
 from ordinalis.data.reduction.columns import as_labels, as_predictor
 from ordinalis.data.stages.counts import Responses
-from ordinalis.data.stages.trial_sheets import Sheet, is_all, long_sheet, texts_are, wide_sheet
-from ordinalis.data.values import (
-    Missing,
-    as_list,
-    fold,
-    is_blank,
-    is_total,
-    listing,
-    number_of,
-    text_of,
-)
+from ordinalis.data.stages.exclusions import marked_rows, unheeded_marks
+from ordinalis.data.stages.sessions import changing_columns, repeated_rows, session_kind
+from ordinalis.data.stages.trial_headers import texts_are
+from ordinalis.data.stages.trial_sheets import SESSION, Sheet, long_sheet, wide_sheet
+from ordinalis.data.stages.trial_values import place_trials
+from ordinalis.data.values import Missing, as_list, fold, is_blank, is_total, listing, number_of
 from ordinalis.errors import DataError
 from ordinalis.spec.model import ModelSpec
 from ordinalis.spec.stages import StageRule
 
+_IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # a number would lose its zeros or its last digits
+
+
+@dataclass(frozen=True)
+class TrialFormat:
+    """Where a table keeps its trials, and how it writes them."""
+
+    child: tuple[str, ...]
+    asked: str | None  # without this and `given`, the sheet is wide
+    given: str | None
+    task: str | None
+    missing: Any
+    counts_toys: bool  # so that "all" is an answer, and a sheet may be wide
+    whole_bowl: tuple[str, ...] = ()  # beside "all"
+    exclude: Mapping[str, list[str] | None] = field(default_factory=dict)  # marks, by column
+    keep: tuple[str, ...] = ()
+    merge_sessions: bool = False
+
+    def is_whole_bowl(self, text: str) -> bool:
+        """Whether an answer means every toy."""
+        return fold(text) in ("all", *map(fold, self.whole_bowl))
+
 
 def read_trials(
     data: Any,
+    form: TrialFormat,
     rules: Mapping[str, StageRule],
     regression: ModelSpec | None,
     constants: Mapping[str, Any],
-    *,
-    child: Sequence[str],
-    asked: str | None,
-    given: str | None,
-    task: str | None,
-    missing: Any,
-    counts_toys: bool,
 ) -> tuple[list[str], Responses]:
     """Return the names of the tasks, and the responses, whose `task` is a place among those.
 
     `rules` go by task, and one under "" serves them all. `constants` are columns that the table
-    lacks, each with its one value. Without `asked` and `given`, the sheet is wide.
+    lacks, each with its one value.
     """
-    if not child or (asked is None) != (given is None):
-        raise DataError(
-            "Name the `child` column, and both `asked` and `given`. Leave both out for a sheet "
-            "whose headers are the requests (1, 1, 1, 2, ...)."
-        )
-    if asked is not None and asked == given:
-        raise DataError(f"`asked` and `given` are both {asked!r}. Name two columns.")
-    covariates = covariates_of(regression)
-    about = [n for n in dict.fromkeys([*child, *covariates, *as_list(task)]) if n not in constants]
-    is_wide = asked is None
-    sheet = wide_sheet(data, about) if asked is None else long_sheet(data, about, asked, str(given))
-    table, row = sheet.table.assign(**constants), sheet.row
+    sheet = _read_sheet(data, form, covariates_of(regression), constants)
+    table, row = sheet.table, sheet.row
+    valid, excluded, dropped = _valid_trials(sheet, form, rules)
+    is_used = np.bincount(row[valid], minlength=len(table)) > 0  # for each row of the table
+    child_of, children, unscored = _number_children(table, form.child, is_used, excluded)
+    tasks, task_of = _number_tasks(table, form.task, is_used)
 
-    empty = _empty_trials(sheet, rules)
-    listed = texts_are(sheet.answers, Missing.of(missing, given or "given").covers)
-    if asked:
-        listed |= texts_are(sheet.requests, Missing.of(missing, asked).covers)
-    valid = ~(empty | listed)
+    is_whole_bowl = form.is_whole_bowl if form.counts_toys else None
+    places = place_trials(sheet, _rules_of(tasks, rules), task_of[row], valid, is_whole_bowl)
+    sessions = _unasked_merging(sheet, form, is_used, child_of, task_of, children)
+    if faults := [fault for fault in (places.fault, sessions) if fault]:
+        raise DataError("\n".join(faults))
 
-    names = {name: as_labels(table[name]) for name in [*child, *as_list(task)]}
-    for name, labels in names.items():
-        if (unnamed := labels.isna()[row] & ~empty).any():
-            place = where(sheet.answers, unnamed)
-            raise DataError(f"{name!r} is empty{place}. Fill it in on every row.")
-    child_of, children = _number_children(names, child)
-    tasks = list(names[task].categories) if task else [""]
-    task_of = names[task].codes[row].astype(np.int64) if task else np.zeros(len(row), np.int64)
-    request, answer = _under_rules(sheet, _rules_of(tasks, rules), task_of, valid, counts_toys)
-
-    trials_of = np.bincount(child_of[row[valid]], minlength=len(children))
-    if idle := [children[k] for k in np.flatnonzero(trials_of == 0)]:
-        raise DataError(
-            f"Child {listing(idle)} has no valid trial, so there is nothing to score. Remove the "
-            "child's rows, or fill in the answers."
-        )
-    padding = texts_are(sheet.answers, is_blank) & is_wide
-    reasons = {"the trial is empty": empty & ~padding, "listed as missing": listed}
-    dropped = drop_rows(reasons, np.ones(len(row)), table.attrs["dropped"])[1]
-
-    values = pd.DataFrame(index=pd.RangeIndex(len(children)))
-    for name in covariates:
-        read = as_predictor if regression and name in regression.predictors else as_labels
-        column = pd.Series(read(table[name], missing=missing), table.index, name=name)
-        values[name] = _one_per_child(column[child_of >= 0], child_of[child_of >= 0], children)
-
-    keys = [key[valid] for key in (child_of[row], task_of, request, answer)]
+    scored = child_of >= 0
+    facts = _ChildFacts(table[scored], child_of[scored], excluded[scored], children, form.missing)
+    keys = [key[valid] for key in (child_of[row], task_of[row], places.request, places.answer)]
     cell, example = group_rows(keys)
     return tasks, Responses(
         children=children,
@@ -99,9 +82,12 @@ def read_trials(
         question=keys[2][example],
         answer=keys[3][example],
         count=np.bincount(cell).astype(float),
-        covariates=values,
+        covariates=facts.covariates(regression),
         rows_read=int(valid.sum()) + sum(dropped.values()),
         dropped=dropped,
+        unscored=unscored,
+        kept={name: facts.as_written(name) for name in form.keep},
+        notes=(*table.attrs.get("notes", ()), *unheeded_marks(sheet.others[is_used])),
     )
 
 
@@ -110,30 +96,95 @@ def covariates_of(regression: ModelSpec | None) -> list[str]:
     return list(dict.fromkeys([*regression.predictors, *regression.groups])) if regression else []
 
 
-def _empty_trials(sheet: Sheet, rules: Mapping[str, StageRule]) -> Bools:
-    """Mark the trials that lack a request or an answer. A rule may give "-" or "NA" a meaning."""
+def _read_sheet(
+    data: Any, form: TrialFormat, covariates: list[str], constants: Mapping[str, Any]
+) -> Sheet:
+    if not form.child or (form.asked is None) != (form.given is None):
+        raise DataError(
+            "Name the `child` column, and both `asked` and `given`. Leave both out for a sheet "
+            "whose headers are the requests (1, 1, 1, 2, ...)."
+        )
+    if form.asked is not None and form.asked == form.given:
+        raise DataError(f"`asked` and `given` are both {form.asked!r}. Name two columns.")
+    names = [*form.child, *covariates, *as_list(form.task), *form.keep, *form.exclude]
+    about = [name for name in dict.fromkeys(names) if name not in constants]
+    if form.asked is None:
+        sheet = wide_sheet(data, about, form.child, form.is_whole_bowl)
+    else:
+        sheet = long_sheet(data, about, form.asked, str(form.given))
+    require_rows(sheet.table)
+    return sheet._replace(table=sheet.table.assign(**constants))
+
+
+def _valid_trials(
+    sheet: Sheet, form: TrialFormat, rules: Mapping[str, StageRule]
+) -> tuple[Bools, Bools, dict[str, int]]:
+    """Return the trials to score, the table's excluded rows, and the trials dropped by reason."""
+    # A rule may give "-" or "NA" a meaning.
     meant = {fold(text) for rule in rules.values() for text in (*rule.questions, *rule.answers)}
 
     def is_empty(text: str) -> bool:
         return is_blank(text) and fold(text) not in meant
 
-    return texts_are(sheet.requests, is_empty) | texts_are(sheet.answers, is_empty)
+    empty = texts_are(sheet.requests, is_empty) | texts_are(sheet.answers, is_empty)
+    listed = texts_are(sheet.answers, Missing.of(form.missing, form.given or "given").covers)
+    if form.asked:
+        listed |= texts_are(sheet.requests, Missing.of(form.missing, form.asked).covers)
+    is_trial = ~(texts_are(sheet.answers, is_blank) & sheet.row_is_session)
+    excluded, reasons = np.zeros(len(sheet.table), dtype=bool), {}
+    for name, marks in form.exclude.items():
+        marked = marked_rows(sheet.table[name], marks)
+        excluded |= marked
+        reasons[f"excluded by {name}"] = marked[sheet.row] & is_trial
+    reasons |= {"the trial is empty": empty & is_trial, "listed as missing": listed}
+    kept, dropped = drop_rows(reasons, np.ones(len(empty)), sheet.table.attrs["dropped"])
+    if not (valid := kept & ~empty).any():
+        raise DataError("No child has a valid trial, so there is nothing to score.")
+    return valid, excluded, dropped
+
+
+def _required_labels(column: pd.Series, is_used: Bools) -> pd.Categorical:
+    labels = as_labels(column)
+    if (unnamed := labels.isna() & is_used).any():
+        raise DataError(
+            f"{column.name!r} is empty{where(column, unnamed)}. Fill it in on every row."
+        )
+    return labels
 
 
 def _number_children(
-    names: Mapping[str, pd.Categorical], child: Sequence[str]
-) -> tuple[Ints, tuple[str, ...]]:
-    """Return each row's child (-1 where it lacks a name), and labels such as "ann / 2"."""
-    named = np.all([~labels.isna() for labels in names.values()], axis=0)
-    if not named.any():
-        raise DataError("The table is empty: it has no trials.")
-    child_of = np.full(len(named), -1)
-    child_of[named], example = group_rows([names[key].codes[named] for key in child])
-    parts = [names[key][named][example] for key in child]
-    children = tuple(map(" / ".join, zip(*parts, strict=True)))
-    if totals := [label for label in children if is_total(label)]:
+    table: pd.DataFrame, columns: Sequence[str], is_used: Bools, excluded: Bools
+) -> tuple[Ints, tuple[str, ...], dict[str, tuple[str, ...]]]:
+    """Return each row's child, labels such as "ann / 2", and those left out by reason.
+
+    A row's child is -1 if it has no name, or if that child has no valid trial.
+    """
+    names = [_required_labels(table[name], is_used) for name in columns]
+    named = np.all([~labels.isna() for labels in names], axis=0)
+    own, example = group_rows([labels.codes[named] for labels in names])
+    parts = (labels[named][example] for labels in names)
+    everyone = np.array(list(map(" / ".join, zip(*parts, strict=True))), dtype=object)
+    scored = np.bincount(own, is_used[named]) > 0
+    if totals := [label for label in everyone[scored] if is_total(label)]:
         raise DataError(f"{listing(totals)} looks like a row of totals, not a child. Remove it.")
-    return child_of, children
+    child_of = np.full(len(table), -1)
+    child_of[named] = np.where(scored, scored.cumsum() - 1, -1)[own]
+    marked = np.bincount(own, excluded[named]) > 0
+    reasons = {"excluded": ~scored & marked, "no valid trial": ~scored & ~marked}
+    unscored = {reason: tuple(everyone[who]) for reason, who in reasons.items() if who.any()}
+    return child_of, tuple(everyone[scored]), unscored
+
+
+def _number_tasks(
+    table: pd.DataFrame, column: str | None, is_used: Bools
+) -> tuple[list[str], Ints]:
+    """Return the tasks of the rows in use, and each row's place among them."""
+    task_of = np.zeros(len(table), dtype=np.int64)
+    if column is None:
+        return [""], task_of
+    labels = _required_labels(table[column], is_used)[is_used].remove_unused_categories()
+    task_of[is_used] = labels.codes
+    return list(labels.categories), task_of
 
 
 def _rules_of(tasks: list[str], rules: Mapping[str, StageRule]) -> list[StageRule]:
@@ -145,84 +196,78 @@ def _rules_of(tasks: list[str], rules: Mapping[str, StageRule]) -> list[StageRul
     return [rules.get(name) or rules[""] for name in tasks]
 
 
-def _under_rules(
-    sheet: Sheet, rules: list[StageRule], task_of: Ints, valid: Bools, counts_toys: bool
-) -> tuple[Ints, Ints]:
-    """Return the place of each valid trial's request and answer in its task's rule."""
-    requests, answers = sheet.requests, sheet.answers
-    if counts_toys:
-        bowl = np.array([int(rule.answers[-1]) for rule in rules])[task_of]
-        requests = _numbers(requests, "request", bowl, valid)
-        answers = _numbers(answers, "answer", bowl, valid)
-    return (
-        _places(requests, "request", [rule.questions for rule in rules], task_of, valid),
-        _places(answers, "answer", [rule.answers for rule in rules], task_of, valid),
+def _unasked_merging(
+    sheet: Sheet,
+    form: TrialFormat,
+    is_used: Bools,
+    child_of: Ints,
+    task_of: Ints,
+    children: Sequence[str],
+) -> str | None:
+    """Return a message if some child's score would rest on more than one session."""
+    if form.merge_sessions:
+        return None
+    who = child_of[is_used], task_of[is_used], children
+    if sheet.sessions and SESSION not in form.child:
+        remedy = (
+            f"Its sessions lie side by side: {listing(sheet.sessions)}. To score each, add "
+            f"{SESSION!r} to `child` (--child)."
+        )
+        return repeated_rows(*who, remedy)
+    columns = pd.concat(
+        [part.reset_index(drop=True) for part in (sheet.table, sheet.others)], axis=1
     )
+    roles = (*form.child, form.task, form.asked, form.given)
+    telling = [name for name in columns if name not in roles and session_kind(name)]
+    changed = changing_columns(columns.loc[is_used, telling], *who)
+    if changed or not sheet.row_is_session:
+        return changed
+    remedy = "To score each row, add a column that tells them apart to `child` (--child)."
+    return repeated_rows(*who, remedy)
 
 
-def _numbers(column: pd.Series, kind: str, bowl: Ints, valid: Bools) -> pd.Series:
-    """Return the requests or the answers, each a whole number from 1 to its bowl's size."""
-    which, values = pd.factorize(column)
-    numbers = np.array([number_of(text_of(value)) for value in [*values, ""]], dtype=float)[which]
-    if kind == "answer":
-        numbers = np.where(texts_are(column, is_all), bowl, numbers)
-    wrong = valid & ~((numbers >= 1) & (numbers <= bowl) & (numbers == np.round(numbers)))
-    if wrong.any():
-        first = int(wrong.argmax())
-        mend = "raise `toys` (--toys), " if numbers[first] > bowl[first] else ""
-        others = f" {wrong.sum() - 1:,} more trials have such a fault." if wrong.sum() > 1 else ""
-        raise DataError(
-            f"The {kind} {listing([column.iloc[first]])} in {column.name}{where(column, wrong)} is "
-            f"not a number of toys from 1 to {bowl[first]}. Correct it, {mend}or list it in "
-            f"`missing` (--missing) to drop the trial.{others}"
-        )
-    return pd.Series(np.where(valid, numbers, 0).astype(np.int64), column.index, name=column.name)
+@dataclass(frozen=True)
+class _ChildFacts:
+    """The rows of the scored children. A fact may be written on just one of a child's rows."""
 
+    table: pd.DataFrame
+    child_of: Ints
+    excluded: Bools
+    children: Sequence[str]
+    missing: Any
 
-def _finder(labels: Sequence[str]) -> Callable[[str], int]:
-    """Return the function that gives a label's place, or -1. Spelling may be loose."""
+    def covariates(self, regression: ModelSpec | None) -> pd.DataFrame:
+        """Return the columns of a regression on stage, with a row for each child."""
+        values = pd.DataFrame(index=pd.RangeIndex(len(self.children)))
+        for name in covariates_of(regression):
+            read = as_predictor if regression and name in regression.predictors else as_labels
+            values[name] = self._one_each(name, read(self.table[name], missing=self.missing))
+            if absent := [self.children[int(k)] for k in np.flatnonzero(values[name].isna())]:
+                raise DataError(
+                    f"{name!r} is missing for child {listing(absent)}. Fill it in, or remove the "
+                    "child's rows."
+                )
+        return values
 
-    def loosely(text: str) -> Any:
-        return fold(text) if (number := number_of(text)) is None else number
+    def as_written(self, name: str) -> list[Any]:
+        """Return each child's value, or None: numbers if all are numbers, and otherwise text."""
+        labels = self._one_each(name, as_labels(self.table[name]))
+        texts = [None if pd.isna(label) else label for label in labels]
+        if any(text and (number_of(text) is None or _IDENTIFIER.fullmatch(text)) for text in texts):
+            return texts
+        return [text and (int(text) if text.isdecimal() else number_of(text)) for text in texts]
 
-    exact = {label: place for place, label in enumerate(labels)}
-    loose: dict[Any, int] = {}
-    for label, place in exact.items():
-        loose[loosely(label)] = -1 if loosely(label) in loose else place
-    return lambda text: exact[text] if text in exact else loose.get(loosely(text), -1)
-
-
-def _places(
-    column: pd.Series, kind: str, labels: Sequence[Sequence[str]], task_of: Ints, valid: Bools
-) -> Ints:
-    """Return the place of each request or answer among its task's labels."""
-    which, values = pd.factorize(column)
-    texts = [*map(text_of, values), ""]
-    places = np.array([list(map(_finder(own), texts)) for own in labels])[task_of, which]
-    if (wrong := valid & (places < 0)).any():
-        first = int(wrong.argmax())
-        raise DataError(
-            f"The {kind} {listing([column.iloc[first]])} in {column.name}{where(column, wrong)} is "
-            f"not one of {listing(labels[task_of[first]], 20)}. Correct it, or list it in "
-            "`missing` (--missing) to drop the trial."
-        )
-    return places
-
-
-def _one_per_child(values: pd.Series, child_of: Ints, labels: Sequence[str]) -> Any:
-    """Return each child's value of a covariate, which may be written on just one of its rows."""
-    by_child = values.groupby(child_of)
-    distinct = by_child.nunique().to_numpy()
-    if (distinct > 1).any():
-        child = int((distinct > 1).argmax())
-        raise DataError(
-            f"{values.name!r} varies within child {labels[child]!r}: "
-            f"{listing(values[child_of == child].dropna().unique())}. If these are separate "
-            "sessions, add the session's column to `child`."
-        )
-    if absent := [labels[int(k)] for k in np.flatnonzero(distinct == 0)]:
-        raise DataError(
-            f"{values.name!r} is missing for child {listing(absent)}. Fill it in, or remove the "
-            "child's rows."
-        )
-    return by_child.first().array
+    def _one_each(self, name: str, column: Any) -> Any:
+        values = pd.Series(column).reset_index(drop=True)
+        # An excluded row speaks only for a child whose other rows are silent.
+        is_told = np.bincount(self.child_of, values.notna() & ~self.excluded) > 0
+        values = values.mask(self.excluded & is_told[self.child_of])
+        by_child = values.groupby(self.child_of)
+        if (varies := by_child.nunique().to_numpy() > 1).any():
+            child = int(varies.argmax())
+            raise DataError(
+                f"{name!r} varies within child {self.children[child]!r}: "
+                f"{listing(values[self.child_of == child].dropna().unique())}. If these are "
+                "separate sessions, add the session's column to `child`."
+            )
+        return by_child.first().array

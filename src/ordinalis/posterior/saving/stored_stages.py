@@ -38,6 +38,9 @@ def pack_stages(design: StageDesign) -> tuple[dict[str, Any], dict[str, Any]]:
         "regression": regression,
         "children": responses.children,
         **pack_tally(responses.rows_read, responses.dropped),
+        "unscored": responses.unscored,
+        "kept": responses.kept,
+        "reading_notes": responses.notes,
     }
     return details, arrays
 
@@ -68,7 +71,32 @@ def unpack_stages(
         "its trials are impossible",
     )
     read, dropped = unpack_tally(details)
-    responses = Responses(children, child, task, question, answer, count, covariates, read, dropped)
+    kept = {
+        name: expect(values, list) for name, values in expect(details.get("kept", {}), dict).items()
+    }
+    require(
+        all(len(values) == len(children) for values in kept.values())
+        and all(
+            isinstance(v, str | int | float | None) for values in kept.values() for v in values
+        ),
+        "its kept columns are impossible",
+    )
+    responses = Responses(
+        children,
+        child,
+        task,
+        question,
+        answer,
+        count,
+        covariates,
+        read,
+        dropped,
+        unscored={
+            why: texts(who) for why, who in expect(details.get("unscored", {}), dict).items()
+        },
+        kept=kept,
+        notes=texts(details.get("reading_notes", [])),
+    )
     design = replace(design_stages(spec, responses), regression=regression)
     require(
         [(v.name, v.labels) for v in design.variables] == [(v.name, v.labels) for v in variables],

@@ -26,6 +26,7 @@ from ordinalis.present.charts.figures import (
     new_figure,
     position_of,
 )
+from ordinalis.present.charts.labelling import name_points
 from ordinalis.present.stage_text import children_counted
 
 _MOST_NAMED = 60  # children, each with a labelled bar
@@ -35,6 +36,7 @@ _GRID = 40  # values of a predictor at which to predict
 _AVERAGED = 50  # children over whose other predictors a curve is averaged
 _MOST_CATEGORIES = 30
 _MOST_QUESTIONS = 60
+_BY_PEAK = [((0, up), side) for up in (7, -8) for side in ("center", "left", "right")]
 
 
 @dataclass(frozen=True, repr=False)
@@ -195,7 +197,6 @@ class StagePlots:
             lower, upper = np.quantile(drawn, [TAIL, 1 - TAIL], axis=1)
             above.fill_between(grid, lower, upper, color=colour, alpha=0.14, linewidth=0)
             above.plot(grid, drawn.mean(axis=1), color=colour, linewidth=2.2, label=label(stage))
-            _name_peak(above, label(stage, 16), grid, drawn.mean(axis=1))
         above.set(ylim=(0, 1), ylabel="probability of stage", title=f"Stage by {label(column)}")
         above.yaxis.set_major_formatter(PercentFormatter(1))
         figure.legend(title="stage", loc="outside right upper", frameon=False, reverse=True)
@@ -207,6 +208,13 @@ class StagePlots:
         label_positions(below.yaxis, self._stages, length=16)
         below.grid(axis="y", color=PALE)
         below.set(xlabel=label(column), ylabel="each child's expected stage")
+        # Neighbouring stages have similar colours, so each curve is named where it is highest.
+        curves = predicted.mean(axis=2).T
+        peaks = [
+            (label(self._stages[z], 16), (grid[curves[z].argmax()], curves[z].max()))
+            for z in np.argsort(-curves.max(axis=1))
+        ]
+        name_points(above, peaks, _BY_PEAK, color=INK)
         return figure
 
     def _predicted(self, column: str, grid: Any) -> Floats:
@@ -218,11 +226,3 @@ class StagePlots:
         prior = Membership.untested(model.design, model.draws, rows).thinned(_DRAWS)
         shares = np.concatenate([prior.by_draw(block) for block in prior.blocks()])
         return shares.reshape(len(grid), size, *shares.shape[1:]).mean(axis=1)
-
-
-def _name_peak(axes: Axes, name: str, x: Floats, y: Floats) -> None:
-    """Name a curve where it is highest, since neighbouring stages have similar colours."""
-    peak = int(y.argmax())
-    side = "left" if peak == 0 else "right" if peak == len(y) - 1 else "center"
-    at = x[peak], min(y[peak], 0.93)
-    axes.annotate(name, at, (0, 3), textcoords="offset points", ha=side, fontsize=8, color=INK)

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.data.stages.design import StageDesign
+from ordinalis.data.stages.knower_levels import UNKNOWN
+from ordinalis.data.values import text_of
 from ordinalis.files import FilePath
 from ordinalis.kernels.selection import mean_and_interval
 from ordinalis.posterior.draws import Draws
 from ordinalis.present.pages.closing import checks_section, estimates_table, sampling_sentences
 from ordinalis.present.pages.report import (
     Facts,
+    Format,
     Part,
     Picture,
     Points,
@@ -81,7 +84,9 @@ def _children_table(table: pd.DataFrame, stages: Sequence[str], caption: str, mo
     if "disagree" in table:
         starred = table["conventional"].where(~table["disagree"], "*" + table["conventional"])
         table = table.assign(conventional=starred).drop(columns="disagree")
-    return Table(table, caption, dict.fromkeys(stages, ".2f"), most)
+    # The user's own columns are shown as they were written.
+    formats: dict[str, Format] = dict.fromkeys(table, text_of)
+    return Table(table, caption, formats | dict.fromkeys(stages, ".2f"), most)
 
 
 def _answer(table: pd.DataFrame, stages: tuple[str, ...], plots: "StagePlots") -> Iterator[Part]:
@@ -102,7 +107,8 @@ def _answer(table: pd.DataFrame, stages: tuple[str, ...], plots: "StagePlots") -
         totals["conventional"] = table["conventional"].value_counts()
     order = dict.fromkeys([*stages[:-1], *table.get("conventional", ())])
     order.pop(stages[-1], None)  # a conventional score may lie between the last two stages
-    counts = pd.DataFrame(totals).reindex([*order, stages[-1]]).fillna(0).rename_axis("stage")
+    rows = sorted([*order, stages[-1]], key=lambda row: row == UNKNOWN)
+    counts = pd.DataFrame(totals).reindex(rows).fillna(0).rename_axis("stage")
     yield Table(counts, caption, dict.fromkeys(totals, ",.0f") | {"expected": ",.1f"})
     yield Picture(plots.stages(), "A bar of one colour is a child whose stage is clear.")
 
