@@ -213,5 +213,5 @@ def test_a_dict_needs_lists_of_one_length(values):
 
 
 def test_a_hyphenated_name_is_told_to_use_back_quotes():
-    with pytest.raises(od.DataError, match=r"'pre-test'\? In a formula, it needs `back quotes`"):
+    with pytest.raises(od.OrdinalisError, match="needs `back quotes`"):
         od.Model("y ~ pre-test", {"y": [1, 2], "pre-test": [1, 2]})

@@ -86,6 +86,13 @@ def test_a_trend_runs_from_low_to_high():
         design_of("y ~ C(dose, contr.poly)", data | {"dose": ["egg", "larva", "imago"] * 4})
 
 
+def test_a_trend_leaves_room_for_unused_levels():
+    data = {"y": Y, "x": pd.Categorical([*"zac"] * 4, [*"zbac"], ordered=True)}
+    encoding = design_of("y ~ C(x, contr.poly)", data).encoding
+    first, second = np.diff(encoding.encode({"x": [*"zac"]}).location.fixed.toarray()[:, 0])
+    assert first == pytest.approx(2 * second)
+
+
 def test_rounding_noise_makes_no_categories():
     data = {"y": Y, "x": [0.3, 0.1 + 0.2, 0.1, 0.3 - 0.2] * 3}
     assert columns_of("y ~ C(x)", data) == ["C(x)[T.0.3]"]

@@ -18,6 +18,7 @@ import pytest
 import ordinalis as od
 from ordinalis.data.reading import parquet
 from ordinalis.data.reduction.cells import read_cells
+from ordinalis.data.reduction.count_tables import melt_counts
 
 CSV = "g,y\na,1\nb,2\nb,3\n"
 COLUMNS = {"g": ["a", "b", "b"], "y": [1, 2, 3]}
@@ -241,6 +242,13 @@ def test_failed_formulas_are_missing_and_merged_cells_fill_their_rows(tmp_path):
     cells = read_cells(path, answer="y", predictors=["g", "x"])
     assert cells.table.to_dict("list") == {"g": ["a", "a"], "x": [1, 2]}
     assert cells.dropped == {"y is empty": 1, "g is missing": 1, "x is missing": 1}
+
+
+def test_a_failed_count_is_not_zero(tmp_path):
+    table = pd.DataFrame({"t": ["a", "b"], "n1": [1, "#REF!"], "n2": [None, 2]})
+    for data in (table, written(tmp_path, "a.csv", table.to_csv(index=False))):
+        with pytest.raises(od.DataError, match=r"'n1' \(row \d\) is a spreadsheet's error"):
+            melt_counts(data, counts=["n1", "n2"], keep=["t"])
 
 
 def test_a_header_may_be_merged_over_two_rows(tmp_path):

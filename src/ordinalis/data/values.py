@@ -18,11 +18,12 @@ from ordinalis.words import abridged
 
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 # What a spreadsheet shows in place of a value that it could not compute.
-_FAILED = (
-    "#n/a #null! #ref! #div/0! #value! #name? #num! #spill! #calc! #error! "
-    "#nv #bezug! #wert! #zahl! #valeur! #nom? #nombre! #n/d #\u00a1ref! #\u00a1div/0! #\u00a1valor!"
+FAILED_CELLS = frozenset(
+    {"#n/a", "#null!", "#ref!", "#div/0!", "#value!", "#name?", "#num!", "#spill!", "#calc!"}
+    | {"#error!", "#nv", "#bezug!", "#wert!", "#zahl!", "#valeur!", "#nom?", "#nombre!", "#n/d"}
+    | {"#\u00a1ref!", "#\u00a1div/0!", "#\u00a1valor!"}
 )
-BLANKS = frozenset({"", "na", "n/a", "n.a.", "<na>", "nan", "null", ".", "-", *_FAILED.split()})
+BLANKS = frozenset({"", "na", "n/a", "n.a.", "<na>", "nan", "null", ".", "-", *FAILED_CELLS})
 
 _NUMBER = re.compile(rf"{NUMBER}|[-+]?inf(?:inity)?", re.IGNORECASE)
 _CODE = r"(?P<code>[-+]?\d+(?:\.\d+)?)"

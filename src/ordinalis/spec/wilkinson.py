@@ -73,7 +73,7 @@ def _require_present_where_removed(nodes: list[Any]) -> None:
             if any(term.degree for term in removed.difference(*before)):
                 raise FormulaError(
                     "a minus takes away a term that is not there. Join terms with +, and write a "
-                    "difference as I(a - b)"
+                    "difference as I(a - b). A name with a hyphen needs `back quotes`"
                 )
 
 

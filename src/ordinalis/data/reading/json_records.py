@@ -16,10 +16,13 @@ Record = dict[str, Any]
 def read_json(text: str, name: str, *, lines: bool) -> pd.DataFrame:
     """Return the table in a JSON document, or in one with a record on each line."""
     try:
+        lines = lines and not text.lstrip().startswith("[")
         records = _line_records(text, name) if lines else _document_records(text, name)
         flat = [_flattened(record, name) for record in records]
     except RecursionError:
         raise DataError(f"{name} is nested too deeply to be a table.") from None
+    if not flat:
+        raise DataError(f"{name} is empty.")
     keys = dict.fromkeys(key for record in flat for key in record)
     return pd.DataFrame({key: column_of([record.get(key) for record in flat]) for key in keys})
 

@@ -6,6 +6,7 @@
 - `measures`: for a column, "nominal" or "scale" as SPSS declares it, or "given" where the user
   gave the order of its categories.
 - `notes`: what the reader assumed about the file; and `remarks`, about a column.
+- `failed`: for a column, the first row in which a spreadsheet shows an error such as #REF!.
 - `faults`: for a column that must not be used, what it holds, and the remedy.
 """
 
@@ -19,7 +20,7 @@ from ordinalis.data.faults import Faults
 from ordinalis.errors import DataError
 
 ROW = "row as counted"  # the name of an index that holds row numbers as the user counts them
-DECLARED = ("value_codes", "questions", "measures", "remarks")  # each a dict by column
+DECLARED = ("value_codes", "questions", "measures", "remarks", "failed")  # each a dict by column
 PREVIEW = "survey preview"  # the reason for which such rows are dropped
 
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from ordinalis.arrays import Bools
 from ordinalis.data.reading.numerals import typed_column
 from ordinalis.data.reading.provenance import PREVIEW, ROW, without_totals
-from ordinalis.data.values import fold, is_total, number_of, text_of
+from ordinalis.data.values import FAILED_CELLS, fold, is_total, number_of, text_of
 
 Rows = Sequence[Sequence[str]]
 
@@ -64,11 +64,15 @@ class Header:
         cells = cells.select(places)
         if not keep.all():
             cells, index = cells.filter(pa.array(keep)), index[np.flatnonzero(keep)]
-        columns, doubts = {}, {}
+        columns, doubts, failed = {}, {}, {}
         for place, column in zip(places, cells.columns, strict=True):
             stored = None if is_number is None else is_number[self.extra_rows :, place][keep]
             typed, doubt = typed_column(column, decimal, stored)
             columns[place] = typed.array
+            marked = np.flatnonzero(pc.starts_with(column, "#").to_numpy())
+            errors = pc.is_in(pc.utf8_lower(column.take(marked)), pa.array(FAILED_CELLS)).to_numpy()
+            if errors.any():
+                failed[self.names[place]] = int(index[marked[errors][0]])
             if doubt:
                 doubts[self.names[place]] = (
                     f"{doubt!r}, in which the mark may separate decimals or thousands. Save the "
@@ -77,7 +81,7 @@ class Header:
                 )
         table = pd.DataFrame(columns, index=index, copy=False)
         table.attrs["dropped"] = {PREVIEW: int(previews.sum())} if previews.any() else {}
-        table.attrs["faults"] = doubts
+        table.attrs["faults"], table.attrs["failed"] = doubts, failed
         table.attrs["questions"] = dict(self.questions)
         return without_totals(table) if _ends_in_totals(table, last_label) else table
 
@@ -164,8 +168,8 @@ def _header_at(head: Rows, row: int) -> Header:
         if pairs & _QUALTRICS_PAIRS:
             return Header(row, names, below[0] - row, True, _questions(names, head[below[0]]))
     if _is_survey_monkey(head, row):
-        names, asked = _grid_names(names, head[row + 1])
-        return Header(row, names, 1, False, _questions(names, asked))
+        names, texts = _grid_names(names, head[row + 1])
+        return Header(row, names, 1, False, _questions(names, texts))
     return Header(row, names, 0, qualtrics=False)
 
 

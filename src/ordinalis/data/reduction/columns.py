@@ -36,11 +36,13 @@ def as_labels(
     missing: Any = None,
     repeats: Floats | None = None,
     notes: list[str] | None = None,
+    exact: bool = False,
 ) -> pd.Categorical:
     """Return a column as labels of text: "4", never "4.0". Empty cells become NaN.
 
     Numbers come in numeric order and text in code-point order; a categorical keeps its own.
     `repeats` is the number of rows that each row stands for. Merged spellings are told in `notes`.
+    Numbers lose their rounding noise, unless `exact`.
     """
     which, values = _factorize(column)
     declared = isinstance(column.dtype, pd.CategoricalDtype)
@@ -51,10 +53,11 @@ def as_labels(
         order = np.argsort(values)
         return _categorical(which, np.argsort(order), values[order].astype(str).tolist(), False)
     texts = _present_texts(column, values, missing)
-    if not declared:
+    if not declared and not exact:
         _require_every_digit(column, values)
         clean = without_noise(texts)
         texts = [clean.get(text, text) for text in texts]
+    if not declared:
         used = which >= 0
         counts = np.bincount(which[used], None if repeats is None else repeats[used], len(texts))
         texts, merged = one_spelling(texts, counts.tolist(), str(column.name))
@@ -146,7 +149,7 @@ def as_counts(column: pd.Series, *, missing: Any = None) -> Floats:
             "infinite": np.isinf(counts),
             "negative": counts < 0,
             "not a whole number": np.abs(counts - whole) > 1e-6,
-            "too large": counts > 2**53,
+            "too large": np.isfinite(counts) & (counts > 2**53),
         }
     found = [
         f"The count {listing(column[rows].iloc[:1])} in {column.name!r}{where(column, rows)} is "

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.arrays import Floats
+from ordinalis.data.faults import Faults
 from ordinalis.data.levels.scales import infer_scale
 from ordinalis.data.reading.provenance import without_totals
 from ordinalis.data.reading.tables import select
 from ordinalis.data.reduction.columns import as_counts
-from ordinalis.data.values import fold, is_total, listing, text_of
+from ordinalis.data.values import FAILED_CELLS, fold, is_total, listing, text_of
 from ordinalis.errors import DataError
 
 
@@ -37,7 +39,12 @@ def melt_counts(
         raise DataError(f"`levels` must give one label for each of the {len(counts)} `counts`.")
     counts, labels = _own_order(counts) if levels is None else (counts, map(text_of, levels))
     table = select(data, [*keep, *counts])
-    matrix = np.nan_to_num(np.column_stack([as_counts(table[name]) for name in counts]))
+    columns = []
+    with Faults() as faults:
+        for name in counts:
+            with faults.noted():
+                columns.append(_counts_of(table[name]))
+    matrix = np.column_stack(columns)
     sums_up = len(table) > 2 and np.array_equal(matrix[-1], matrix[:-1].sum(axis=0))
     if sums_up and any(is_total(text_of(table[name].iloc[-1])) for name in keep):
         table, matrix = without_totals(table), matrix[:-1]
@@ -48,6 +55,19 @@ def melt_counts(
     if levels is not None:
         long.attrs["measures"] = {answer: "given"}
     return long
+
+
+def _counts_of(column: pd.Series) -> Floats:
+    """Return one level's counts. An empty cell is 0, but a count that failed is unknown."""
+    counts = as_counts(column)
+    row = column.attrs.get("failed", {}).get(column.name)
+    gaps = column[np.isnan(counts)].dropna()
+    if row := row or next((k for k, cell in gaps.items() if fold(cell) in FAILED_CELLS), None):
+        raise DataError(
+            f"The count in {column.name!r} (row {row}) is a spreadsheet's error. Correct it, or "
+            "empty the cell if the count is 0."
+        )
+    return np.nan_to_num(counts)
 
 
 def _own_order(counts: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.data.capacity import MAX_COLUMNS, require_columns
+from ordinalis.data.levels.rounding import without_noise
 from ordinalis.data.reduction.columns import as_labels
 from ordinalis.data.terms.transforms import Table, Transforms, Values, as_numbers, moments
 from ordinalis.data.values import listing, text_of
@@ -33,7 +34,8 @@ class Block(NamedTuple):
 
 def labelled(values: Values) -> pd.Categorical:
     """Return `values` as categories of text, all of which occur."""
-    labels = values if isinstance(values, pd.Categorical) else as_labels(pd.Series(values))
+    is_labelled = isinstance(values, pd.Categorical)
+    labels: Any = values if is_labelled else as_labels(pd.Series(values), exact=True)
     occurs = np.bincount(labels.codes, minlength=len(labels.categories)) > 0
     return labels if occurs.all() else labels.remove_categories(labels.categories[~occurs])
 
@@ -42,6 +44,9 @@ def positions(values: Values, levels: tuple[str, ...], name: str) -> Ints:
     """Return each row's position in `levels`. A value that is not among them is an error."""
     labels = labelled(values)
     found = pd.Index(levels).get_indexer(labels.categories)
+    if (found < 0).any():
+        clean = without_noise(labels.categories.tolist())
+        found = pd.Index(levels).get_indexer([clean.get(text, text) for text in labels.categories])
     if (found < 0).any():
         raise DataError(
             f"{name} has no level {listing(labels.categories[found < 0])}: the model knows only "
@@ -123,7 +128,7 @@ def learn_factor(
     if options is not None or isinstance(values, pd.Categorical):
         if np.ndim(values) > 1:
             raise DataError(f"In {factor.name}, C() needs one column, not a polynomial or spline.")
-        return _learn_categories(factor.name, expression, labelled(values), options or {})
+        return _learn_categories(factor.name, expression, values, options or {})
     matrix = values.reshape(len(values), -1)
     if (matrix == matrix[0]).all():
         raise _constant(factor.name, f"{matrix[0, 0]:g}")
@@ -156,8 +161,9 @@ def _constant(name: str, value: str) -> DataError:
 
 
 def _learn_categories(
-    name: str, expression: Expression, labels: pd.Categorical, options: dict[str, Any]
+    name: str, expression: Expression, values: Values, options: dict[str, Any]
 ) -> Categories:
+    labels = labelled(values)
     require_variation(name, labels)
     levels = tuple(labels.categories.tolist())
     if "levels" in options:
@@ -166,8 +172,15 @@ def _learn_categories(
             raise DataError(f"In {name}, a level is listed twice.")
     kind, reference = options.get("contrasts", ("treatment", None))
     if kind != "treatment":
-        require_columns({name: len(levels) - 1}, MAX_COLUMNS, "The model")
-        return Categories(name, expression, levels, contrast=contrast_matrix(kind, levels))
+        # A trend leaves room for the declared levels that no row has.
+        whole = pd.Index(levels)
+        if kind == "poly" and "levels" not in options and isinstance(values, pd.Categorical):
+            whole = values.categories
+        require_columns({name: len(whole) - 1}, MAX_COLUMNS, "The model")
+        matrix, names = contrast_matrix(kind, tuple(whole))
+        width = len(levels) - 1
+        contrast = matrix[whole.get_indexer(levels), :width], names[:width]
+        return Categories(name, expression, levels, contrast=contrast)
     if reference is None:
         return Categories(name, expression, levels)
     anchor = positions(pd.Categorical([text_of(reference)]), levels, name)[0]

@@ -99,7 +99,7 @@ def _shared_scales(
                 families[(item,)] = own[item]
 
     shared = {item: scale for members, scale in families.items() for item in members}
-    whole = {}
+    whole: dict[str, Scale] = {}
     for members in families:
         scale = read_scale([distinct[member] for member in members], missing=missing)
         whole |= dict.fromkeys(members, _with_numeric_ends(scale, members))
