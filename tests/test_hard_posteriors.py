@@ -78,3 +78,15 @@ def test_a_scale_that_could_shrink_to_fit_every_answer_does_not_trap_the_chains(
     fit = od.fit("y ~ x + arm + (1 | g)", table, scale="arm", seed=1)
     assert_clean(fit)
     assert steps(fit) < 16
+
+
+@pytest.mark.parametrize("ratings", [10**5, 10**7])
+def test_many_items_with_very_many_ratings_each_sample_in_few_steps(ratings):
+    rng = np.random.default_rng(0)
+    cuts = np.array([-3.5, -2.3, -0.7, 0.8]) - rng.normal(0, 0.5, (99, 1))
+    below = special.expit(cuts / np.exp(rng.normal(0, 0.15, (99, 1))))
+    counts = rng.multinomial(ratings, np.diff(below, prepend=0, append=1))
+    table = {"item": np.arange(99).repeat(5), "y": np.tile(np.arange(5), 99), "n": counts.ravel()}
+    fit = od.fit("y ~ (1 | item)", table, scale="(1 | item)", weights="n", seed=1)
+    assert_clean(fit)
+    assert steps(fit) < 8

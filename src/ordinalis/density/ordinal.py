@@ -23,6 +23,8 @@ from ordinalis.kernels.functions import exp
 from ordinalis.kernels.graph import ZERO, Constant, Node, concatenate
 from ordinalis.spec.cuts import PooledCuts, VaryingCuts
 
+_LEVELS_PER_BEND = 5  # about 1 / (sd of location * sd of scale), as items on real ratings have them
+
 
 @dataclass(frozen=True)
 class _Predictor:
@@ -60,6 +62,10 @@ def _add_predictor(
     group_mean: Node = ZERO
     centres_cuts = not prefix and isinstance(design.spec.cuts, PooledCuts)
     most_levels = max(FEW_LEVELS, centres_cuts * _answers_behind_cuts(design) / 2)
+    if prefix:
+        # The mean of L scale effects stretches the whole line, and bends the posterior by about
+        # 1 / L, which matters once that nears the data's precision of 1 / sqrt(answers).
+        most_levels = max(FEW_LEVELS, np.sqrt(count.sum()) / _LEVELS_PER_BEND)
     for grouping, level, values in zip(layout.groupings, rows.level, rows.slopes, strict=True):
         uncertain = len(grouping.levels) <= most_levels
         data = (level, values, _telling(design.cells, level) if uncertain else count)

@@ -11,6 +11,13 @@ from ordinalis.arrays import Floats, Ints
 # Up to this many coordinates, a full matrix costs less than it gains.
 DENSE_SIZE = 100
 _STEP = 1e-6
+# A log density is about as large as its curvature in the best-known direction, and one-sided
+# differences are wrong by _STEP times that. Past this size, the error would swamp the directions
+# that only a prior fixes.
+_ILL_CONDITIONED = 1 / _STEP
+# Log density for each coordinate, about its answers. With more, the directions that only a prior
+# fixes are so much wider than the rest that a loose solution would not move along them at all.
+_WELL_INFORMED = 100
 _LEAST_EIGENVALUE = 1e-10
 
 
@@ -74,7 +81,13 @@ class Curvature:
             np.vstack([point, point + _STEP * structure.directions])
         )
         self.value, self.gradient = float(values[0]), gradients[0]
-        self.response = (self.gradient - gradients[1:]) / _STEP
+        self.response = self._differences(gradients[1:], _STEP * structure.directions) / _STEP
+
+    def _differences(self, ahead: Floats, steps: Floats) -> Floats:
+        """Return the gradient's fall over each small step, given the gradients at their ends."""
+        if abs(self.value) > _ILL_CONDITIONED and len(steps):
+            return (self.program.evaluate(self.point - steps)[1] - ahead) / 2
+        return self.gradient - ahead
 
     def between(self, rows: Ints, columns: Ints) -> Floats:
         """Return entries for the coordinates in the last axes of `rows` and `columns`.
@@ -92,7 +105,8 @@ class Curvature:
     def times(self, rows: Floats) -> Floats:
         """Return the whole matrix, with nothing left out, times each row."""
         step = _STEP / np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-100)
-        return (self.gradient - self.program.evaluate(self.point + step * rows)[1]) / step
+        ahead = self.program.evaluate(self.point + step * rows)[1]
+        return self._differences(ahead, step * rows) / step
 
 
 class Root:
@@ -122,6 +136,8 @@ class Root:
         residual = self.times(rows, transposed=True)
         if not self.structure.blocks:
             return self.times(residual)
+        information = abs(self.curvature.value) / self.structure.size
+        tolerance /= np.sqrt(max(1, information / _WELL_INFORMED))
         solution, direction = np.zeros_like(rows), residual.copy()
         size = np.einsum("ri,ri->r", residual, residual)[:, None]
         enough = tolerance**2 * size

@@ -21,6 +21,7 @@ from ordinalis.kernels.linear import Entries, Linear, matmul, placed
 from ordinalis.kernels.program import Graph, Program
 
 _LANCZOS_STEPS = 24
+_LEAST_EIGENVALUE = 1e-9  # below which one is the rounding error of differences
 _MOST_EFFECT_SKEW = 0.8
 _MOST_PROFILES = 10
 _VAGUE_SD = 0.12
@@ -116,7 +117,7 @@ def _outlying_directions(root: Root, work: int, rng: np.random.Generator) -> tup
         block += 1e-9 * probed * rng.standard_normal(block.shape)  # in case the space is exhausted
         block -= (block @ basis[:end].T) @ basis[:end]
     values, vectors = np.linalg.eigh(projected)
-    values = np.maximum(np.abs(values), 1e-7)
+    values = np.maximum(np.abs(values), _LEAST_EIGENVALUE)
     badness = np.abs(np.log(values))
     # Each direction costs two passes over the coordinates, so cheap densities afford few.
     affordable = max(12, work // (4 * size))
