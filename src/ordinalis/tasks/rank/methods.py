@@ -8,6 +8,7 @@ from ordinalis.present.text import fit_sections
 from ordinalis.result import Fit
 from ordinalis.tasks.rank import choices, own_cuts, shares
 from ordinalis.tasks.rank.panel import answers_are_fresh
+from ordinalis.tasks.rank.repeats import copied_columns
 from ordinalis.tasks.rank.roles import Roles, label_count
 from ordinalis.words import counted, listed
 
@@ -17,7 +18,7 @@ class Allowance:
     """One departure from the regression, and the prior of its size."""
 
     description: str
-    prior: str
+    prior: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,13 @@ class Methods:
         sections = fit_sections(self.fit.design, self.fit.draws, notes)
         for allowance in self.allowances():
             sections["Model"].append(allowance.description)
-            sections["Priors"].append(allowance.prior)
+            sections["Priors"] += filter(None, [allowance.prior])
         return sections
 
     def allowances(self) -> Iterator[Allowance]:
+        for column in copied_columns(self.fit.design.cells, self.roles):
+            pair = f"{self.roles.item} and {column}"
+            yield Allowance(f"ratings of one {pair} nearly always agree, so they count as one")
         if (draws := self.departures) is None:
             return
         if shares.CONCENTRATION in draws:

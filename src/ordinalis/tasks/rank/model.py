@@ -10,11 +10,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from ordinalis.data.defaults import LINK_WIDTH
 from ordinalis.data.design import Design, design_from_cells
-from ordinalis.data.reduction.cells import Cells
 from ordinalis.density.ordinal import add_parameters
 from ordinalis.density.target import Builder, Target
 from ordinalis.model import Model
@@ -29,12 +26,10 @@ from ordinalis.tasks.rank.choices import add_choices
 from ordinalis.tasks.rank.departures import Departures, split_draws
 from ordinalis.tasks.rank.own_cuts import add_own_cuts
 from ordinalis.tasks.rank.reading import Ratings
-from ordinalis.tasks.rank.roles import Roles, meetings
+from ordinalis.tasks.rank.repeats import paired_columns, without_copies
+from ordinalis.tasks.rank.roles import Roles
 from ordinalis.tasks.rank.shares import add_shares
 
-# The share of ratings that repeat a pair. Below it, too few pairs show the sd of their effects, and
-# even exact copies would narrow an interval by only about as much.
-_LEAST_REPEATED = 0.05
 # The scales of the half-normal priors on sds. A ranking may have two items or two judges, whose sd
 # is then nearly its prior, so these are tighter than a regression's. On the logit scale, films and
 # their raters in MovieLens have sds of 1.0; log scales there and in Goodreads have sds of 0.14.
@@ -48,7 +43,7 @@ def ranking_design(
     cells, roles = ratings.cells, ratings.roles
     item = quote(roles.item)
     terms = [quote(name) for name in roles.columns if not (rater_cuts and name == roles.rater)]
-    terms += [f"{item}:{quote(name)}" for name in roles.panel if _repeats(cells, roles.item, name)]
+    terms += [f"{item}:{quote(name)}" for name in paired_columns(cells, roles)]
     formula = f"{quote(ratings.rating)} ~ " + " + ".join(f"(1 | {term})" for term in terms)
     # One cut cannot tell a wider spread from a location nearer to it.
     scale = f"(1 | {item})" if len(cells.scales[0].labels) > 2 else None
@@ -71,17 +66,9 @@ def _with_defaults(spec: ModelSpec) -> dict[str, Prior]:
     return priors
 
 
-def _repeats(cells: Cells, item: str, column: str) -> bool:
-    """Return whether items meet the same label of a column again, often enough to matter."""
-    if len(cells.table[column].cat.categories) < 2:
-        return False  # the pairs would be the items
-    ratings = np.bincount(meetings(cells, item, column)[0], cells.count)
-    return bool(np.maximum(ratings - 1, 0).sum() >= _LEAST_REPEATED * ratings.sum())
-
-
 def ranking_target(design: Design, roles: Roles) -> Target:
     """Return the posterior of a ranking. The departures' variables follow those of the design."""
-    builder = Builder()
+    builder, design = Builder(), replace(design, cells=without_copies(design.cells, roles))
     latent = add_parameters(builder, design)
     departures = Departures(builder, design, roles)
     latent = add_own_cuts(departures, add_choices(departures, latent))

@@ -1,6 +1,7 @@
 """A ranking as sections of a page."""
 
 from collections.abc import Iterator
+from dataclasses import astuple
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -81,5 +82,5 @@ def _reversals(view: RankView) -> list[Part]:
 
 
 def _allowances(methods: Methods) -> list[Part]:
-    lines = [f"{each.description}, with {each.prior}" for each in methods.allowances()]
-    return ["Beyond that regression, the model allowed for:", Points(lines)] if lines else []
+    lines = ["; ".join(filter(None, astuple(each))) for each in methods.allowances()]
+    return ["The model went beyond that regression in these ways:", Points(lines)] if lines else []

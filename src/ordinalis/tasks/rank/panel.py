@@ -8,11 +8,8 @@ from ordinalis.arrays import Floats, Ints
 from ordinalis.posterior.core.latent import padded
 from ordinalis.result import Fit
 from ordinalis.tasks.rank.quadrature import Rule
-from ordinalis.tasks.rank.roles import Roles, codes, label_count, meetings
+from ordinalis.tasks.rank.roles import FEWEST_SAMPLED, Roles, codes, label_count, meetings
 
-# Fewer prompts than this cannot show how much luck an answer holds. They are taken as fixed
-# occasions, such as two shops, and what an item does on each is part of its score.
-FEWEST_SAMPLED_PROMPTS = 5
 # Where an item has met less than this share of the members, its own effects with them say little
 # about the whole panel, and the population of effects stands in for them.
 _LEAST_MET = 0.25
@@ -22,7 +19,7 @@ def answers_are_fresh(fit: Fit, roles: Roles) -> bool:
     """Return whether the score is for new answers, which share no luck with those in the data."""
     if roles.prompt is None:
         return False
-    return label_count(fit.design.cells, roles.prompt) >= FEWEST_SAMPLED_PROMPTS
+    return label_count(fit.design.cells, roles.prompt) >= FEWEST_SAMPLED
 
 
 def item_generator(fit: Fit, item: int, purpose: int) -> np.random.Generator:

@@ -7,6 +7,10 @@ import numpy as np
 from ordinalis.arrays import Ints
 from ordinalis.data.reduction.cells import Cells, group_rows
 
+# Fewer prompts than this cannot show how much luck an answer holds. They are taken as fixed
+# occasions, such as two shops, and what an item does on each is part of its score.
+FEWEST_SAMPLED = 5
+
 
 @dataclass(frozen=True)
 class Roles:

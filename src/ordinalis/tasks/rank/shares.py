@@ -42,7 +42,7 @@ def add_shares(departures: Departures, latent: Latent) -> list[list[Part]]:
     """Return the likelihood of all the cells, in shards."""
     cells = departures.design.cells
     unit = meetings(cells, *departures.roles.columns)[0]
-    repeated = np.bincount(unit, cells.count)[unit] > 1
+    repeated = np.bincount(unit, cells.count)[unit] > 1 + 1e-9  # copies sum to 1, with rounding
     if not repeated.any():
         return likelihood_shards(latent, cells)
     singles: list[list[Part]] = []
