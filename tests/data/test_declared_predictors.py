@@ -64,6 +64,10 @@ def test_nominal_is_a_factor_and_scale_a_slope(spss, term, columns):
     assert design.encoding.encode(spss).location.fixed.shape == (len(Y), len(columns))
 
 
+def test_counts_may_have_value_labels(spss):
+    assert design_of("y ~ 1", spss, weights="often").cells.count.sum() == 24
+
+
 def test_a_monotonic_predictor_follows_its_wording(spss):
     (term,) = design_of("y ~ mo(keen)", spss).encoding.location.monotonic
     assert term.levels == ("Low", "Medium", "High")

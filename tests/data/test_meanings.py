@@ -105,9 +105,15 @@ def test_maximum_likelihood_has_no_cut_for_an_end_that_nobody_chose():
     assert len(od.mle("y ~ 1", {"y": AGREE[:-1] * 3}).design.cells.scales[0].labels) == 4
 
 
+def test_one_side_of_the_seven_point_pattern_implies_the_other():
+    labels = read([degree.format("easy") for degree in SEVEN]).scale.labels
+    assert (labels[0], labels[-2]) == ("Extremely difficult", "Moderately easy")
+
+
 def test_numbered_labels_have_both_ends_too():
     scale = read([f"{k + 1} - {label}" for k, label in enumerate(AGREE[:-1])]).scale
     assert (scale.labels[-1], scale.scores) == ("Strongly agree", (1, 2, 3, 4, 5))
+    assert len(read(["1 - Low", "2 - High", "3 - Very high"]).scale.labels) == 3
 
 
 @pytest.mark.parametrize("suffix", ["sav", "dta"])

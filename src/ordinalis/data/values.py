@@ -61,6 +61,8 @@ def text_of(value: Any) -> str:
         if math.isnan(number):
             return ""
         return str(int(number)) if number.is_integer() and abs(number) < 1e18 else repr(number)
+    if isinstance(value, np.datetime64):
+        return text_of(pd.Timestamp(value))
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, bytes):

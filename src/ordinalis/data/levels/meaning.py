@@ -54,15 +54,16 @@ def with_both_ends(scale: Scale, name: str) -> Scale:
     own = {word_key(word): label for word, label in zip(words, scale.labels, strict=True) if word}
     labels = [own.get(word_key(label), label) for label in wording.whole_scale(own)]
     first, last = labels.index(scale.labels[0]), labels.index(scale.labels[-1])
-    is_numbered = bool(number_codes(scale.labels))
-    if is_numbered:  # the numbers already show any gaps between the ends
-        if (scale.scores[0] - first < 0 <= scale.scores[0] and not scale.notes) or not all(words):
+    codes = number_codes(scale.labels)
+    keeps_codes = tuple(codes.values()) == scale.scores
+    if codes:  # the numbers already show any gaps between the ends
+        if not all(words) or (keeps_codes and first and scale.scores[0] in (0, 1)):
             return scale
         labels = [*labels[:first], *scale.labels, *labels[last + 1 :]]
     if not (added := [label for label in labels if label not in scale.labels]):
         return scale
     whole = ranked_scale(labels, scale.source)
-    if is_numbered and not scale.notes:
+    if keeps_codes:
         below = [scale.scores[0] - k for k in range(first, 0, -1)]
         above = [scale.scores[-1] + k + 1 for k in range(len(labels) - first - len(words))]
         whole = replace(whole, scores=(*below, *scale.scores, *above))

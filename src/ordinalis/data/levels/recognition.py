@@ -16,7 +16,7 @@ _DEGREES = (
     "Somewhat {} | {} somewhat | Tend to {}",
     "{} | Moderately {} | {} moderately | Fairly {} | Rather {} | Mostly {} | Pretty {} | "
     "{} a moderate amount",
-    "Quite {}",
+    "Quite {} | Considerably {} | Significantly {}",
     "Very {} | Much {} | Strongly {} | {} strongly | Highly {} | {} a lot | A lot {} | Far {}",
     "Very much {} | {} very much | Very strongly {}",
     "Extremely {} | {} extremely | {} a great deal | Completely {} | Totally {}",
@@ -82,7 +82,10 @@ def _patterned(labels: Collection[str]) -> Wording | None:
         words.add(match[1])
     if not middles and all(text.removeprefix("not ") in words for text in texts):
         return None  # "Fiction" and "Nonfiction" are kinds: only degrees make a scale
-    if len(words) == 1 and not middles:
+    # Only the two-sided pattern steps from "Moderately" to "Extremely" with no "Very" or "Not".
+    degrees = {text.split()[0] for text in texts}
+    is_half = {"moderately", "extremely"} <= degrees and not degrees & {"very", "not"}
+    if len(words) == 1 and not middles and not is_half:
         return _one_sided(words.pop(), texts)
     if len(words) == 1:
         words = next((set(pair) for pair in _OPPOSITES if words <= set(pair)), words)
@@ -110,8 +113,10 @@ def _is_below(low: str, high: str) -> bool:
     differing = [(a, b) for a, b in pairs if a != b]
     if len(differing) != 1 or len(low.split()) != len(high.split()):
         return False
-    negated = _NEGATION.fullmatch(differing[0][0])
-    return differing[0] in _OPPOSITES or (negated is not None and negated[1] == differing[0][1])
+    lower, higher = differing[0]
+    negated = _NEGATION.fullmatch(lower)
+    lacking = lower.endswith("less") and lower.removesuffix("less") + "ful" == higher
+    return differing[0] in _OPPOSITES or lacking or (negated is not None and negated[1] == higher)
 
 
 def _spelt(rungs: Collection[str], word: str) -> list[str]:

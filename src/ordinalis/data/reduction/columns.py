@@ -130,6 +130,8 @@ def coded_numbers(column: pd.Series, missing: Any) -> pd.Series:
 
 def as_counts(column: pd.Series, *, missing: Any = None) -> Floats:
     """Return a column of counts as float64, with NaN for an empty cell."""
+    if value_codes(column):
+        column = coded_numbers(column, missing)
     if _is_numeric(column):
         counts = _numbers(column)
         wrong = np.zeros(len(counts), dtype=bool)
