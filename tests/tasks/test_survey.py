@@ -1,12 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import given, settings, strategies as st
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import ordinalis as od
+from ordinalis.tasks.survey.fitted import Fitted
 from ordinalis.tasks.survey.item_scales import item_scales
 
 WORDS = ["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"]
@@ -37,16 +38,17 @@ def test_each_group_has_its_own_exact_posterior(result):
     shares = rows[(rows["measure"] == "share") & rows["versus"].isna()]
     assert shares["level"].tolist() == WORDS * 2
     assert_allclose(shares["observed"], np.r_[OLD, NEW] / 100)
-    assert_allclose(shares["mean"], (np.r_[OLD, NEW] + 1) / 105, atol=0.004)
+    assert_allclose(shares["mean"], (np.r_[OLD, NEW] + 0.02) / 100.1)
     box = result.top_box.iloc[1]
     assert box["level"] == "Agree"
-    assert_allclose([box["lower"], box["upper"]], stats.beta(52, 53).interval(0.95), atol=0.01)
+    assert_allclose([box["lower"], box["upper"]], stats.beta(50.5, 50.5).interval(0.95), atol=0.01)
 
-    a, b = (OLD + 1) / 105, (NEW + 1) / 105
+    a, b = (OLD + 0.02) / 100.1, (NEW + 0.02) / 100.1
     higher = np.tril(np.outer(b, a), -1).sum()
     exact = [(b - a)[3:].sum(), (b - a) @ np.arange(5), higher, higher + a @ b / 2]
     differences = rows[rows["versus"] == "a"]
-    assert_allclose(differences["mean"][-4:], exact, atol=0.012)
+    found = differences.set_index("measure")["mean"]
+    assert_allclose(found[["top_box", "expected", "higher", "superiority"]], exact)
     assert differences["mean"][:5].sum() == pytest.approx(0, abs=1e-12)
     assert result.diagnose().ok
 
@@ -91,13 +93,18 @@ def paired_survey(table, **options):
     return od.survey(table, items=["y"], respondent="id", **{"by": "wave", "seed": 1} | options)
 
 
-@pytest.mark.parametrize("counts", [[5, 10, 15, 25, 45], [0, 3, 4, 3, 2]])
-def test_people_who_repeat_themselves_keep_the_exact_shares(counts):
+def jeffreys(counts):
+    """Return each level's interval, which reaches 0 if nobody chose it."""
+    lower, upper = stats.beta(counts + 0.5, counts.sum() - counts + 0.5).interval(0.95)
+    return [lower * (counts > 0), upper]
+
+
+def test_people_who_repeat_themselves_keep_the_unpaired_shares():
+    counts = np.array([0, 20, 30, 50, 100])
     first = np.repeat(range(5), counts)
-    found = paired_survey(waves(first, np.r_[4, first[1:]]), levels=range(5))
-    exact, shares = stats.beta(np.add(counts, 1), sum(counts) + 4 - np.array(counts)), found.shares
-    assert_allclose(shares["mean"][:5], exact.mean(), atol=0.005)
-    assert_allclose(shares[["lower", "upper"]][:5].T, exact.interval(0.95), atol=0.015)
+    found = paired_survey(waves(first, np.r_[4, first[1:]]), levels=range(5), draws=5000)
+    assert_allclose(found.shares["mean"][:5], counts / 200, atol=0.001)
+    assert_allclose(found.shares[["lower", "upper"]][:5].T, jeffreys(counts), atol=0.01)
     assert found.diagnose().ok
     assert "the answers of each id paired" in str(found)
 
@@ -105,9 +112,8 @@ def test_people_who_repeat_themselves_keep_the_exact_shares(counts):
 def test_a_repeated_answer_tells_nothing_new():
     counts = np.array([0, 30, 40, 30, 100])
     first = np.repeat(range(5), counts)
-    twice = paired_survey(waves(first, first), by=None, levels=range(5))
-    exact = stats.beta(counts + 1, 204 - counts).interval(0.95)
-    assert_allclose(twice.shares[["lower", "upper"]].T, exact, atol=0.006)
+    twice = paired_survey(waves(first, first), by=None, levels=range(5), draws=5000)
+    assert_allclose(twice.shares[["lower", "upper"]].T, jeffreys(counts), atol=0.01)
 
 
 def stayers_and_movers(rng):
@@ -137,40 +143,71 @@ def test_paired_intervals_cover_the_truth(simulate):
     assert 0.91 < np.mean(covered, axis=0)[10:].mean() < 0.99
 
 
-def test_leavers_are_noted_only_where_their_answers_differ(tmp_path):
-    first = np.tile([1, 2, 3, 4, 5], 40)
-    table = pd.DataFrame(waves(first, first))
-    leaves = (table["wave"] == 1) & (table["id"] < 120)
-    assert "who answered" not in str(paired_survey(table[~leaves]))
-    # Nobody changes, yet the second wave looks better.
-    found = paired_survey(table[~(leaves & (table["y"] < 3))])
-    assert "48 values of 'id' are missing from some other wave" in str(found)
-    assert "In '0' they answered lower" in str(found)
-    found.save(tmp_path / "panel")
-    assert str(od.load(tmp_path / "panel")) == str(found)
-
-
 def test_plots_put_the_reference_first():
-    table = waves([1, 1, 2, 3], [2, 3, 3, 3]) | {"wave": ["before", "after"] * 4}
-    plot = paired_survey(table, reference="before").plot
+    table = waves([1, 1, 2, 3], [2, 3, 3, 3]) | {"wave": ["old", "new"] * 4}
+    plot = paired_survey(table, reference="old").plot
     for figure in (plot.bars(), plot.top_box()):
         names = [name.get_text() for name in figure.axes[0].get_yticklabels()]
-        assert [name.split()[-1] for name in names] == ["before", "after"]
+        assert [name.split()[-1] for name in names] == ["old", "new"]
 
 
 def test_a_saved_survey_with_respondent_effects_is_described_as_such():
     table = waves([1, 2, 2, 3] * 5, [2, 2, 3, 3] * 5)
     fit = od.fit("y ~ (1 | id)", table, cuts=od.SeparateCuts("wave"), seed=1)
-    assert "an effect of each id, averaged over" in str(od.SurveyFit({"y": fit}))
+    assert "an effect of each id, averaged over" in str(
+        od.SurveyFit(Fitted({"y": fit}, None, None, ()))
+    )
 
 
-def test_paired_ranges_are_shared_out_as_without_pairing():
-    first = np.repeat(["1", "2", "3", "2 or 3", "at least 2"], [10, 12, 3, 20, 5])
-    table = waves(first, first[::-1])
-    paired = paired_survey(table, levels=[1, 2, 3, 4])
-    apart = od.survey(table, items=["y"], by="wave", levels=[1, 2, 3, 4], seed=1)
+@pytest.mark.parametrize("respondent", [None, "id"])
+def test_ranges_are_shared_out_as_by_the_likelihood(respondent):
+    first = np.repeat(["1", "2", "3", "4", "2 or 3", "at least 2"], [40, 48, 12, 8, 80, 20])
+    options = {"levels": [1, 2, 3, 4], "priors": {"cut": od.InducedDirichlet(1)}, "seed": 1}
+    found = od.survey(waves(first, first), items="y", by="wave", respondent=respondent, **options)
+    exact = od.fit("y ~ 1", {"y": first}, **options).summary("baseline")
     numbers = ["mean", "lower", "upper"]
-    assert_allclose(paired.shares[numbers], apart.shares[numbers], atol=0.02)
+    assert_allclose(found.shares[numbers][:4], exact[numbers], atol=0.02)
+
+
+def test_any_other_prior_is_sampled(table, tmp_path):
+    options = {"priors": {"cut": od.Normal(0, 0.3)}, "link": "probit", "seed": 1}
+    found = od.survey(table, items="again", by="version", **options)
+    assert found.fits["again"].draws.samples.method == "NUTS"
+    # One cut, with 50 answers on each side of it: the precisions of prior and data add up.
+    sd = (0.3**-2 + 100 * 2 / np.pi) ** -0.5
+    assert_allclose(found.top_box["upper"], stats.norm.cdf(1.96 * sd), atol=0.02)
+    found.save(tmp_path / "sampled")
+    assert_frame_equal(od.load(tmp_path / "sampled").compare("b", "a"), found.differences)
+
+
+def test_each_item_has_a_fit(result):
+    assert list(result.fits) == [QUESTION, "quick", "again"]
+    fit = result.fits[QUESTION]
+    predicted = fit.predict({"version": ["a", "b"]})
+    assert_allclose(predicted["mean"], (np.r_[OLD, NEW] + 0.2) / 101, atol=0.005)
+    assert "200 rows used" in str(fit)
+
+
+@pytest.mark.parametrize("size", [1, 3, 10])
+def test_a_small_group_is_not_pulled_from_a_large_one(size):
+    table = {"g": ["large"] * 2000 + ["small"] * size, "y": [10] * (2000 + size)}
+    rows = od.survey(table, items="y", by="g", levels=range(11), seed=1).differences
+    rows = rows[~rows["measure"].isin(["higher", "superiority"])]
+    assert ((rows["lower"] <= 0) & (rows["upper"] >= 0)).all()
+    assert -0.5 / size < rows.set_index("measure").loc["expected", "mean"] <= 0
+
+
+@given(st.lists(st.integers(0, 40), min_size=10, max_size=10), st.randoms())
+@settings(max_examples=10, deadline=None)
+def test_counts_and_the_order_of_rows_change_nothing(counts, random):
+    counted = pd.DataFrame({"g": list("ab") * 5, "y": np.arange(10) // 2, "n": counts})
+    counted.loc[:1, "n"] += 1
+    rows = counted.loc[random.sample(list(counted.index.repeat(counted["n"])), sum(counts) + 2)]
+    options = {"items": "y", "by": "g", "levels": range(5), "seed": 1}
+    found = od.survey(counted, weights="n", **options).table
+    assert_frame_equal(found, od.survey(rows, **options).table)
+    assert (found["lower"] <= found["mean"]).all()
+    assert (found["mean"] <= found["upper"]).all()
 
 
 def test_a_paired_survey_takes_a_dirichlet_prior_and_is_saved(tmp_path):
@@ -231,7 +268,7 @@ def test_levels_by_item_and_a_question_put_to_one_group():
         ({"by": "quick"}, "another role"),
         ({"by": "id"}, "give it as `respondent`"),
         ({"group": "version"}, "survey takes no argument 'group'"),
-        ({"top": 4}, "`top` counts levels"),
+        ({"top": 5}, "`top` counts levels"),
         ({"by": "version", "reference": "c"}, "one of 'a', 'b'"),
         ({"levels": {"other": [1, 2]}}, "not among the items"),
     ],
@@ -245,7 +282,7 @@ def test_bad_input_is_named(table, options, message):
 def test_a_failed_check_names_its_item(table):
     with pytest.warns(od.CheckWarning):
         found = od.survey(table, items=["again"], draws=20, seed=1)
-    assert found.diagnose().problems[0].finding.startswith("again: ")
+    assert "again" in found.diagnose().problems[0].finding
     assert found.differences.empty
 
 

@@ -10,6 +10,7 @@ import ordinalis as od
 from ordinalis.cli import options as o, values
 from ordinalis.cli.options import column, option
 from ordinalis.cli.running import Run, running
+from ordinalis.errors import OrdinalisError
 
 # Rich's help would take most of the time that a person will wait for it.
 app = Typer(
@@ -124,17 +125,34 @@ def rank(
 @command(o.table, o.answers, allow_extra_args=True)
 def survey(
     run: Run,
-    items: Annotated[list[str], option("A,B,...", "The columns of answers, by commas or spaces.")],
-    by: Annotated[str | None, column("Groups, waves or conditions to compare.")] = None,
+    items: Annotated[
+        list[str] | None, option("A,B,...", "The columns of answers, by commas or spaces.")
+    ] = None,
+    by: Annotated[
+        list[str] | None, option("A,B,...", "Groups to compare. Several columns make a banner.")
+    ] = None,
+    wave: Annotated[str | None, column("Times, each compared with the one before.")] = None,
     respondent: Annotated[str | None, column("Pairs the answers of one person.")] = None,
+    survey_weights: Annotated[str | None, column("Whom each respondent stands for.")] = None,
+    strata: Annotated[str | None, column("The strata of the sample.")] = None,
+    clusters: Annotated[str | None, column("The clusters that were sampled.")] = None,
     top: Annotated[
         int | None,
         option("N", "Levels in the top box: by default 2, or 1 on a short scale.", min=1),
     ] = None,
     reference: Annotated[str | None, option("GROUP", "The group to compare others with.")] = None,
+    dropout: Annotated[
+        bool, Option("--dropout/--no-dropout", help="Allow for people who miss a wave.")
+    ] = True,
     item_levels: Annotated[
         list[str] | None, option("ITEM=A,B,C", "One item's own --levels. It may be repeated.")
     ] = None,
+    item_waves: Annotated[
+        list[str] | None,
+        option("ITEM=A,B", "In place of --items: an item's column in each wave. May be repeated."),
+    ] = None,
+    title: Annotated[str | None, option("TEXT", "The heading of the report and workbook.")] = None,
+    xlsx: Annotated[str | None, option("FILE.xlsx", "Also write the banner as a workbook.")] = None,
 ) -> Any:
     """Summarise a questionnaire, and compare groups.
 
@@ -142,16 +160,30 @@ def survey(
     Examples:
       ordinalis survey export.csv --items Q1,Q2,Q3 --by country --report survey.html
       ordinalis survey form.csv --items "Was it easy?" "Was it quick?" --missing "Don't know"
-      ordinalis survey panel.csv --items trust --by wave --respondent id --reference before
+      ordinalis survey panel.csv --items trust --wave month --respondent id
+      ordinalis survey poll.sav --items Q1,Q2 --by age,region --survey-weights w --xlsx banner.xlsx
     """
-    names = run.columns([*items, *run.extra_words]) or []
-    data = run.data(*names, by, respondent)
-    groups: dict[str, Any] = {"by": by, "respondent": respondent, "reference": reference}
-    settings = run.reading | run.sampling
+    if xlsx is not None:
+        from ordinalis.tasks.survey.workbook import require_openpyxl
+
+        require_openpyxl()
+    if bool(items) == bool(item_waves) or (item_waves and run.extra_words):
+        raise OrdinalisError("Give the columns of answers in either --items or --item-waves.")
+    waves = dict(map(values.item_waves, item_waves or ()))
+    names = list(waves) or run.columns([*(items or ()), *run.extra_words]) or []
+    banner = run.columns(by) or []
+    roles: dict[str, Any] = {"wave": wave, "respondent": respondent}
+    roles |= {"survey_weights": survey_weights, "strata": strata, "clusters": clusters}
+    answers = [column for own in waves.values() for column in own] or names
+    data = run.data(*answers, *banner, *roles.values())
+    settings = run.reading | run.sampling | {"top": top, "dropout": dropout, "title": title}
     if item_levels:
         own = dict(values.item_levels(text, names) for text in item_levels)
         settings["levels"] = dict.fromkeys(names, settings["levels"]) | own
-    return od.survey(data, items=names, top=top, **groups, **settings)
+    groups = banner[0] if len(banner) == 1 else banner or None
+    return od.survey(
+        data, items=waves or names, by=groups, reference=reference, **roles, **settings
+    )
 
 
 @command(o.table)

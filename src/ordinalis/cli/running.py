@@ -65,7 +65,7 @@ class Run:
 
     def check_paths(self) -> None:
         """Refuse, before any work, an output that cannot be written or would replace the input."""
-        names = {"the input file": "file", "--report": "report", "--save": "save"}
+        names = {"the input file": "file", "--report": "report", "--save": "save", "--xlsx": "xlsx"}
         paths = {
             role: as_path(path)
             for role, name in names.items()
@@ -100,9 +100,9 @@ class Run:
             _write(sys.stdout, text, "utf-8")
         if style != "table" or not outcome.ok:
             self.tell(verdict.partition("\n")[0] if style == "table" else verdict)
-        for name in ("report", "save"):
-            if (path := self._given[name]) is not None:
-                getattr(result, name)(path)
+        for name, method in {"report": "report", "save": "save", "xlsx": "to_excel"}.items():
+            if (path := self._given.get(name)) is not None:
+                getattr(result, method)(path)
         if not outcome.ok:
             raise Exit(CHECKS_FAILED)
 

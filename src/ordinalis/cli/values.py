@@ -89,3 +89,14 @@ def cuts(text: str) -> kinds.Cuts:
     if not subject and kind.lower() in _PLAIN_CUTS:
         return _PLAIN_CUTS[kind.lower()]()
     raise OrdinalisError(f"--cuts must be {CUTS}; not {text!r}.")
+
+
+def item_waves(text: str) -> tuple[str, list[str]]:
+    """Read "ITEM=BEFORE,AFTER"."""
+    item, _, names = text.partition("=")
+    if not item.strip() or len(columns := split(names)) < 2:
+        raise OrdinalisError(
+            f'--item-waves takes a name and its column in each wave, as in "trust=q1_pre,q1_post", '
+            f"not {text!r}."
+        )
+    return item.strip(), columns

@@ -95,14 +95,15 @@ def _unpack_cells(details: Mapping[str, Any], arrays: Mapping[str, Any]) -> Cell
         require(complete and values.shape == count.shape, f"the column {name!r} is incomplete")
         columns[name] = values
     table = pd.DataFrame(columns, index=pd.RangeIndex(len(count)))
-    scales = tuple(map(_unpack_scale, details["scales"]))
+    scales = tuple(map(unpack_scale, details["scales"]))
     questions = {name: expect(text, str) for name, text in details.get("questions", {}).items()}
     times = {name: expect(time, str) for name, time in details.get("times", {}).items()}
     require(set(times.values()) <= set(get_args(Time)), "a column counts an unknown kind of time")
     return Cells(table, low, high, count, scales, *unpack_tally(details), (), questions, times)
 
 
-def _unpack_scale(entry: Mapping[str, Any]) -> Scale:
+def unpack_scale(entry: Mapping[str, Any]) -> Scale:
+    """Return an answer scale from its stored fields."""
     labels, scores = texts(entry["labels"]), tuple(map(float, entry["scores"]))
     require(len(set(labels)) == len(labels) == len(scores), "an answer scale is inconsistent")
     return Scale(labels, scores, expect(entry["source"], str))

@@ -6,48 +6,115 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from ordinalis import __version__
 from ordinalis.present.pages.closing import checks_section, sampling_sentences
-from ordinalis.present.pages.report import Facts, Part, Picture, Section, Table
-from ordinalis.tasks.survey.text import DIFFERENCES, SurveyView
+from ordinalis.present.pages.report import Facts, Part, Picture, Points, Section, Table
+from ordinalis.tasks.survey.item_fits import METHOD
+from ordinalis.tasks.survey.text import DIFFERENCES, MOST_ROWS, comparisons, overview
+from ordinalis.tasks.survey.view import SurveyView, named
+from ordinalis.words import listed
 
 if TYPE_CHECKING:
     from ordinalis.tasks.survey.plots import SurveyPlots
 
-_MOST_ROWS = 2_000
+_MOST_CHARTS = 40  # in one section
+_MOST_BARS = 60  # in a chart of one question; the workbook has any more
+_READING = "Lower answers lie to the left of the line, and higher ones to the right."
+_BANDS = "The bands are 95% intervals."
 
 
 def survey_sections(view: SurveyView, plots: "SurveyPlots") -> Iterator[Section]:
     """Yield the report: the answers first."""
-    reading = "Lower answers lie to the left of the line, and higher ones to the right."
-    bars = [Picture(plots.bars(items[0]), reading) for items in view.scales]
-    yield Section("The answers", [*bars, _overview(view)])
-    if comparisons := _comparisons(view):
-        yield Section("Differences between groups", [Picture(plots.differences()), *comparisons])
-    yield checks_section(view.diagnosis, view.notes)
+    bars = [Picture(plots.bars(items[0].name), _READING) for items in view.scales[:_MOST_CHARTS]]
+    yield Section("The answers", [*bars, _boxes(view), _overview(view)])
+    yield Section("Trends", list(_trends(view, plots)))
+    yield Section("Question by question", list(_questions(view, plots)))
+    if tables := _comparisons(view):
+        compared = dict.fromkeys(block.by for block in view.blocks if block.pairs)
+        columns = [None] if view.wave else list(compared)
+        charts = [Picture(plots.differences(by=by)) for by in columns]
+        yield Section(_differences_title(view), [*charts, *tables])
     facts = view.facts()
-    yield Section("The data as read", [Facts({"Scales": facts["Answers"], "Rows": facts["Data"]})])
+    yield checks_section(view.diagnosis, facts["Notes"])
+    read = {"Scales": facts["Answers"], "Rows": facts["Data"], "Sample": facts.get("Sample")}
+    yield Section("The data as read", [Facts({key: lines for key, lines in read.items() if lines})])
     yield Section("Priors", [Facts({"Priors": facts["Priors"]})])
-    model = f"We fitted Bayesian ordinal models, {'; with '.join(facts['Model'])}."
-    sampling = [sampling_sentences(replace(each, diagnosis=view.diagnosis)) for each in view.draws]
-    yield Section("Methods", [" ".join([model, *sampling])])
+    yield Section("Methods", [methods(view)])
 
 
 def notebook_sections(view: SurveyView) -> list[Section]:
     """Return the tables and the checks."""
     return [
         Section("The answers", [_overview(view)]),
-        Section("Differences between groups", _comparisons(view)),
-        checks_section(view.diagnosis, view.notes),
+        Section(_differences_title(view), _comparisons(view)),
+        checks_section(view.diagnosis, view.account["Notes"]),
     ]
 
 
+def methods(view: SurveyView) -> str:
+    """Return a paragraph on how the estimates were made."""
+    model, first = "; with ".join(view.account["Model"]), view.draws[0]
+    if first.samples.method != METHOD:
+        runs = [sampling_sentences(replace(each, diagnosis=view.diagnosis)) for each in view.draws]
+        return " ".join([f"We fitted Bayesian ordinal models, {model}.", *runs])
+    sample = view.account.get("Sample")
+    design = f"They allow for the sample's design ({'; '.join(sample[:2])}). " if sample else ""
+    prior, seed = " ".join(view.account["Priors"]), first.samples.seed
+    return (
+        f"We assumed no form for the answers: {model}. The estimates and their 95% intervals come "
+        f"from the Bayesian bootstrap, with this prior: {prior}. {design}"
+        f"Ordinalis {__version__} made {first.total:,} independent draws (seed {seed})."
+    )
+
+
+def _differences_title(view: SurveyView) -> str:
+    return "Changes between waves" if view.wave else "Differences between groups"
+
+
+def _boxes(view: SurveyView) -> Points:
+    """Say which levels make each top box."""
+    lines = []
+    for items in view.scales:
+        levels = listed([f'"{level}"' for level in view.box(items[0])], most=6)
+        own = named([view.texts[item.name] for item in items], list(view.texts))
+        lines.append(f"The top box is {levels}{f', in {own}' if len(view.scales) > 1 else ''}.")
+    return Points(lines)
+
+
+def _trends(view: SurveyView, plots: "SurveyPlots") -> Iterator[Part]:
+    from ordinalis.tasks.survey.trend_plot import MOST_PANELS
+
+    charts = []
+    for by in (None, *view.by) if len(view.waves) > 1 else ():
+        items = list(dict.fromkeys(block.item for block in view.blocks if block.by == by))
+        charts += [(by, items[k : k + MOST_PANELS]) for k in range(0, len(items), MOST_PANELS)]
+    yield from (Picture(plots.trend(by=by, items=own), _BANDS) for by, own in charts[:_MOST_CHARTS])
+    yield from _left_out(len(charts))
+
+
+def _questions(view: SurveyView, plots: "SurveyPlots") -> Iterator[Part]:
+    """Yield a chart of each question, where one chart of them all does not name every group."""
+    from ordinalis.present.charts.bars import MOST_NAMED
+
+    bars = len(view.rows("top_box"))
+    is_needed = view.by and not view.wave and (view.has_total or bars > MOST_NAMED)
+    if is_needed and bars <= _MOST_BARS * len(view.items):
+        yield from (Picture(plots.groups(item.name)) for item in view.items[:_MOST_CHARTS])
+        yield from _left_out(len(view.items))
+
+
+def _left_out(charts: int) -> list[str]:
+    note = f"These are the first {_MOST_CHARTS} of {charts:,} charts."
+    return [note] if charts > _MOST_CHARTS else []
+
+
 def _overview(view: SurveyView) -> Table:
-    table = view.overview()
-    return _table(table if view.by else table.drop(columns="group"))
+    table = overview(view)
+    return _table(table if view.by or view.wave else table.drop(columns="group"))
 
 
 def _comparisons(view: SurveyView) -> list[Part]:
-    table = view.comparisons()
+    table = comparisons(view)
     if len(pairs := table["group"].unique()) == 1:
         return [_table(table.drop(columns="group")), f"Each row is {pairs[0]}. {DIFFERENCES}"]
     return [_table(table), DIFFERENCES] if len(table) else []
@@ -55,4 +122,5 @@ def _comparisons(view: SurveyView) -> list[Part]:
 
 def _table(table: pd.DataFrame) -> Table:
     once = table["item"].mask(table["item"].duplicated(), "")
-    return Table(table.assign(item=once), "Estimates with their 95% intervals.", most=_MOST_ROWS)
+    caption = "Estimates with their 95% intervals, and the top box as observed."
+    return Table(table.assign(item=once), caption, most=MOST_ROWS)

@@ -1,23 +1,24 @@
-"""The result of fitting a questionnaire."""
+"""The result of a survey."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from ordinalis.data.values import listing, text_of
 from ordinalis.errors import DataError
 from ordinalis.files import FilePath
 from ordinalis.posterior.diagnostics import Diagnosis
-from ordinalis.posterior.draws import Draws
-from ordinalis.posterior.saving.archive import expect, require, texts
-from ordinalis.posterior.saving.storage import Saved, bundle, unbundle, write_saved
+from ordinalis.posterior.saving.storage import Saved, write_saved
 from ordinalis.result import Fit
-from ordinalis.tasks.survey.item_shares import COLUMNS, ItemShares
-from ordinalis.tasks.survey.text import SurveyView, format_survey
+from ordinalis.tasks.survey.blocks import Block, table_of
+from ordinalis.tasks.survey.bootstrapped import Bootstrapped
+from ordinalis.tasks.survey.fitted import Fitted
+from ordinalis.tasks.survey.storage import pack_survey, unpack_survey
+from ordinalis.tasks.survey.text import format_survey
+from ordinalis.tasks.survey.view import SurveyView
+from ordinalis.words import listed
 
 if TYPE_CHECKING:
     from ordinalis.tasks.survey.plots import SurveyPlots
@@ -27,10 +28,8 @@ if TYPE_CHECKING:
 class SurveyFit:
     """Every item's shares, and the differences between groups. Print it for an overview."""
 
-    fits: Mapping[str, Fit]  # by item
-    top: int | None = None
-    reference: str | None = None
-    borrowed: tuple[str, ...] = ()  # notes on levels that only other items show
+    analysis: Bootstrapped | Fitted
+    title: str | None = None
 
     def __repr__(self) -> str:
         return format_survey(self.view)
@@ -41,82 +40,74 @@ class SurveyFit:
 
         return notebook_html(notebook_sections(self.view))
 
-    @cached_property
+    @property
     def view(self) -> SurveyView:
-        """What the printed form, the plots and the report are made from."""
-        fits = self.fits.items()
-        notes = [*self.borrowed, *(f"{item}: {note}" for item, fit in fits for note in fit.notes)]
-        designs = {item: fit.design for item, fit in fits}
-        draws: dict[str, Draws] = {}
-        for _, fit in fits:
-            draws.setdefault(fit.draws.samples.method, fit.draws)
-        return SurveyView(designs, tuple(draws.values()), self.table, self.diagnose(), tuple(notes))
-
-    def _items(self) -> Iterable[ItemShares]:
-        return (ItemShares(fit, self.top) for fit in self.fits.values())
-
-    @cached_property
-    def _table(self) -> pd.DataFrame:
-        rows: list[tuple[Any, ...]] = []
-        for item in self._items():
-            rows += item.estimates()
-            # A question may have been put to only some of the groups.
-            versus = self.reference if self.reference in item.groups else item.groups[0]
-            for group in item.groups:
-                rows += item.differences(group, str(versus)) if group != versus else ()
-        return pd.DataFrame(rows, columns=COLUMNS)
+        """What the printed form, the plots and the reports are made from."""
+        return self.analysis.view
 
     @property
     def table(self) -> pd.DataFrame:
         """Every result, one a row: `item`, `group`, `versus`, `measure`, `level`, `n`, `observed`,
-        `mean`, `lower`, `upper` (95%) and `p_positive`.
+        `mean`, `lower`, `upper` (95%) and `p_positive`; and `by`, `wave` and `effective_n` where
+        the survey has a banner, waves or a design.
 
-        `measure` is the "share" of `level`, the "top_box" share of `level` and above, or the
-        "expected" score. With `versus`, a row is the difference from that group, or compares an
-        answer from each: "higher" is P(A > B), and "superiority" adds half of P(A = B). For those
-        two, `p_positive` is the probability that A > B is likelier than B > A.
+        `measure` is the "share" of `level`, the "top_box" from `level` up, the "bottom_box" from
+        `level` down, their difference ("net"), the "expected" score, the "nps" of a scale from 0
+        to 10, or the share with "no_answer". With `versus`, a row is the difference from that
+        group or wave, or compares an answer from each: "higher" is P(A > B), and "superiority"
+        adds half of P(A = B). For those two, `p_positive` is the probability that A > B is
+        likelier than B > A.
         """
-        return self._table.copy()
+        return table_of(self.view.blocks)[self.view.columns]
 
     @property
     def shares(self) -> pd.DataFrame:
         """The rows of `table` that give each group's share of each level."""
-        return self.view.estimates("share")
+        return self._estimates("share")
 
     @property
     def top_box(self) -> pd.DataFrame:
         """The rows of `table` that give each group's share of answers at `level` or above."""
-        return self.view.estimates("top_box")
+        return self._estimates("top_box")
 
     @property
     def differences(self) -> pd.DataFrame:
-        """The rows of `table` that compare a group with the reference."""
-        return self._table[self._table["versus"].notna()].reset_index(drop=True)
+        """The rows of `table` that compare a group with the reference, or a wave with the last."""
+        return self._differences(self.view.blocks)
 
-    def compare(self, a: Any, b: Any) -> pd.DataFrame:
-        """Return `differences` for any two groups, on the items that both answered."""
+    def _estimates(self, measure: str) -> pd.DataFrame:
+        rows = table_of(self.view.blocks, [measure], differences=False)[self.view.columns]
+        return rows.drop(columns=["versus", "measure", "p_positive"])
+
+    def _differences(self, blocks: Iterable[Block]) -> pd.DataFrame:
+        return table_of(blocks, differences=True)[self.view.columns]
+
+    def compare(self, a: Any, b: Any, *, by: str | None = None) -> pd.DataFrame:
+        """Return `differences` for any two groups or waves, on the items that both answered.
+
+        `by` keeps to one column of a banner.
+        """
         pair = text_of(a), text_of(b)
-        items = (item for item in self._items() if set(pair) <= set(item.groups))
-        if not (rows := [row for item in items for row in item.differences(*pair)]):
-            groups = listing(self._table["group"].unique())
-            raise DataError(f"No item has both {listing(pair)}. The groups are {groups}.")
-        return pd.DataFrame(rows, columns=COLUMNS)
+        if not (blocks := list(self.analysis.compare(*pair, by))):
+            groups = dict.fromkeys(group for block in self.view.blocks for group in block.groups)
+            raise DataError(
+                f"No item has both {listing(pair)}{f' in {by!r}' if by else ''}. The "
+                f"{'waves' if self.view.wave else 'groups'} are {listing(groups)}."
+            )
+        return self._differences(blocks)
+
+    @property
+    def fits(self) -> Mapping[str, Fit]:
+        """Each item's fit of `item ~ 1`, with separate cuts for each group or wave."""
+        return self.analysis.fits
 
     def diagnose(self) -> Diagnosis:
         """Return the checks of all the items together. Each problem names its item."""
-        each = {item: fit.diagnose() for item, fit in self.fits.items()}
-        problems = tuple(
-            replace(problem, finding=f"{item}: {problem.finding}")
-            for item, diagnosis in each.items()
-            for problem in diagnosis.problems
-        )
-        divergences = sum(diagnosis.divergences for diagnosis in each.values())
-        r_hat, ess = np.array([(found.r_hat, found.ess) for found in each.values()]).T
-        return Diagnosis(problems, divergences, float(r_hat.max()), float(ess.min()), {})
+        return self.view.diagnosis
 
     @property
     def plot(self) -> "SurveyPlots":
-        """The plots: `.bars()`, `.top_box()` and `.differences()`."""
+        """The plots: `.bars()`, `.top_box()`, `.differences()` and `.trend()`."""
         from ordinalis.tasks.survey.plots import SurveyPlots
 
         return SurveyPlots(self.view)
@@ -126,20 +117,24 @@ class SurveyFit:
         from ordinalis.present.pages.report import write_report
         from ordinalis.tasks.survey.page import survey_sections
 
-        title = "Survey results" + (f" by {self.view.by}" if self.view.by else "")
-        write_report(path, title, survey_sections(self.view, self.plot))
+        write_report(path, self._heading, survey_sections(self.view, self.plot))
+
+    def to_excel(self, path: FilePath) -> None:
+        """Write an .xlsx workbook: the banner, the estimates, the differences and the methods."""
+        from ordinalis.tasks.survey.workbook import write_workbook
+
+        write_workbook(path, self._heading, self.view)
+
+    @property
+    def _heading(self) -> str:
+        groups = [name for name in (*self.view.by, self.view.wave) if name]
+        return self.title or "Survey results" + (f" by {listed(groups)}" if groups else "")
 
     def save(self, path: FilePath) -> None:
-        """Write every item's model, counts and draws to one file, for `od.load`."""
-        details = {"top": self.top, "reference": self.reference, "borrowed": self.borrowed}
-        write_saved(path, bundle("survey", details, [fit.to_saved() for fit in self.fits.values()]))
+        """Write the results and the answers behind them to one file, for `od.load`."""
+        write_saved(path, pack_survey(self.analysis, self.title))
 
     @classmethod
     def from_saved(cls, saved: Saved) -> "SurveyFit":
         """Rebuild what `save` wrote."""
-        fits, details = [Fit.from_saved(part) for part in unbundle(saved)], saved.details
-        top = expect(details["top"], int | None)
-        reference = expect(details["reference"], str | None)
-        require(fits and (top is None or top > 0), "it holds no survey")
-        by_item = {fit.design.spec.answer: fit for fit in fits}
-        return cls(by_item, top, reference, texts(details["borrowed"]))
+        return cls(*unpack_survey(saved))

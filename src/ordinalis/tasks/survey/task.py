@@ -1,46 +1,53 @@
-"""A whole questionnaire: a preset of the ordinal model for each item."""
+"""A whole questionnaire: each item's shares in each group, and how the groups differ."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ordinalis.data.design import design_from_cells
-from ordinalis.data.levels.scales import Scale
-from ordinalis.data.reading.tables import Tally, check_missing, tally
-from ordinalis.data.reduction.cells import Cells, read_cells
-from ordinalis.data.reduction.columns import as_labels
+from ordinalis.data.reading.data_file import with_encoding
+from ordinalis.data.survey_design import DesignColumns
 from ordinalis.data.values import as_list, listing, text_of
 from ordinalis.errors import DataError, FormulaError
-from ordinalis.model import SAMPLING, Model, require_known
+from ordinalis.model import SAMPLING, Model, chosen_sampler, require_known
 from ordinalis.posterior.answers.comparisons import match_label
-from ordinalis.result import Fit
+from ordinalis.posterior.draws import warn_if_failed
+from ordinalis.posterior.fitting import Plan
+from ordinalis.present.progress import ProgressBar
 from ordinalis.spec.arguments import require_choice, require_whole
-from ordinalis.spec.cuts import FreeCuts, SeparateCuts
-from ordinalis.spec.expressions import quote
-from ordinalis.spec.model import LINKS, ModelSpec
-from ordinalis.spec.priors import Prior
+from ordinalis.spec.model import LINKS
+from ordinalis.spec.prior_keys import check_priors, unknown_key
+from ordinalis.spec.priors import InducedDirichlet, Prior
 from ordinalis.tasks.roles import require_columns
-from ordinalis.tasks.survey.item_scales import item_scales
-from ordinalis.tasks.survey.paired_shares import PairedModel
+from ordinalis.tasks.survey.bootstrapped import Bootstrapped
+from ordinalis.tasks.survey.fitted import Fitted
+from ordinalis.tasks.survey.item_fits import item_design
+from ordinalis.tasks.survey.reading import Roles, read_responses, read_rows
+from ordinalis.tasks.survey.responses import Responses
 from ordinalis.tasks.survey.result import SurveyFit
-from ordinalis.words import listed
+from ordinalis.tasks.survey.settings import Settings
+from ordinalis.tasks.survey.wide_waves import stacked_waves, wave_columns
 
-MAX_GROUPS = 300
-MAX_ITEM_LEVELS = 101
+MAX_DRAWS = 200_000  # over all chains: 1,000 resampled clusters then take 0.8 GB
 
 
 def survey(
     data: Any,
     *,
-    items: Sequence[str],
-    by: str | None = None,
+    items: Sequence[str] | Mapping[str, Any],
+    by: str | Sequence[str] | None = None,
+    wave: str | None = None,
     respondent: str | None = None,
+    survey_weights: str | None = None,
+    strata: str | None = None,
+    clusters: str | None = None,
     top: int | None = None,
     reference: Any = None,
+    dropout: bool = True,
+    title: str | None = None,
     levels: Any = None,
     missing: Any = None,
+    encoding: str | None = None,
     weights: str | None = None,
     link: str = "logit",
     priors: Mapping[str, Prior] | None = None,
@@ -50,111 +57,139 @@ def survey(
 
     Args:
         data: a table or the path of a file, with a column for each item.
-        items: the columns of answers. A missing answer drops its row from that item alone.
-        by: a column of groups, waves or conditions. Each gets its own cuts, and so its own shares.
+        items: the columns of answers. A missing answer drops its row from that item alone. Where
+            each wave has its own column, a dict such as `{"trust": ["trust_pre", "trust_post"]}`.
+        by: a column of groups or conditions. A list of columns makes a banner, with a total.
+        wave: a column of times. Each is compared with the one before, in each group of `by`.
         respondent: a column that identifies people. Their answers then vary together, which pairs
             the comparisons and allows for repeats within a group.
+        survey_weights, strata, clusters: the columns of the sample's design.
         top: how many of the highest levels make the top box: by default 2, or 1 on a scale of three
             levels or fewer. It never takes in the whole of a short scale.
-        reference: the group with which the others are compared; by default the first.
+        reference: the group or wave with which the others are compared; by default the first.
+        dropout: False describes those who answered in each wave, not everyone in the panel.
+        title: the heading of the report and the workbook.
         levels: the answers from lowest to highest, for every item or as a dict by item.
-        missing, weights, link, priors: as in `Model`.
+        missing, encoding, weights, link, priors: as in `Model`. `weights` are counts.
         sampling: `chains`, `draws`, `seed`, `sampler`, `threads` and `progress`, as in `Model.fit`.
     """
     require_known(survey, sampling, SAMPLING)
-    require_columns(by=by, respondent=respondent, weights=weights)
     require_choice("link", link, LINKS)
-    names = list(dict.fromkeys(str(item) for item in as_list(items)))
-    others = [name for name in (by, respondent, weights) if name is not None]
-    if not names:
-        raise FormulaError("`items` must name at least one column of answers.")
-    if clash := [name for name in names if name in others]:
-        raise FormulaError(f"{listing(clash)} cannot be among `items` and have another role too.")
     if top is not None:
         require_whole("top", top, 1)
-    check_missing(missing, [*names, *others], data)
-    rows = tally(data, [*names, *others])
-    if rows.table.empty:
-        raise DataError("The table is empty: it has no rows of data.")
-    reference = _reference_group(rows, by, reference, missing)
-    try:
-        scales, borrowed = item_scales(rows.table, names, levels, missing)
-        read = {
-            item: _read_item(rows, item, scale, by, respondent, weights, missing)
-            for item, scale in scales.items()
-        }
-    except DataError as error:
-        # One list of levels, which the advice asks for, would apply to every item.
-        if len(names) > 1 and "`levels`" in str(error) and not isinstance(levels, Mapping):
-            error.args = (f"{error} For one item alone, give `levels` as a dict by item.",)
-        raise
-    if top is not None and top >= (longest := max(len(s.labels) for s in scales.values())):
+    if not isinstance(dropout, bool | np.bool_):
+        raise FormulaError(f"`dropout` must be True or False, not {dropout!r:.80}.")
+    prior, plan = _cut_prior(priors), _plan(sampling)
+    data, design = with_encoding(data, encoding), DesignColumns(survey_weights, strata, clusters)
+    roles = _roles(items, by, wave, respondent, weights, design)
+    if isinstance(items, Mapping):
+        columns = wave_columns(items, roles)
+        wanted = [name for own in columns.values() for name in own.values()]
+        wide = read_rows(data, wanted, roles, missing)
+        rows, roles = stacked_waves(wide, columns, roles, missing)
+    else:
+        rows = read_rows(data, roles.items, roles, missing)
+    responses = read_responses(rows, roles, levels, missing)
+    longest = max(len(item.scale.labels) for item in responses.items)
+    if top is not None and top >= longest:
         raise FormulaError(f"`top` counts levels, so it must be below the scale's {longest}.")
 
-    # Every item is checked before the first is fitted.
-    models: dict[str, Model] = {}
-    for item, cells in read.items():
-        formula, cuts = f"{quote(item)} ~ 1", FreeCuts() if by is None else SeparateCuts(by)
-        spec = ModelSpec(formula, None, link, "cumulative", cuts, weights, priors or {})
-        design = design_from_cells(spec, cells)
-        if respondent is not None and respondent in cells.table:
-            models[item] = PairedModel(design, respondent)
-        else:
-            models[item] = Model.from_design(design)
-    fits: dict[str, Fit] = {}
-    for item, model in models.items():
-        fits[item] = model.fit(**sampling)
-        sampling["seed"] = fits[item].draws.samples.seed  # one seed repeats the whole survey
-    notes = tuple(
-        f"Nobody chose {listed(labels)} in {item!r}; its scale is taken from other items."
-        for item, labels in borrowed.items()
+    is_dirichlet = isinstance(prior, InducedDirichlet)
+    settings = Settings(
+        top=None if top is None else int(top),
+        reference=_reference(responses, reference),
+        dropout=bool(dropout),
+        link=link,
+        concentrations=tuple(as_list(prior.alpha)) if is_dirichlet else None,
+        chains=plan.chains,
+        draws=plan.draws,
+        seed=plan.seed,
     )
-    return SurveyFit(fits, None if top is None else int(top), reference, notes)
+    title = None if title is None else str(title)
+    if prior is not None and not is_dirichlet:
+        return SurveyFit(_sampled(responses, settings, prior, sampling), title)
+    for item in responses.items:  # every item is checked before the first is analysed
+        settings.alpha(item.scale)
+    with ProgressBar(sampling.get("progress")) as bar:
+        analysis = Bootstrapped.run(responses, settings, plan.threads, bar)
+    warn_if_failed(analysis.checked.diagnosis)
+    return SurveyFit(analysis, title)
 
 
-def _reference_group(rows: Tally, by: str | None, reference: Any, missing: Any) -> str | None:
-    if by is None:
-        if reference is not None:
-            raise FormulaError("`reference` names a group, so it needs `by`.")
-        return None
-    groups = as_labels(rows.table[by], missing=missing, repeats=rows.repeats).categories.tolist()
-    if len(groups) > MAX_GROUPS:
-        raise DataError(
-            f"{by!r} has {len(groups):,} groups, past the limit of {MAX_GROUPS}. If it identifies "
-            "people, give it as `respondent`. If it is a measurement, put it in bands."
+def _roles(
+    items: Any, by: Any, wave: Any, respondent: Any, weights: Any, design: DesignColumns
+) -> Roles:
+    banner = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    for column in banner or [None]:
+        require_columns(by=column, wave=wave, respondent=respondent, weights=weights)
+    require_columns(weights=weights, **vars(design))
+    names = list(dict.fromkeys(str(item) for item in as_list(items)))
+    has_total = not isinstance(by, str) or wave is not None
+    roles = Roles(names, list(dict.fromkeys(banner)), has_total, wave, respondent, weights, design)
+    if not names:
+        raise FormulaError("`items` must name at least one column of answers.")
+    if clash := [name for name in names if name in roles.others]:
+        raise FormulaError(f"{listing(clash)} cannot be among `items` and have another role too.")
+    return roles
+
+
+def _cut_prior(priors: Any) -> Any:
+    if not isinstance(priors, Mapping | None):
+        raise FormulaError('priors must be a dict, such as {"cut": od.InducedDirichlet(1)}.')
+    check_priors(priors or {}, {"cut": "cut"})
+    if unknown := [key for key in priors or () if key != "cut"]:
+        raise unknown_key(unknown[0], ["cut"])
+    return (priors or {}).get("cut")
+
+
+def _plan(sampling: Mapping[str, Any]) -> Plan:
+    given = {**(Model.fit.__kwdefaults__ or {}), **sampling}
+    chosen_sampler(given["sampler"])
+    plan = Plan.of(given["chains"], given["draws"], given["seed"], given["threads"])
+    if plan.chains * plan.draws > MAX_DRAWS:
+        raise FormulaError(
+            f"{plan.chains:,} chains of {plan.draws:,} draws are past a survey's limit of "
+            f"{MAX_DRAWS:,} draws in all. They are independent, so a few thousand are enough."
         )
+    return plan
+
+
+def _reference(responses: Responses, reference: Any) -> str | None:
     if reference is None:
         return None
+    groupings = [responses.wave] if responses.wave else responses.by
+    if not groupings:
+        raise FormulaError("`reference` names a group, so it needs `by`.")
+    groups = list(dict.fromkeys(label for grouping in groupings for label in grouping.labels))
     if (found := match_label(reference, groups)) is None:
+        columns, given = listing(grouping.name for grouping in groupings), text_of(reference)
         raise DataError(
-            f"`reference` must be one of {listing(groups)} in {by!r}, not {text_of(reference)!r}."
+            f"`reference` must be one of {listing(groups)} in {columns}, not {given!r}."
         )
     return found
 
 
-def _read_item(
-    rows: Tally,
-    item: str,
-    scale: Scale,
-    by: str | None,
-    respondent: str | None,
-    weights: str | None,
-    missing: Any,
-) -> Cells:
-    """Return an item's cells. They keep the respondents only if one of them answered twice."""
-    if len(scale.labels) > MAX_ITEM_LEVELS:
-        raise DataError(
-            f"{item!r} has {len(scale.labels):,} levels, past the limit of {MAX_ITEM_LEVELS} for a "
-            "survey item. If it is an identifier or a measurement, leave it out of `items`."
+def _sampled(
+    responses: Responses, settings: Settings, prior: Prior, sampling: Mapping[str, Any]
+) -> Fitted:
+    """Fit each item by a sampler, which takes any prior but only independent answers."""
+    breakdown, *others = responses.breakdowns()
+    obstacles = {
+        "`respondent`": responses.person is not None,
+        "`survey_weights`, `strata` and `clusters`": responses.design.columns.names,
+        "`wave`, and give `by` as one column": others or responses.wave,
+    }
+    for argument in (argument for argument, is_there in obstacles.items() if is_there):
+        raise FormulaError(
+            f"This survey needs an od.InducedDirichlet prior on 'cut', not {prior}. Give one, or "
+            f"leave out {argument}."
         )
-
-    def read(*groups: str) -> Cells:
-        options = {"weights": weights, "levels": scale.labels, "missing": missing, "levels_by": by}
-        cells = read_cells(rows, answer=item, predictors=(), groups=groups, **options)
-        return replace(cells, scales=(scale,) * len(cells.scales))
-
-    if respondent is not None:
-        cells = read(respondent)
-        if np.bincount(cells.table[respondent].cat.codes, cells.count).max() > 1:
-            return cells
-    return read()
+    options = {"link": settings.link, "priors": {"cut": prior}}
+    models = {
+        item.name: Model.from_design(item_design(responses, number, breakdown.grouping, **options))
+        for number, item in enumerate(responses.items)
+    }
+    fits = {
+        item: model.fit(**{**sampling, "seed": settings.seed}) for item, model in models.items()
+    }
+    return Fitted(fits, settings.top, settings.reference, responses.notes)

@@ -1,0 +1,78 @@
+"""How a survey was read and analysed, in words."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from ordinalis.data.reduction.cells import Cells
+from ordinalis.data.survey_design import effective_size
+from ordinalis.present.text import format_rows
+from ordinalis.spec.priors import InducedDirichlet
+from ordinalis.tasks.survey.blocks import Block
+from ordinalis.tasks.survey.bootstrap import Bootstrap
+from ordinalis.tasks.survey.item_fits import item_cells
+from ordinalis.tasks.survey.responses import Responses
+from ordinalis.tasks.survey.view import merged, named
+from ordinalis.words import counted, listed
+
+_DEFAULT_PRIOR = [
+    "one answer in each group for its intervals, and a tenth of one for its estimates"
+]
+
+
+def data_lines(cells: Mapping[str, Cells]) -> list[str]:
+    """Return the rows that were used and dropped, once for the items that are alike in that."""
+    lines = {
+        item: ["; ".join(format_rows(own)).replace(f": {item} is ", ": the answer is ")]
+        for item, own in cells.items()
+    }
+    return merged(lines)
+
+
+def bootstrap_account(
+    bootstrap: Bootstrap, blocks: Sequence[Block], notes: Mapping[str, Sequence[str]]
+) -> dict[str, list[str]]:
+    """Return the lines of `SurveyView.account`."""
+    responses, alpha = bootstrap.responses, bootstrap.settings.concentrations
+    items = [item.name for item in responses.items]
+    model = ["each item has its own shares"]
+    if groupings := [each.name for each in (*responses.by, responses.wave) if each]:
+        model[0] += f" in each {listed(groupings, most=8)}"
+    if paired := [item for number, item in enumerate(items) if bootstrap.is_paired(number)]:
+        model.append(
+            f"the answers of each {responses.respondent} paired, in {named(paired, items)}"
+        )
+    first = next(responses.breakdowns()).grouping
+    cells = {item: item_cells(responses, number, first) for number, item in enumerate(items)}
+    given = alpha and [f"cut ~ {InducedDirichlet(alpha if len(alpha) > 1 else alpha[0])}"]
+    return {
+        "Model": model,
+        "Data": data_lines(cells),
+        **({"Sample": list(_sample(responses, blocks))} if responses.design.columns.names else {}),
+        "Priors": given or _DEFAULT_PRIOR,
+        "Notes": [*responses.notes, *merged(notes)],
+    }
+
+
+def _sample(responses: Responses, blocks: Sequence[Block]) -> Iterator[str]:
+    design, columns = responses.design, responses.design.columns
+    parts = [f"weighted by {columns.survey_weights}"] if columns.survey_weights else []
+    if columns.strata:
+        strata = int(design.stratum.max()) + 1
+        parts.append(f"{strata:,} {'stratum' if strata == 1 else 'strata'} of {columns.strata}")
+    if design.cluster is not None:
+        parts.append(f"{counted(int(design.cluster.max()) + 1, 'cluster')} of {columns.clusters}")
+    yield "; ".join(parts)
+
+    firsts = {block.item: block for block in reversed(blocks)}
+    answers, effective = np.transpose([block.sizes.sum(axis=0) for block in firsts.values()])
+    effects = answers / effective
+    line = f"effective sample size {np.median(effective):,.0f} of {np.median(answers):,.0f} answers"
+    line += f"; design effect {np.median(effects):.2f}"
+    if np.ptp(effects) >= 0.01:
+        line += f" (the median item; from {effects.min():.2f} to {effects.max():.2f})"
+    yield line
+    if columns.survey_weights and len(parts) > 1:
+        count = responses.count * (design.weight > 0)
+        kish = effective_size(count @ design.weight, count @ design.weight**2)
+        yield f"the weights alone would give {kish:,.0f} and {count.sum() / kish:.2f} (Kish)"
