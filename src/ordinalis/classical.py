@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Bools, Floats
-from ordinalis.data.design import Design, design_from_cells, model_cells
+from ordinalis.data.counted import read_design
+from ordinalis.data.design import Design
 from ordinalis.data.identifiability import check_identifiability
 from ordinalis.data.reading.data_file import with_encoding
 from ordinalis.density.ordinal import ordinal_target
@@ -91,6 +92,7 @@ def mle(
     missing: Sequence[Any] | None = None,
     encoding: str | None = None,
     weights: str | None = None,
+    counts: Sequence[str] | None = None,
     link: str = "logit",
     family: str = "cumulative",
     scale: str | None = None,
@@ -107,8 +109,7 @@ def mle(
     # BLAS's threads would spin between our small calls, and could change the last bits.
     with blas().limit(limits=1, user_api="blas"):
         # An end that nobody chose would put a cut at infinity.
-        cells = model_cells(spec, data, levels, missing, whole=False)
-        return _maximise(design_from_cells(spec, cells))
+        return _maximise(read_design(spec, data, counts, levels, missing, whole=False)[0])
 
 
 def _maximise(design: Design) -> MaximumLikelihood:

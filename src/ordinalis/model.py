@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ordinalis.data.capacity import require_memory
-from ordinalis.data.design import Design, build_design
+from ordinalis.data.counted import read_design
+from ordinalis.data.design import Design
 from ordinalis.data.identifiability import check_identifiability
 from ordinalis.data.reading.data_file import with_encoding
 from ordinalis.data.source import Source
@@ -40,6 +41,8 @@ class Model:
         levels: the answers from lowest to highest; a dict by group with `SeparateCuts`.
         missing: values that mean no answer, such as `[99, "Don't know"]`.
         weights: a column of counts.
+        counts: in place of a column of answers, the columns that count each level, lowest first.
+            The formula's left side then only names the answer.
         link: "logit", "probit", "cloglog", "loglog" or "cauchit".
         family: "cumulative", "sequential" or "adjacent".
         scale: the right-hand side of a formula for the log scale.
@@ -57,6 +60,7 @@ class Model:
         levels: Any = None,
         missing: Sequence[Any] | None = None,
         weights: str | None = None,
+        counts: Sequence[str] | None = None,
         link: str = "logit",
         family: str = "cumulative",
         scale: str | None = None,
@@ -68,8 +72,9 @@ class Model:
         data = with_encoding(data, encoding)
         cuts, priors = FreeCuts() if cuts is None else cuts, {} if priors is None else priors
         spec = ModelSpec(formula, scale, link, family, cuts, weights, priors)
-        self._prepare(build_design(spec, data, levels=levels, missing=missing), check)
-        self._source = Source(data, missing)
+        design, count_columns = read_design(spec, data, counts, levels, missing)
+        self._prepare(design, check)
+        self._source = Source(data, missing, count_columns)
 
     @classmethod
     def from_design(

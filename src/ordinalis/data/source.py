@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ordinalis.data.counted import CountColumns
 from ordinalis.data.design import Design, model_cells
 from ordinalis.data.reduction.cells import Cells
 from ordinalis.data.terms.uses import column_uses
@@ -18,6 +19,7 @@ class Source:
 
     data: Any = None
     missing: Any = None
+    counts: CountColumns | None = None  # if the table has a column for each level
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Source, ()
@@ -26,30 +28,33 @@ class Source:
         """Return cells that also have `column`: those of `data`, or else of this table."""
         missing = self.missing if missing is None else missing
         if data is not None:
-            return _read(design, data, missing, [column] if column else [])
+            return self._read(design, data, missing, [column] if column else [])
         if self.data is None:
             raise DataError(
                 f"The model does not use a column {column!r}, and this fit keeps no others. Pass "
                 "the table that was fitted as data=."
             )
-        if not _alike(_read(design, self.data, self.missing, []), design.cells):
+        if not _alike(self._read(design, self.data, self.missing, []), design.cells):
             raise DataError(
                 f"The model does not use {column!r}, and the table has changed since the model was "
                 "built. Pass the table to check against as data=."
             )
-        return _read(design, self.data, missing, [column])
+        return self._read(design, self.data, missing, [column])
 
-
-def _read(design: Design, data: Any, missing: Any, extra: list[str]) -> Cells:
-    """Read a table on the answer scales of `design`."""
-    encoding = design.encoding
-    levels: Any = encoding.scales[0].labels
-    if separate_group(design.spec.cuts):
-        levels = {group: encoding.scale_of(k).labels for k, group in enumerate(encoding.cut_groups)}
-    # A fit from an older file may hold as labels what would now be read as dates.
-    is_old, uses = design.spec.conventions == 1, column_uses(design.spec)
-    labels = [name for name in encoding.categories if is_old and uses.get(name) == "any"]
-    return model_cells(design.spec, data, levels, missing, extra, labels)
+    def _read(self, design: Design, data: Any, missing: Any, extra: list[str]) -> Cells:
+        """Read a table on the answer scales of `design`."""
+        if self.counts is not None:
+            return self.counts.cells(design.spec, data, missing, extra)
+        encoding = design.encoding
+        levels: Any = encoding.scales[0].labels
+        if separate_group(design.spec.cuts):
+            levels = {
+                group: encoding.scale_of(k).labels for k, group in enumerate(encoding.cut_groups)
+            }
+        # A fit from an older file may hold as labels what would now be read as dates.
+        is_old, uses = design.spec.conventions == 1, column_uses(design.spec)
+        labels = [name for name in encoding.categories if is_old and uses.get(name) == "any"]
+        return model_cells(design.spec, data, levels, missing, extra, labels)
 
 
 def _alike(first: Cells, second: Cells) -> bool:

@@ -4,7 +4,7 @@
 - `value_codes`: for each column from SPSS or Stata, the number behind each value label.
 - `questions`: for a column, the text of the question that it answers.
 - `measures`: for a column, "nominal" or "scale" as SPSS declares it, or "given" where the user
-  gave the order of its categories.
+  gave the order of its categories, or "count" for the counts of a count table.
 - `notes`: what the reader assumed about the file; and `remarks`, about a column.
 - `failed`: for a column, the first row in which a spreadsheet shows an error such as #REF!.
 - `faults`: for a column that must not be used, what it holds, and the remedy.

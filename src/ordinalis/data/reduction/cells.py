@@ -12,6 +12,7 @@ from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.data.faults import Faults
 from ordinalis.data.levels.answers import BLANK, LISTED, Answers, read_answers
 from ordinalis.data.levels.scales import Scale
+from ordinalis.data.reading.provenance import measure
 from ordinalis.data.reading.tables import check_missing, tally
 from ordinalis.data.reduction.columns import as_counts, as_labels
 from ordinalis.data.reduction.expansion import expansion_question, look_like_expansion
@@ -98,7 +99,8 @@ def read_cells(
             with faults.noted():
                 each = as_counts(table[weights], missing=missing)
                 count = each * repeats
-                if look_like_expansion(rows, [answer, *names], each, sparse=False):
+                in_doubt = measure(table[weights]) != "count"
+                if in_doubt and look_like_expansion(rows, [answer, *names], each, sparse=False):
                     question = expansion_question(rows, weights, each)
                     notes.append(f"{question} If weights, every interval is far too narrow.")
 

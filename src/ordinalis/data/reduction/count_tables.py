@@ -1,7 +1,7 @@
 """Count tables: a row for each item, and a column of counts for each level."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,15 +46,25 @@ def melt_counts(
                 columns.append(_counts_of(table[name]))
     matrix = np.column_stack(columns)
     sums_up = len(table) > 2 and np.array_equal(matrix[-1], matrix[:-1].sum(axis=0))
-    if sums_up and any(is_total(text_of(table[name].iloc[-1])) for name in keep):
+    if sums_up and _ends_in_totals(data, table, counts):
         table, matrix = without_totals(table), matrix[:-1]
     row, level = np.divmod(np.arange(matrix.size), len(counts))
     long = table[list(keep)].iloc[row].reset_index(drop=True)
     long[answer] = pd.Categorical.from_codes(level, list(labels), ordered=True)
     long[count] = matrix.ravel()
-    if levels is not None:
-        long.attrs["measures"] = {answer: "given"}
+    measures = {count: "count"} | ({} if levels is None else {answer: "given"})
+    long.attrs["measures"] = long.attrs.get("measures", {}) | measures
     return long
+
+
+def _ends_in_totals(data: Any, table: pd.DataFrame, counts: Sequence[str]) -> bool:
+    """Whether the last row calls itself the total, perhaps in a column that is not in use."""
+
+    def says_so(cells: Iterable[Any]) -> bool:
+        return any(is_total(text) or fold(text) == "all" for text in map(text_of, cells))
+
+    index = data.index[-1:] if isinstance(data, pd.DataFrame) else ()  # as in a crosstab's margins
+    return says_so([*table.iloc[-1], *index]) or says_so(select(data, None, header=counts).iloc[-1])
 
 
 def _counts_of(column: pd.Series) -> Floats:
