@@ -9,7 +9,7 @@ import pytest
 from model_kinds import KINDS, survey
 from monte_carlo import assert_alike, assert_clean, assert_mean
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import ordinalis as od
 from ordinalis.inference.coordinates.centre import rescale
@@ -101,10 +101,17 @@ def test_every_kind_of_model_samples_cleanly(kind):
 
 
 def test_a_thousand_levels_sample_cleanly_and_recover_the_effect():
-    fit = od.fit("y ~ x", simulated(1500, sd=0, levels=1000), levels=range(1, 1001), seed=1)
+    table = simulated(1500, sd=0, levels=1000)
+    fit = od.fit("y ~ x", table, levels=range(1, 1001), seed=1)
     assert_clean(fit)
+    # So many levels all but show the latent values. Their own regression shares the data's luck,
+    # and differs only by knowing the cuts, which is worth about 0.37 of the slope's sd.
+    latent = special.logit((table.y - 0.5) / 1000)
+    known = optimize.minimize(
+        lambda b: -stats.logistic.logpdf(latent - b[0] - b[1] * table.x).sum(), [0, 0]
+    )
     slope = fit.summary("coef").iloc[0]
-    assert abs(slope["mean"] - 0.8) < 3 * slope.sd
+    assert abs(slope["mean"] - known.x[1]) < 2 * slope.sd
 
 
 @pytest.mark.parametrize("options", [{}, {"scale": "x"}, {"cuts": od.PinnedCuts()}], ids=str)

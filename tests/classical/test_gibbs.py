@@ -4,12 +4,12 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import FALSE_ALARM, assert_mean, assert_same_distribution
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from workloads import MODELS
 
 import ordinalis as od
-from ordinalis.inference.convergence import compute_statistics
 from ordinalis.inference.gibbs.chains import Chains
 from ordinalis.inference.gibbs.truncated import truncated_normal
 
@@ -31,24 +31,11 @@ def movies(shared, divisor):
     return table.assign(stars=table["stars"].str[1].astype(int), n=(table["n"] / divisor).round())
 
 
-def mean_and_error(values):
-    found = compute_statistics(np.ascontiguousarray(values))
-    return found.mean, found.sd / np.sqrt(np.minimum(found.ess_bulk, found.ess_tail))
-
-
-def assert_same_posterior(model, sampler, draws=1000):
+def assert_same_posterior(model, sampler, draws=2000):
     gibbs, nuts = (model.fit(sampler=each, seed=1, draws=draws) for each in (sampler, od.NUTS()))
     assert gibbs.diagnose().ok
     assert gibbs.draws.variables == nuts.draws.variables
-    for name, exact in nuts.draws.samples.values.items():
-        drawn, moves = gibbs.draws.samples.values[name], exact.std(axis=(1, 2)) > 0
-        assert_array_equal(drawn[~moves], exact[~moves])
-        centre = exact[moves].mean(axis=(1, 2), keepdims=True)
-        for power in (1, 2):
-            (a, a_error), (b, b_error) = (
-                mean_and_error((values[moves] - centre) ** power) for values in (drawn, exact)
-            )
-            assert (np.abs(a - b) < 4.5 * np.hypot(a_error, b_error)).all(), (name, power)
+    assert_same_distribution(gibbs.draws.samples.values, nuts.draws.samples.values)
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +46,7 @@ def truncated_draws():
             out[i] = truncated_normal(rng, lower, upper)
         return out
 
-    return lambda *bounds: fill(np.random.default_rng(1), *map(float, bounds), np.empty(20_000))
+    return lambda *bounds: fill(np.random.default_rng(1), *map(float, bounds), np.empty(40_000))
 
 
 @pytest.mark.parametrize(
@@ -80,7 +67,7 @@ def truncated_draws():
 def test_truncated_normals_are_exact(truncated_draws, bounds):
     draws = truncated_draws(*bounds)
     assert bounds[0] <= draws.min() and draws.max() <= bounds[1]
-    assert stats.kstest(draws, stats.truncnorm(*bounds).cdf).pvalue > 0.001
+    assert stats.kstest(draws, stats.truncnorm(*bounds).cdf).pvalue > FALSE_ALARM
 
 
 @pytest.mark.parametrize("update", UPDATES)
@@ -88,12 +75,15 @@ def test_truncated_normals_are_exact(truncated_draws, bounds):
 def test_shares_are_exactly_dirichlet(update, counts):
     table = pd.DataFrame({"y": [1, 2, 3, 4], "n": counts})
     options = {"weights": "n", "levels": [1, 2, 3, 4], "link": "probit", "seed": 1}
-    fit = od.fit("y ~ 1", table, sampler=od.Gibbs(update), **options)
+    options["priors"] = {"cut": od.InducedDirichlet(1)}
+    fit = od.fit("y ~ 1", table, sampler=od.Gibbs(update), draws=2000, **options)
     alpha = np.add(counts, 1)
     exact = stats.beta(alpha, alpha.sum() - alpha)
     for power in (1, 2):
-        mean, error = mean_and_error(fit.draws.samples.values["baseline"] ** power)
-        assert (np.abs(mean - exact.moment(power)) < 4 * error).all()
+        for values, moment in zip(
+            fit.draws.samples.values["baseline"], exact.moment(power), strict=True
+        ):
+            assert_mean(values**power, moment)
 
 
 # Few answers and strong priors, so that a prior applied wrongly would show.

@@ -98,13 +98,13 @@ def test_a_thousand_levels_in_single_precision():
 @pytest.mark.parametrize("family", FAMILIES)
 def test_simulated_answers_follow_the_probabilities(family):
     design = design_of_kind("scale", family=family)
-    values = {name: a.repeat(4001, axis=-1) for name, a in engine_values(design, 1)[0].items()}
+    values = {name: a.repeat(6001, axis=-1) for name, a in engine_values(design, 1)[0].items()}
     cases = cells_under(design, values)
     answers = cases.latent(np.arange(cases.size)).simulate(np.random.default_rng(3))
-    expected = cases.probabilities()[..., 0] * 4001
+    expected = cases.probabilities()[..., 0] * 6001
     counts = (answers[:, None] == np.arange(5)[:, None]).sum(axis=-1)
     statistic = ((counts - expected) ** 2 / expected).sum()
-    assert 0.001 < stats.chi2.sf(statistic, 4 * cases.size) < 0.999
+    assert 1e-4 < stats.chi2.sf(statistic, 4 * cases.size) < 1 - 1e-4
 
 
 @pytest.mark.parametrize("groups", ["fitted", "population"])

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, strategies as st
 from model_kinds import KINDS, design_of_kind, survey
+from monte_carlo import FALSE_ALARM
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
@@ -28,7 +29,7 @@ def model_of(kind, **options):
 def test_prior_cuts_are_ordered_and_give_the_dirichlet_means():
     priors = {"cut": od.InducedDirichlet([1, 2, 7])}
     model = od.Model("y ~ 1", pd.DataFrame({"y": [1, 2, 3] * 10}), priors=priors)
-    prior = model.prior_predictive(draws=4000, seed=1)
+    prior = model.prior_predictive(draws=12_000, seed=1)
     assert prior["cut"].dims == ("chain", "draw", "boundary")
     assert (prior["cut"].diff("boundary") > 0).all()
     shares = np.diff(special.expit(prior["cut"].values[0]), prepend=0, append=1)
@@ -39,7 +40,7 @@ def test_prior_cuts_are_ordered_and_give_the_dirichlet_means():
         exact = stats.betabinom(30, alpha, 10 - alpha)
         assert prior["answers"][0, :, level].mean() == pytest.approx(exact.mean(), abs=0.3)
         assert prior["answers"][0, :, level].std() == pytest.approx(exact.std(), rel=0.06)
-    assert prior.equals(model.prior_predictive(draws=4000, seed=1))
+    assert prior.equals(model.prior_predictive(draws=12_000, seed=1))
 
 
 UNUSUAL = {
@@ -69,24 +70,24 @@ def test_direct_draws_agree_with_the_density_of_the_prior(kind, options):
     target = ordinal_target(design)
     target = replace(target, density=replace(target.density, shards=()))
     chains = draw_posterior(target, od.NUTS(), Plan.of(4, 1000, 1, 1), lambda *_: None)
-    direct = draw_prior(design, 4000, 2)
+    direct = draw_prior(design, 20_000, 2)
     assert list(direct) == [variable.name for variable in design.variables]
     for name, values in direct.items():
-        assert values.shape == chains[name].shape
-        pairs = zip(values.reshape(-1, 4000), chains[name].reshape(-1, 4000), strict=True)
+        assert values.shape[:-1] == chains[name].shape[:-1]
+        pairs = zip(values.reshape(-1, 20_000), chains[name].reshape(-1, 4000), strict=True)
         for ours, theirs in pairs:
             if np.ptp(theirs) > 0:
                 quartiles = np.quantile(ours, [0.1, 0.5, 0.9])
                 assert_allclose((theirs[:, None] < quartiles).mean(0), [0.1, 0.5, 0.9], atol=0.06)
             else:
-                assert_allclose(ours, theirs)
+                assert_allclose(ours[:4000], theirs)
 
 
 def test_correlations_of_three_terms_have_the_lkj_marginal():
     model = od.Model("y ~ 1 + (1 + x + arm | judge)", TABLE, priors={"cor_judge": od.LKJ(0.7)})
-    drawn = draw_prior(model.design, 3000, 1)["cor_judge"]
+    drawn = draw_prior(model.design, 6000, 1)["cor_judge"]
     for i, j in [(1, 0), (2, 0), (1, 2)]:
-        assert stats.kstest(drawn[i, j], stats.beta(1.2, 1.2, -1, 2).cdf).pvalue > 0.001
+        assert stats.kstest(drawn[i, j], stats.beta(1.2, 1.2, -1, 2).cdf).pvalue > FALSE_ALARM
 
 
 @pytest.mark.parametrize("link", LINKS)
@@ -133,24 +134,24 @@ def test_every_row_keeps_its_count(weights):
     assert_allclose(simulated.groupby("x")["w"].sum(), weights)
 
 
-@pytest.mark.parametrize("each", [1, 5000])
+@pytest.mark.parametrize("each", [1, 15_000])
 def test_answers_follow_the_model_in_the_users_labels(each):
-    levels, rows = ["poor", "fair", "good"], 5000 // each
+    levels, rows = ["poor", "fair", "good"], 15_000 // each
     table = pd.DataFrame({"y": "fair", "arm": ["a", "b"] * rows, "id": range(2 * rows), "n": each})
     model = od.Model("y ~ arm + (1 | id)", table, levels=levels, weights="n", link="probit")
     simulated = model.simulate({"cut": [0, 1], "coef[arm[T.b]]": 0.7, "sd_id": 0}, seed=3)
     assert simulated["y"].cat.categories.tolist() == levels and simulated["id"].dtype == np.int64
-    shares = simulated.pivot_table("n", "arm", "y", "sum", observed=False) / 5000
+    shares = simulated.pivot_table("n", "arm", "y", "sum", observed=False) / 15_000
     assert_allclose(
         shares.cumsum(axis=1).iloc[:, :2], special.ndtr([[0, 1], [-0.7, 0.3]]), atol=0.02
     )
 
 
 def test_effects_left_out_come_from_their_population():
-    table = pd.DataFrame({"y": [0, 1] * 600, "g": np.repeat(range(600), 2), "n": 5000})
+    table = pd.DataFrame({"y": [0, 1] * 1500, "g": np.repeat(range(1500), 2), "n": 15_000})
     model = od.Model("y ~ (1 | g)", table, weights="n")
     simulated = model.simulate({"cut": [0], "sd_g": 0.8, "effect_g": {7: 3.0}}, seed=1)
-    effects = special.logit(simulated.query("y == 1").set_index("g")["n"] / 10_000)
+    effects = special.logit(simulated.query("y == 1").set_index("g")["n"] / 30_000)
     assert effects[7] == pytest.approx(3, abs=0.15)
     assert effects.drop(7).std() == pytest.approx(0.8, abs=0.07)
 

@@ -118,7 +118,7 @@ def test_a_flat_prior_gets_a_note_and_a_proper_one_its_curve():
 
 
 def test_a_density_keeps_its_height_at_a_bound():
-    x, height = density(abs(np.random.default_rng(0).normal(size=50_000)))
+    x, height = density(abs(np.random.default_rng(0).normal(size=200_000)))
     assert_allclose(height, stats.halfnorm.pdf(x), atol=0.03)
 
 

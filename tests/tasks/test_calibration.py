@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from model_kinds import FIVE, KINDS, survey
+from monte_carlo import FALSE_ALARM, assert_calibrated
 from scipy import stats
 
 import ordinalis as od
@@ -13,7 +14,8 @@ from ordinalis.kernels.graph import ZERO
 from ordinalis.posterior.simulating.simulation import simulated_cells
 from ordinalis.posterior.simulating.uniformity import EDGES, RANKS, Uniformity, counts_below
 
-QUICK = {"simulations": 40, "draws": 500, "seed": 1}
+QUICK = {"simulations": 56, "draws": 500, "seed": 1}
+FAILING = 0.01  # the share of fits to prior draws that may fail their checks
 FEW = od.Model("y ~ x", survey(6), levels=FIVE)
 
 
@@ -30,18 +32,16 @@ def test_p_values_are_exact():
 def test_the_band_is_the_test_and_finds_narrow_intervals():
     rng, test = np.random.default_rng(1), Uniformity(500)
     low, high = test.band(0.2)
-    samples = rng.integers(RANKS, size=(300, 500))
+    samples = rng.integers(RANKS, size=(600, 500))
     inside = [((low <= c) & (c <= high)).all() for c in map(counts_below, samples)]
     assert inside == [test.p_value(ranks) > 0.2 for ranks in samples]
     assert np.mean(inside) == pytest.approx(0.8, abs=0.07)
-    narrow = (stats.norm.cdf(rng.normal(0, 1.3, 500)) * RANKS).astype(int)
-    assert test.p_value(narrow) < 1e-3
+    narrow = (stats.norm.cdf(rng.normal(0, 1.3, 1500)) * RANKS).astype(int)
+    assert Uniformity(1500).p_value(narrow) < 1e-3
 
 
 def test_a_dropped_jacobian_is_caught(monkeypatch):
-    options = QUICK | {"simulations": 60}
-    right = od.calibrate(FEW, **options)
-    assert right.ok and "Calibration passed" in str(right)
+    options = QUICK | {"simulations": 90}
     monkeypatch.setattr(Cumulative, "log_jacobian", lambda *_: ZERO)
     # Without the Jacobian, these concentrations still leave a proper posterior.
     model = od.Model("y ~ x", survey(6), levels=FIVE, priors={"cut": od.InducedDirichlet(2)})
@@ -50,7 +50,7 @@ def test_a_dropped_jacobian_is_caught(monkeypatch):
     failing = {f"{name} (fails)" for name in wrong.table.query("not ok").index}
     assert failing == {a.get_title() for a in wrong.plot().axes if "fails" in a.get_title()}
     monkeypatch.undo()
-    assert od.calibrate(model, **options).ok
+    assert_calibrated(od.calibrate(model, **options))
 
 
 @pytest.mark.parametrize(
@@ -65,9 +65,9 @@ def test_a_dropped_jacobian_is_caught(monkeypatch):
 )
 def test_truths_are_recovered_with_calibrated_intervals(formula, options):
     result = od.calibrate(od.Model(formula, survey(), **options), **QUICK)
-    assert result.ok and result.failed <= 2
+    assert_calibrated(result)
+    assert result.failed <= stats.binom.isf(FALSE_ALARM, QUICK["simulations"], FAILING)
     assert {"coef[x]", "log_likelihood"} < set(result.table.index)
-    assert result.table["cover_90"].mean() == pytest.approx(0.9, abs=0.06)
 
 
 def test_a_large_sample_recovers_slopes_and_their_correlation():
@@ -87,32 +87,35 @@ def test_a_large_sample_recovers_slopes_and_their_correlation():
 
 
 def test_ranges_hide_answers_whatever_their_value():
-    rows = pd.DataFrame({"y": ["2 or 3", "1"], "n": [10_000, 10_000]})
+    rows = pd.DataFrame({"y": ["2 or 3", "1"], "n": [40_000, 40_000]})
     design = od.Model("y ~ 1", rows, levels=[1, 2, 3], weights="n").design
     cells = simulated_cells(design, {"cut": np.array([[0], [np.log(3)]])}, 1, ranges=True)
     assert list(zip(cells.low, cells.high, strict=True)) == [(0, 0), (1, 1), (1, 2), (2, 2)]
-    assert cells.count == pytest.approx([10_000, 2500, 5000, 2500], rel=0.06)
+    assert cells.count == pytest.approx([40_000, 10_000, 20_000, 10_000], rel=0.06)
 
 
 def test_data_with_one_level_only_are_fitted_on_any_executor():
     model = od.Model("y ~ 1", survey(1), levels=[1, 2, 3, 4, 5])
     result = od.calibrate(model, **QUICK)
-    assert result.ok and result.ranks.shape == (40, 10)
+    assert_calibrated(result)
+    assert result.ranks.shape == (56, 10)
+    few = QUICK | {"simulations": 20}
     with ThreadPoolExecutor(2) as pool:
-        assert od.calibrate(model, **QUICK, executor=pool).ranks.equals(result.ranks)
+        spread = od.calibrate(model, **few, executor=pool)
+    assert spread.ranks.equals(od.calibrate(model, **few).ranks)
 
 
 @pytest.mark.slow
 def test_gibbs_is_calibrated():
     model = od.Model("y ~ arm", survey(15), levels=FIVE, link="probit")
-    assert od.calibrate(model, **QUICK | {"simulations": 20}, sampler=od.Gibbs()).ok
+    assert_calibrated(od.calibrate(model, **QUICK | {"simulations": 28}, sampler=od.Gibbs()))
 
 
 def test_stages_and_their_probabilities_are_calibrated():
     trials = od.simulate_give_n(12, toys=6, requests=(1, 2, 3, 5), repeats=1, seed=1)
     fit = od.give_n(trials, asked="asked", given="given", toys=6, stage="age", seed=1)
-    result = od.calibrate(fit, **QUICK | {"simulations": 25})
-    assert result.ok
+    result = od.calibrate(fit, **QUICK | {"simulations": 35})
+    assert_calibrated(result)
     assert {"evidence", "coef[age]", "stage[child01]", "mean_stage"} < set(result.table.index)
 
 

@@ -34,9 +34,9 @@ def small():
 
 
 def test_two_arms_agree_with_whitehead():
-    row = od.power(control=CONTROL, odds_ratio=2, n=150, simulations=200, seed=1).table.iloc[0]
-    assert abs(row.power - row.whitehead) < 3 * row.power_se < 0.11
-    assert abs(row.false_positive - 0.05) < 3 * np.sqrt(0.05 * 0.95 / 200)
+    row = od.power(control=CONTROL, odds_ratio=2, n=150, simulations=360, seed=1).table.iloc[0]
+    assert abs(row.power - row.whitehead) < 4 * row.power_se < 0.11
+    assert abs(row.false_positive - 0.05) < 4 * np.sqrt(0.05 * 0.95 / 360)
     mean = (CONTROL + np.diff([0, 1 / 9, 7 / 13, 9 / 11, 1])) / 2
     assert row.width == pytest.approx(3.92 * np.sqrt(12 / 150 / (1 - (mean**3).sum())), rel=0.03)
     assert row.failed <= 2
@@ -71,7 +71,9 @@ def test_a_level_may_have_no_share():
     assert np.isfinite(result.table.to_numpy()).all()
 
 
-def test_executors_and_other_sizes_change_nothing(small):
+@pytest.mark.recorded_seeds
+def test_executors_and_other_sizes_change_nothing():
+    small = od.power(**SMALL)
     spawned = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
     for executor in (ThreadPoolExecutor(3), spawned):
         with executor:
@@ -81,7 +83,9 @@ def test_executors_and_other_sizes_change_nothing(small):
 
 
 @pytest.mark.slow
-def test_a_dask_cluster_changes_nothing(small):
+@pytest.mark.recorded_seeds
+def test_a_dask_cluster_changes_nothing():
+    small = od.power(**SMALL)
     distributed = pytest.importorskip("distributed")
     cluster = distributed.LocalCluster(n_workers=2, host="127.0.0.1", dashboard_address=None)
     with cluster, distributed.Client(cluster) as client:

@@ -210,16 +210,16 @@ def test_two_real_tasks_share_the_stages(shared):
 
 @pytest.fixture(scope="module")
 def titrated():
-    trials = od.simulate_give_n(800, repeats=2, titrated=True, age_effect=0.2, seed=5)
+    trials = od.simulate_give_n(1500, repeats=2, titrated=True, age_effect=0.2, seed=5)
     return trials, od.give_n(trials, **COLUMNS, toys=15, stage="age", seed=1)
 
 
 def test_age_effect_is_recovered(titrated):
     fit = titrated[1]
     assert fit.diagnose().ok
-    for name, truth, most_sd in (("coef[age]", 0.2, 0.02), ("evidence", 30, 6)):
+    for name, truth, most_sd in (("coef[age]", 0.2, 0.015), ("evidence", 30, 4.5)):
         found = fit.summary(["coef", "evidence"]).loc[name]
-        assert abs(found["mean"] - truth) < 3 * found["sd"] < 3 * most_sd
+        assert abs(found["mean"] - truth) < 4 * found["sd"] < 4 * most_sd
 
 
 def test_stage_probabilities_are_calibrated(titrated):
@@ -230,27 +230,27 @@ def test_stage_probabilities_are_calibrated(titrated):
         within = (low <= claimed) & (claimed < high)
         p = claimed[within]
         assert len(p) > 30
-        assert abs(truth[within].sum() - p.sum()) < 3.5 * np.sqrt((p * (1 - p)).sum())
+        assert abs(truth[within].sum() - p.sum()) < 4.2 * np.sqrt((p * (1 - p)).sum())
 
 
 def test_estimated_shares_are_recovered():
-    trials = od.simulate_give_n(500, age_effect=0, seed=2)
+    trials = od.simulate_give_n(750, age_effect=0, seed=2)
     fit = od.give_n(trials, **COLUMNS, toys=15, stage="estimated", seed=1)
     truth = np.diff(special.expit([-2.2, -1.1, 0.0, 0.8, 1.4]), prepend=0, append=1)
     found = fit.summary("stage_share")
-    assert (np.abs(found["mean"] - truth) < 3.5 * found["sd"]).all()
-    assert found["sd"].max() < 0.03
+    assert (np.abs(found["mean"] - truth) < 4.2 * found["sd"]).all()
+    assert found["sd"].max() < 0.025
 
 
 def test_large_stage_prob_is_read_in_parts(titrated):
     fit = titrated[1]
     drawn, table = fit.posterior["stage_prob"], fit.table.set_index("child")
     assert drawn.dims == ("chain", "draw", "child", "stage") and drawn.dtype == np.float32
-    part = drawn.sel(child=["child700", "child003"])
+    part = drawn.sel(child=["child0700", "child0003"])
     assert_allclose(part.mean(["chain", "draw"]), table.loc[part.child.values, STAGES], atol=1e-4)
     single = drawn.isel(chain=2, draw=slice(5, 20, 3), child=699, stage=[3, 1]).values
     assert_allclose(single, part.values[2, 5:20:3, 0][:, [3, 1]])
-    assert fit.to_datatree()["posterior"]["stage_prob"].shape == (4, 1000, 800, 6)
+    assert fit.to_datatree()["posterior"]["stage_prob"].shape == (4, 1000, 1500, 6)
 
 
 def test_a_new_site_is_averaged_over_the_population():
