@@ -150,7 +150,7 @@ def test_a_repeated_run_takes_the_care_that_the_failure_calls_for():
         controlled(scripted(*failures, ()))[1] for failures in ([], [("acceptance",)], [("ess",)])
     )
     assert rough.rejection < plain.rejection == slow.rejection
-    assert slow.reach > plain.reach == rough.reach
+    assert slow.extra_depth > plain.extra_depth == rough.extra_depth
 
 
 def test_a_later_run_fails_if_it_never_goes_where_an_earlier_chain_stayed():

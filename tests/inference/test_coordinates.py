@@ -11,6 +11,7 @@ from scipy import stats
 import ordinalis as od
 from ordinalis.density.ordinal import ordinal_target
 from ordinalis.inference.adaptation import AdaptiveChains
+from ordinalis.inference.budget import Budget
 from ordinalis.inference.coordinates import splines
 from ordinalis.inference.coordinates.centre import rescale
 from ordinalis.inference.coordinates.ridges import straightened
@@ -47,7 +48,7 @@ def test_every_change_of_variables_has_its_jacobian_and_gradient(kind):
     rescaled, centre = rescale(target, density, rng)
     whitening = whiten(target, rescaled, centre, rng)
     sampler = AdaptiveChains(
-        whitening.straightened(whitening.structure.dense[:2], rng), od.NUTS(), rng
+        whitening.straightened(whitening.structure.dense[:2], rng), od.NUTS(), rng, Budget()
     )
     for count in (30, 120, 30):  # the second is enough for a full matrix, in the small models
         sampler.standardise(sampler.tune(count, 3, lambda _: None))

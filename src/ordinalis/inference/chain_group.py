@@ -7,6 +7,7 @@ import numpy as np
 from ordinalis.arrays import Floats, Ints
 from ordinalis.density.target import Target, split_variables
 from ordinalis.inference.adaptation import AdaptiveChains
+from ordinalis.inference.budget import Budget
 from ordinalis.inference.coordinates.centre import rescale
 from ordinalis.inference.coordinates.whitening import whiten
 from ordinalis.inference.curvature import Root
@@ -31,10 +32,11 @@ class ChainGroup:
         density: Program,
         settings: NUTS,
         rng: np.random.Generator,
+        budget: Budget,
         tick: Callable[[int], None],
     ) -> None:
         self.target, self.settings, self.rng, self._tick = target, settings, rng, tick
-        self.report = Program(target.report)
+        self.budget, self.report = budget, Program(target.report)
         self.search = ModeSearch(target, *rescale(target, density, rng))
         self.warm_ups: list[WarmUp] = []  # one for each sampled mode
         self.start_afresh()
@@ -52,7 +54,9 @@ class ChainGroup:
         done = self.warmup_iterations
         whitenings = (whiten(self.target, *part, self.rng) for part in parts)
         self.warm_ups = [
-            WarmUp(AdaptiveChains(whitening, self.settings, self.rng), self._tick, done)
+            WarmUp(
+                AdaptiveChains(whitening, self.settings, self.rng, self.budget), self._tick, done
+            )
             for whitening in whitenings
         ]
 

@@ -25,13 +25,13 @@ from ordinalis.arrays import Floats
 from ordinalis.inference.samples import Attempt, Samples
 from ordinalis.inference.sampling import ChainPool, Progress
 
+# Chains start in nearly the right coordinates, so a tenth of Stan's 1,000 will do for most.
 _FIRST_WARMUP, _LATER_WARMUP = 100, 300
-_MOST_RUNS = 5
-_MOST_WORK = 3e11  # of a repeated run: roughly a quarter of an hour
+_MOST_RUNS = 5  # each at least doubles the work, so the budget seldom allows more
 _FEWEST_DRAWS = 200  # below which R-hat and ESS are more the run's length than its fault
 _DISAGREEMENT = 1.1  # Gelman and Rubin's limit on R-hat, which slow mixing alone seldom passes
 _SOUND_ESS = 0.4  # a draw, at which R-hat seldom fails by chance
-_LEAST_SLOWNESS, _MOST_SLOWNESS = 1.5, 8.0
+_LEAST_SLOWNESS, _MOST_SLOWNESS = 1.5, 8.0  # an ESS that fails is too noisy to say more
 
 _NEEDS_SMALLER_STEPS = {"divergences", "acceptance", "frozen"}
 _NEEDS_LONGER_MOVES = {"r_hat", "ess", "energy", "modes"}
@@ -103,9 +103,6 @@ class Controller(Generic[_Verdict]):
     def _sample(self) -> State:
         pool, warmup = self.pool, self.pool.settings.warmup
         self._runs_left -= 1
-        samplers = (sampler for group in pool.groups for sampler in group.samplers)
-        if any(4 * sampler.work * pool.draws > _MOST_WORK for sampler in samplers):
-            self._runs_left = 0
         if warmup is None:
             warmup = _LATER_WARMUP if self.attempts else _FIRST_WARMUP
         stage = "Sampling again, with more care" if self.attempts else "Sampling"
@@ -114,6 +111,8 @@ class Controller(Generic[_Verdict]):
             self._record(("divergences",), math.nan, math.nan)
             return State.ADAPT
         self.samples = samples
+        if samples.out_of_work:
+            self._runs_left = 0
         return State.CHECK
 
     def _check(self) -> State:

@@ -68,6 +68,7 @@ class JumpingChains:
         self.parts, self.rng = parts, rng
         self._log_volumes = np.array([part.log_volume for part in parts])
         self._parameters = [replace(part.parameters, thin=1) for part in parts]
+        self._budget = parts[0].budget
         # Starting apart lets R-hat see it if they cannot jump.
         self.part: Ints = np.arange(WIDTH) % len(parts)
         self._points = np.array([parts[k].chains.points[lane] for lane, k in enumerate(self.part)])
@@ -84,7 +85,8 @@ class JumpingChains:
         for k in set(self.part.tolist()):
             lanes, chains = self.part == k, self.parts[k].chains
             chains.place(lanes, self._points, *evaluated[k])
-            batch = chains.advance(1, self._parameters[k])
+            batch = chains.advance(1, self._budget.affordable(self._parameters[k]))
+            self._budget.charge(batch.stats)
             np.copyto(self._points.T, batch.points[0], where=lanes)
             np.copyto(stats, batch.stats[0], where=lanes)
         stats[Stat.LOG_DENSITY] += self._log_volumes[self.part]
@@ -93,8 +95,8 @@ class JumpingChains:
 
     def batches(self, count: int) -> Iterator[tuple[Floats, Floats, Ints]]:
         """Yield the draws in the model's coordinates, their statistics and their parts."""
-        thin = max(part.thin for part in self.parts)
         for start in range(0, count, _BATCH):
+            thin = 1 if self._budget.is_spent else max(part.thin for part in self.parts)
             size = min(_BATCH, count - start)
             points = np.empty((size, *self._points.T.shape))
             stats, parts = np.empty((size, len(Stat), WIDTH)), np.empty((size, WIDTH), np.intp)

@@ -225,6 +225,7 @@ class NutsParameters:
     depth: int  # the most doublings
     at_limit: bool  # whether that is the user's limit, rather than ours of about half a turn
     thin: int = 1  # transitions for each draw
+    halvings: int | None = None  # the most, of a failed step; by default, as many as are cheap
 
     @property
     def angle(self) -> float:
@@ -270,7 +271,7 @@ class NutsChains:
         stats[0, Stat.LOG_DENSITY] = self.log_density
         code, kicks = program.code, schedule(parameters.step_size, parameters.stages)
         memory = code.ctypes.data, len(code), size, program.point, program.result
-        halvings = affordable_halvings(program.work * parameters.stages)
+        halvings = parameters.halvings or affordable_halvings(program.work * parameters.stages)
         _advance(
             Dynamics(*memory, kicks.ctypes.data, int(parameters.stages), halvings),
             (self._work.ctypes.data, draws.ctypes.data, stats.ctypes.data),

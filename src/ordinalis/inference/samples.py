@@ -55,5 +55,7 @@ class Samples:
     trajectories: Trajectories | None = None  # NUTS only
     modes: tuple[Mode, ...] = ()  # the heaviest first; empty if only one was found
     in_main_mode: Bools | None = None  # (chains, draws), if draws are in several. It is not saved.
+    out_of_work: bool = False  # too much of the limit on work is used for another run
     # Parameters in which a chain of an earlier run stayed where these draws never go.
     abandoned: tuple[str, ...] = ()
+    creeping_cuts: bool = False  # the sampler moves a cut by about 1 / answers at a time

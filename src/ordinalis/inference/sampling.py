@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ordinalis.density.target import Target, split_variables
+from ordinalis.inference.budget import Budget
 from ordinalis.inference.chain_group import ChainGroup
 from ordinalis.inference.nuts import Stat
 from ordinalis.inference.samples import Samples, Trajectories
@@ -125,11 +126,16 @@ class ChainPool:
         if number not in self._groups:
             density = Program(self.target.density, pool=self._shard_pool, poll=self._poll)
             rng = np.random.default_rng(self._seeds[number])
-            self._groups[number] = ChainGroup(self.target, density, self.settings, rng, self._tick)
-        rows, done = self._rows[number], 0
+            is_limited = self.settings.warmup is None
+            budget = Budget.for_draws(self.draws, density.work) if is_limited else Budget()
+            self._groups[number] = ChainGroup(
+                self.target, density, self.settings, rng, budget, self._tick
+            )
+        group, rows, done = self._groups[number], self._rows[number], 0
         lanes = rows.stop - rows.start
-        for elements, stats, modes in self._groups[number].batches(warmup, self.draws):
-            if stop_at_divergence and stats[:, Stat.DIVERGED].any():
+        for elements, stats, modes in group.batches(warmup, self.draws):
+            may_stop = stop_at_divergence and group.budget.allows_another_run
+            if may_stop and stats[:, Stat.DIVERGED].any():
                 return False
             kept = slice(done, done + len(stats))
             self._elements[:, rows, kept] = elements.transpose(1, 2, 0)[:, :lanes]
@@ -163,4 +169,5 @@ class ChainPool:
         in_main_mode = self._visited == 0 if self._visited.any() else None
         values = split_variables(self.target.variables, self._elements)
         warmup = max(group.warmup_iterations for group in groups)
-        return Samples(values, "NUTS", self.seed, warmup, record, modes, in_main_mode)
+        out_of_work = not all(group.budget.allows_another_run for group in groups)
+        return Samples(values, "NUTS", self.seed, warmup, record, modes, in_main_mode, out_of_work)

@@ -1,4 +1,7 @@
-"""Warm-up: from overdispersed starts to coordinates and a parameters that suit the posterior."""
+"""Warm-up, in Stan's three phases: settle, learn the metric in windows, then fix the step.
+
+Constants with no source beside them were set by trial on benchmarks/robustness.py.
+"""
 
 from collections.abc import Callable
 
@@ -8,77 +11,86 @@ from ordinalis.arrays import Floats
 from ordinalis.inference.adaptation import AdaptiveChains
 from ordinalis.inference.moments import Moments
 
-_SLUGGISH = 0.5  # the lag-1 autocorrelation beyond which trajectories should be longer
-_MISFIT = 2.5  # beyond which a coordinate's shape is wrong
-_MOST_LESSONS = 3
+_SHORTEST = 40  # iterations in which a metric can be learnt; fewer only tune the step
+_SETTLING_ROUNDS, _WINDOW_ROUNDS, _FINAL_ROUNDS = 5, 3, 4  # changes of the step in each phase
+_FIRST_WINDOW, _MOST_WINDOWS = 50, 3  # later windows double, as Stan's do
+_NON_NORMAL = 2.5  # beyond which a coordinate's shape is wrong; a Laplace distribution has 2
+_SLUGGISH = 0.5  # the lag-1 autocorrelation at which a draw is worth a third of one
+_OFTEN_UNTURNED = 0.3  # the share of trajectories cut short, at which longer ones might help
 _MOST_STRAIGHTENINGS = 3  # at most one for each run
 _LEADERS = 2  # of ridges, in one straightening
 
 
 class WarmUp:
-    """Prepares a sampler for each run, and replaces it where other coordinates prove better."""
+    """Prepares chains for each run, and replaces them where other coordinates prove better."""
 
     def __init__(self, sampler: AdaptiveChains, tick: Callable[[int], None], done: int = 0) -> None:
         self.sampler, self._tick = sampler, tick
         self.iterations, self._straightenings = done, 0
 
+    def run(self, count: int) -> None:
+        """Warm up for `count` iterations, or more if the user left the length to us."""
+        if count < _SHORTEST:
+            if count:
+                self._tune(self.sampler, count, _SETTLING_ROUNDS)
+            return
+        settling, window = count // 6, count // 2
+        self._tune(self.sampler, settling, _SETTLING_ROUNDS)
+        self._learn_metric(settling, window)
+        self._fix_trajectories(count - settling - window)
+
+    def take_more_care(self, *, smaller_steps: bool, slowness: float) -> None:
+        """Answer a failed run. `slowness` is how many times too alike its draws were."""
+        if smaller_steps:
+            self.sampler.shorten_steps()
+        if slowness > 1:
+            self.sampler.lengthen_trajectories(slowness)
+            if self.sampler.whitening.may_warp:
+                self.sampler = self.sampler.restarted(self.sampler.whitening.unwarped())
+
+    @property
+    def _may_extend(self) -> bool:
+        return self.sampler.settings.warmup is None and not self.sampler.budget.is_spent
+
     def _tune(self, sampler: AdaptiveChains, count: int, rounds: int) -> Moments:
         self.iterations += count
         return sampler.tune(count, rounds, self._tick)
 
-    def _misfits(self, seen: Moments) -> Floats:
+    def _non_normality(self, seen: Moments) -> Floats:
         return np.where(self.sampler.is_global, seen.non_normality, 0)
 
-    def _straighten(self, seen: Moments, settling: int, learning: int) -> Moments:
-        """Try following the ridges that the misfits suggest. Return what the better chains saw."""
-        self._straightenings += 1
-        sampler, misfits = self.sampler, self._misfits(seen)
-        wrong = np.flatnonzero(misfits > _MISFIT)
-        order = np.lexsort([-misfits[wrong], ~np.isin(wrong, sampler.whitening.target.leading)])
-        rival = sampler.restarted(
-            sampler.whitening.straightened(wrong[order[:_LEADERS]], sampler.rng)
-        )
-        self._tune(rival, settling, 5)
-        found = self._tune(rival, learning, 3)
-        if self._misfits(found).max() < misfits.max():
-            self.sampler, seen = rival, found
-        return seen
-
-    def _is_sluggish(self, seen: Moments) -> bool:
-        """Return whether longer trajectories might move some slow global coordinate further."""
-        slow = (seen.autocorrelations > _SLUGGISH) & self.sampler.is_global[seen.watched]
-        return seen.unturned > 0.3 and bool(slow.any())
-
-    def take_more_care(self, *, smaller_steps: bool, slowness: float) -> None:
-        """Answer a failed run. `slowness` is how many times too alike its draws were."""
-        self.sampler.take_more_care(smaller_steps=smaller_steps, slowness=slowness)
-        if slowness > 1 and self.sampler.whitening.may_warp:
-            self.sampler = self.sampler.restarted(self.sampler.whitening.unwarped())
-
-    def run(self, count: int) -> None:
-        """Settle, learn the coordinates, then fix the parameters.
-
-        That takes `count` iterations, or more where the user left the length to us and the
-        posterior turns out to be far from what the mode suggested.
-        """
-        if count < 40:
-            if count:
-                self._tune(self.sampler, count, 5)
-            return
-        settling, learning = count // 6, count // 2
-        self._tune(self.sampler, settling, 5)
-        lessons = _MOST_LESSONS if self.sampler.settings.warmup is None else 1
-        may_straighten = lessons > 1 and self._straightenings < _MOST_STRAIGHTENINGS
-        for lesson in range(lessons):
-            length = max(learning, 50 << lesson) if lesson else learning
-            seen = self._tune(self.sampler, length, 3)
-            if may_straighten and self._misfits(seen).max() > _MISFIT:
+    def _learn_metric(self, settling: int, window: int) -> None:
+        """Standardise after each window, until the global coordinates look normal."""
+        may_straighten = self._may_extend and self._straightenings < _MOST_STRAIGHTENINGS
+        for number in range(_MOST_WINDOWS):
+            length = max(window, _FIRST_WINDOW << number) if number else window
+            seen = self._tune(self.sampler, length, _WINDOW_ROUNDS)
+            if may_straighten and self._non_normality(seen).max() > _NON_NORMAL:
                 seen, may_straighten = self._straighten(seen, settling, length), False
             self.sampler.standardise(seen)
-            if self._misfits(seen).max() <= _MISFIT:
-                break
-        for remaining in reversed(range(lessons)):
-            seen = self._tune(self.sampler, count - settling - learning, 4)
-            if not (remaining and self._is_sluggish(seen)):
-                break
-            self.sampler.reach_further()
+            if self._non_normality(seen).max() <= _NON_NORMAL or not self._may_extend:
+                return
+
+    def _straighten(self, seen: Moments, settling: int, window: int) -> Moments:
+        """Try new chains that follow the worst coordinates' ridges. Return what the better saw."""
+        self._straightenings += 1
+        whitening, before = self.sampler.whitening, self._non_normality(seen)
+        wrong = np.flatnonzero(before > _NON_NORMAL)
+        order = np.lexsort([-before[wrong], ~np.isin(wrong, whitening.target.leading)])
+        leaders = wrong[order[:_LEADERS]]
+        trial = self.sampler.restarted(whitening.straightened(leaders, self.sampler.rng))
+        self._tune(trial, settling, _SETTLING_ROUNDS)
+        found = self._tune(trial, window, _WINDOW_ROUNDS)
+        if self._non_normality(found).max() < before.max():
+            self.sampler, seen = trial, found
+        return seen
+
+    def _fix_trajectories(self, count: int) -> None:
+        """Tune the step, and lengthen trajectories while some global coordinate moves slowly."""
+        for remaining in reversed(range(_MOST_WINDOWS)):
+            seen = self._tune(self.sampler, count, _FINAL_ROUNDS)
+            slow = (seen.autocorrelations > _SLUGGISH) & self.sampler.is_global[seen.watched]
+            is_sluggish = seen.unturned > _OFTEN_UNTURNED and slow.any()
+            if not (remaining and is_sluggish and self._may_extend):
+                return
+            self.sampler.lengthen_trajectories()

@@ -27,6 +27,7 @@ Kind = Literal[
     "slow_cuts",
     "heavy_tails",
     "modes",
+    "work_limit",
 ]
 _MOST_NAMES = 100
 _PROPER_PRIORS = "give the parameters concerned proper, tighter priors"
@@ -84,6 +85,12 @@ _CAUSE_AND_REMEDY: dict[Kind, tuple[str, str]] = {
         "reliably. A rise and a fall do that to mo(), as outliers do to the cauchit.",
         "Make a mo() term a factor, use a lighter-tailed link, or give priors that rule out all "
         "but one explanation.",
+    ),
+    "work_limit": (
+        "The posterior is so far from normal that sampling it well would take very long. That is "
+        "usual where the data say little about a group sd or a scale.",
+        "Drop such a term, or give it a tighter prior. A warm-up of your own, as in "
+        "sampler=od.NUTS(warmup=1000), lifts the limit.",
     ),
 }
 
@@ -171,6 +178,8 @@ def diagnose(
     if free.variable.size:
         problems += _element_problems(free, samples, bounded)
     problems = [*_mode_problems(samples, problems), *problems]
+    if samples.out_of_work and any(problem.kind != "heavy_tails" for problem in problems):
+        problems.append(Problem("work_limit", "The sampler stopped at its limit on work."))
     structural = free.where([variable.role == "structural" for variable in checked])
     return Diagnosis(
         tuple(problems),
@@ -281,7 +290,7 @@ def _element_problems(
     short = (high | low).any() and limits.merely_short(free.among(moving), chains, draws)
     ess = limits.smaller_ess(found)
     # This comes before the general findings, whose remedies would not help.
-    if "uniform" in samples.method:
+    if samples.creeping_cuts:
         cuts = free.where([variable.name == "cut" for variable in free.variables])
         if (slow := cuts & (found.frozen | ((high | low) & (not short)))).any():
             yield free.problem("slow_cuts", "The cuts barely move: {}.", slow, -ess)

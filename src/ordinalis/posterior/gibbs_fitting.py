@@ -65,7 +65,13 @@ def draw_by_gibbs(
         runs -= 1
         parameters = chains.advance(plan.draws, thin, plan.threads, progress, stage, tune=False)
         method = f"Gibbs, {settings.cut_update} cut update" + f", thinned by {thin}" * (thin > 1)
-        samples = Samples(_by_variable(design, parameters), method, plan.seed, warmed)
+        samples = Samples(
+            _by_variable(design, parameters),
+            method,
+            plan.seed,
+            warmed,
+            creeping_cuts=settings.cut_update == "uniform",
+        )
         progress("Checking", 1, 1)
         diagnosis = diagnose(design.variables, samples, plan.threads)
         kinds = {problem.kind for problem in diagnosis.problems}

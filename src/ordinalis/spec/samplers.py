@@ -13,7 +13,8 @@ class NUTS:
     """The No-U-Turn sampler. The default.
 
     Left out, `warmup` is as long as the posterior needs: a run that would fail its checks counts
-    as more warm-up and is repeated with more care. Given, it is the exact number of iterations.
+    as more warm-up and is repeated with more care, within a limit on work. Given, it is the exact
+    number of iterations, and there is one run, however long it takes.
     """
 
     warmup: int | None = None

@@ -1,0 +1,46 @@
+"""The limit on a fit's work. It counts gradients, not seconds, so a seed still fixes the draws."""
+
+import math
+from dataclasses import replace
+
+from ordinalis.arrays import Floats
+from ordinalis.inference.nuts import NutsParameters, Stat
+
+# For each draw asked for, the larger of these. The first, in `Program.work`, comes to well under a
+# minute for 1,000 draws. The second is for large data, where sound fits take 2 to 16.
+_WORK, _GRADIENTS = 2e7, 64
+_FEWEST_DRAWS = 1000  # fewer need as much warm-up
+_REPEATING_SHARE = 1 / 3  # a more careful run costs at least twice as much as the last
+# Past the limit, a draw may still cost what it does in a sound fit: up to 15 short steps.
+_FRUGAL_DEPTH, _FRUGAL_HALVINGS = 4, 2
+
+
+class Budget:
+    """The gradients that four chains may use in all their runs, warm-up included."""
+
+    def __init__(self, limit: float = math.inf) -> None:
+        self.limit, self.used = limit, 0.0
+
+    @classmethod
+    def for_draws(cls, draws: int, gradient_work: int) -> "Budget":
+        return cls(max(draws, _FEWEST_DRAWS) * max(_WORK / gradient_work, _GRADIENTS))
+
+    @property
+    def is_spent(self) -> bool:
+        return self.used > self.limit
+
+    @property
+    def allows_another_run(self) -> bool:
+        return self.used < _REPEATING_SHARE * self.limit
+
+    def charge(self, stats: Floats) -> None:
+        """Count the gradients of some draws. Chains move in step, so each costs its longest."""
+        self.used += stats[:, Stat.STEPS].max(axis=1).sum() + stats[:, Stat.RETAKEN, 0].sum()
+
+    def affordable(self, wanted: NutsParameters) -> NutsParameters:
+        """Return the wanted parameters or, once spent, cheap ones with which to finish the run."""
+        if not self.is_spent:
+            return wanted
+        at_limit = wanted.at_limit and wanted.depth <= _FRUGAL_DEPTH
+        depth = min(wanted.depth, _FRUGAL_DEPTH)
+        return replace(wanted, depth=depth, at_limit=at_limit, thin=1, halvings=_FRUGAL_HALVINGS)
