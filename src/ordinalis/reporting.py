@@ -18,6 +18,7 @@ from ordinalis.posterior.answering import Answering
 from ordinalis.posterior.answers.strata import split_answers
 from ordinalis.posterior.core.thinning import thinned
 from ordinalis.posterior.criticism.cut_effects import cut_effects
+from ordinalis.posterior.criticism.model_check import ModelCheck
 from ordinalis.posterior.criticism.sensitivity import THRESHOLD, power_scale
 from ordinalis.posterior.draws import Draws
 from ordinalis.present.charts.draw_plots import trace_figure
@@ -54,7 +55,7 @@ def _sections(fitted: Answering, notes: Sequence[str]) -> Iterator[Section]:
         answer = answer_section(fitted)
         misfit = ["The fitted model does not reproduce some of the data: see Checks, below."]
         yield replace(answer, parts=[*answer.parts, *misfit * bool(fitted.check.misfits)])
-        yield Section("Plots", list(_plots(design, draws)))
+        yield Section("Plots", list(_plots(design, draws, fitted.check)))
         yield estimates
         yield replace(checks, parts=[*checks.parts, *_traces(draws)])
         yield Section("Prior sensitivity", list(_sensitivity(design, draws)))
@@ -62,7 +63,7 @@ def _sections(fitted: Answering, notes: Sequence[str]) -> Iterator[Section]:
     yield from model_sections(design, draws)
 
 
-def _plots(design: Design, draws: Draws) -> Iterator[Part]:
+def _plots(design: Design, draws: Draws, check: ModelCheck) -> Iterator[Part]:
     plot, spec = Plots(design, draws, Source()), design.spec
     by = next(iter([*spec.predictors, *spec.groups]), None)
     yield Picture(plot.bars(by), "The answers as given, in percent, with no adjustment.")
@@ -76,6 +77,7 @@ def _plots(design: Design, draws: Draws) -> Iterator[Part]:
     yield Picture(plot.cuts(), "The cuts turn a latent line into the levels of the answer.")
     most = int(np.clip(_SIMULATIONS / len(design.cells.count), *_DRAWS))
     parameters = thinned(design, draws, most)
+    by = next((column for misfit in check.misfits for column in misfit.where), by)
     yield Picture(
         retrodictive_figure(spec.answer, split_answers(design, by), parameters, _PANELS),
         "Can the model reproduce the data? If so, about four dots in five lie within the bands, "
