@@ -114,6 +114,15 @@ def heaped_percentages(rng, sampling):
     return Intervals.of(fit, treated - control, fit.contrast("arm", at_least=[1, 60]))
 
 
+def polarised_recommendations(rng, sampling):
+    """On a scale from 0 to 10, a redesign empties the middle."""
+    control = np.array([2, 1, 2, 3, 4, 10, 12, 20, 22, 13, 11]) / 100
+    treated = np.array([12, 3, 3, 2, 2, 5, 3, 6, 12, 17, 35]) / 100
+    above = [1 - each.cumsum()[:-1] for each in (control, treated)]
+    fit = two_arms(rng, sampling, *above, 100)
+    return Intervals.of(fit, treated - control, fit.contrast("arm"))
+
+
 def superiority(rng, sampling):
     control, treated = fanning_odds(0.7)
     fit = two_arms(rng, sampling, control, treated, 150)
@@ -188,8 +197,9 @@ SETTINGS = {
     "answers: confounded violation": Setting(confounded_violation),
     "answers: one odd arm": Setting(one_odd_arm),
     "answers: mean of a skewed score": Setting(mean_of_a_skewed_score),
-    "answers: quantiles": Setting(quantiles_of_a_measurement),
-    "answers: heaped at 0 of 100": Setting(heaped_percentages),
+    "answers: quantiles": Setting(quantiles_of_a_measurement, replicates=40),
+    "answers: heaped at 0 of 100": Setting(heaped_percentages, replicates=40),
+    "answers: polarised 0 to 10": Setting(polarised_recommendations),
     "answers: superiority": Setting(superiority),
     "answers: by subgroup": Setting(violation_in_one_subgroup),
     "answers: skewed site effects": Setting(skewed_effects_across_sites),

@@ -187,3 +187,12 @@ def test_an_answer_that_a_tight_prior_drives_says_so():
     fit = od.fit("y ~ arm", table, weights="n", priors={"coef": od.Normal(0, 0.1)}, **QUICK)
     assert "priors are driving" in said(fit.contrast("arm", of="mean", proportional=True))
     assert "priors drive" in fit.odds_ratios().meaning.item()
+
+
+def test_a_long_scale_gets_separate_cuts_for_the_values_that_occur():
+    low, high = [40] + [4] * 9 + [0] * 10, [60] + [0] * 9 + [4] * 10
+    table = {"y": [*range(20)] * 2, "arm": np.repeat([0, 1], 20), "n": low + high}
+    fit = od.fit("y ~ arm", table, weights="n", levels=list(range(20)), **QUICK)
+    found = fit.contrast("arm", at_least=[1, 10])
+    assert_allclose(found["mean"], [0.4 - 36 / 76, 0.4], atol=0.02)
+    assert "spread" in said(fit.contrast("arm", 0.5, at_least=1))

@@ -1,6 +1,6 @@
 """A fit's answers together with its checks: which model answers, and what the answer rests on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -100,8 +100,11 @@ class Answering:
         """The columns whose effects clearly differ between cuts."""
         return [name for name, p in self._screened.items() if p * len(self._screened) < ALARM_RATE]
 
-    def basis(self, column: str, proportional: bool | None = None) -> Basis:
-        """Return this model or, if the data doubt its one effect of `column`, a freer one."""
+    def basis(self, column: str, values: Sequence[Any], proportional: bool | None = None) -> Basis:
+        """Return this model or, if the data doubt its one effect of `column`, a freer one.
+
+        `values` are those of the column at which it must predict.
+        """
         if not isinstance(proportional, bool | np.bool_ | None):
             raise OrdinalisError(f"proportional must be True or False, not {proportional!r}.")
         is_odds = (self.design.spec.link, self.design.spec.family) == ("logit", "cumulative")
@@ -116,7 +119,7 @@ class Answering:
         verb = "contradict" if p < ALARM_RATE else "cast doubt on" if p < DOUBT else "allow"
         finding = f"The data {verb} {assumption} ({chance})"
         # A correlated column's violation would otherwise be charged to this one.
-        freed = free_columns(self.design, list(dict.fromkeys([column, *self.contradicted])))
+        freed = free_columns(self.design, list(dict.fromkeys([column, *self.contradicted])), values)
         if freed is None:
             kept = f"{finding}, but this model's cuts cannot be freed, so the answer assumes it."
             return Basis(self, (kept,))
@@ -128,7 +131,10 @@ class Answering:
             f"{finding}. This answer is from a refit with {change}; proportional=True keeps the "
             "fitted model's."
         )
-        model = self._refit((frozenset(freed.columns), freed.is_spread_only), freed.design)
+        model = self._refit(
+            (frozenset(freed.columns), type(freed.design.spec.cuts), freed.is_spread_only),
+            freed.design,
+        )
         failed = ["That refit FAILED its checks."] * (not model.draws.diagnosis.ok)
         return Basis(model, (note, *failed))
 
@@ -146,7 +152,7 @@ class Answering:
         """Return a contrast, from the model that `basis` chooses, with all that it rests on."""
         asked = Comparison(self.design, column, value, versus, **options)
         asked.shape(self.draws.total)  # refuses a request before any refit
-        basis = self.basis(asked.column, proportional)
+        basis = self.basis(asked.column, [asked.versus, *asked.values], proportional)
         if basis.model is not self:
             warn_if_failed(basis.model.draws.diagnosis)
         found = asked.under(basis.model.parameters)

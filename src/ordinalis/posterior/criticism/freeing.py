@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ordinalis.data.design import Design, design_from_cells
 from ordinalis.data.identifiability import check_identifiability
 from ordinalis.errors import OrdinalisError
-from ordinalis.spec.cuts import VaryingCuts, cut_group
+from ordinalis.spec.cuts import SeparateCuts, VaryingCuts, cut_group
 from ordinalis.spec.expressions import Name, columns_in, quote
 from ordinalis.spec.formula import Term, term_name
 from ordinalis.spec.model import ModelSpec
-from ordinalis.spec.priors import Fixed
+from ordinalis.spec.priors import Fixed, Prior
 
 # Past these, a refit with every gap freed takes minutes.
 _MOST_GAPS = 2000  # coefficients
+_MOST_SEPARATE_CUTS = 1000
 _MOST_WORK = 5e7  # levels x entries of the freed columns
-# On a long scale with fewer answers to a level, the gaps' priors would hold the cuts in place.
-_LONG_SCALE, _FEWEST_TO_A_LEVEL = 30, 20
+# Each varying gap has a prior of its own. Many gaps with few answers each then hold the cuts in
+# place: with 400 answers on 101 levels, half the intervals missed.
+_LONG_SCALE, _FEWEST_TO_A_LEVEL = 12, 20
+_MOST_SETS, _FEWEST_TO_A_SET = 12, 30  # of separate cuts, and their answers on average
 
 
 @dataclass(frozen=True)
@@ -28,25 +32,62 @@ class Freed:
     is_spread_only: bool  # they joined the scale formula, since their cuts could not be freed
 
 
-def free_columns(design: Design, columns: Sequence[str]) -> Freed | None:
-    """Return the freest design that can be fitted: for all the columns, or else for the first."""
-    for make in (_with_varying_cuts, _with_scale):
-        for chosen in dict.fromkeys([tuple(columns), tuple(columns[:1])]):
-            try:
-                spec = make(design, chosen)
-                freed = spec and design_from_cells(spec, design.cells)
-            except OrdinalisError:  # it is too large, or a prior that was given does not suit it
-                continue
-            if freed and _is_practical(freed):
-                return Freed(freed, chosen, make is _with_scale)
+def free_columns(
+    design: Design, columns: Sequence[str], values: Sequence[Any] = ()
+) -> Freed | None:
+    """Return the freest design that can be fitted: for all the columns, or else for the first.
+
+    It must be able to predict at these `values` of the first.
+    """
+    every, first = tuple(columns), tuple(columns[:1])
+    attempts = [(_with_varying_cuts, every), (_with_varying_cuts, first)]
+    seen = set(design.cells.table[columns[0]].unique())
+    if _suits_separate_cuts(design, len(seen)) and seen.issuperset(values):
+        attempts.insert(0 if every == first else 1, (_with_separate_cuts, first))
+    for make, chosen in dict.fromkeys([*attempts, (_with_scale, every), (_with_scale, first)]):
+        try:
+            spec = make(design, chosen)
+            freed = spec and design_from_cells(spec, design.cells)
+        except OrdinalisError:  # it is too large, or a prior that was given does not suit it
+            continue
+        if freed and _is_practical(freed):
+            return Freed(freed, chosen, make is _with_scale)
     return None
+
+
+def _suits_separate_cuts(design: Design, sets: int) -> bool:
+    levels, answers = len(design.encoding.levels), design.cells.count.sum()
+    is_few = sets <= min(_MOST_SETS, answers / _FEWEST_TO_A_SET, _MOST_SEPARATE_CUTS / levels)
+    return bool(levels > _LONG_SCALE and is_few)
+
+
+def _can_change_cuts(spec: ModelSpec) -> bool:
+    # Cuts by group cannot also vary, and priors given with pinned cuts are in other units.
+    return cut_group(spec.cuts) is None and not (spec.pinned and spec.priors)
+
+
+def _with_separate_cuts(design: Design, columns: tuple[str, ...]) -> ModelSpec | None:
+    spec, (column,) = design.spec, columns
+    if not _can_change_cuts(spec) or spec.varying_terms.terms:
+        return None
+    # The cuts take over the column's own effect.
+    names = [term_name(t) for t in spec.location_terms.terms if _columns_of(t) == {column}]
+    names += [term.name for term in spec.location_terms.monotonic if term.column == column]
+    return replace(spec, cuts=SeparateCuts(column), priors=_with_zeros(spec, names))
+
+
+def _with_zeros(spec: ModelSpec, terms: Sequence[str]) -> dict[str, Prior]:
+    return {**spec.priors, **{f"coef[{name}]": Fixed(0) for name in terms}}
+
+
+def _columns_of(term: Term) -> set[str]:
+    return {name for factor in term for name in columns_in(factor.expression)}
 
 
 def _with_varying_cuts(design: Design, columns: tuple[str, ...]) -> ModelSpec | None:
     spec, levels = design.spec, len(design.encoding.levels)
     is_sparse = levels > _LONG_SCALE and design.cells.count.sum() < _FEWEST_TO_A_LEVEL * levels
-    # Cuts by group cannot also vary, and priors given with pinned cuts are in other units.
-    if is_sparse or cut_group(spec.cuts) or (spec.pinned and spec.priors):
+    if is_sparse or not _can_change_cuts(spec):
         return None
     ordered = [term.column for term in spec.location_terms.monotonic if term.column in columns]
     terms = [*map(_text, spec.varying_terms.terms), *_terms_of(spec, columns)]
@@ -54,9 +95,7 @@ def _with_varying_cuts(design: Design, columns: tuple[str, ...]) -> ModelSpec | 
     # An ordered predictor's categories join the location, where mo() must still do their work.
     known = {frozenset(term) for term in spec.location_terms.terms}
     joined = [t for t in freed.varying_terms.terms if ordered and frozenset(t) not in known]
-    return replace(
-        freed, priors={**spec.priors, **{f"coef[{term_name(t)}]": Fixed(0) for t in joined}}
-    )
+    return replace(freed, priors=_with_zeros(spec, [term_name(term) for term in joined]))
 
 
 def _with_scale(design: Design, columns: tuple[str, ...]) -> ModelSpec | None:
@@ -72,7 +111,7 @@ def _with_scale(design: Design, columns: tuple[str, ...]) -> ModelSpec | None:
 def _terms_of(spec: ModelSpec, columns: Sequence[str]) -> Iterator[str]:
     """Yield the location's terms that hold any of the columns, as formula text."""
     for term in spec.location_terms.terms:
-        if any(name in columns for factor in term for name in columns_in(factor.expression)):
+        if not _columns_of(term).isdisjoint(columns):
             yield _text(term)
     for ordered in spec.location_terms.monotonic:
         if ordered.column in columns:

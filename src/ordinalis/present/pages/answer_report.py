@@ -94,7 +94,7 @@ def _averages(
     fitted: Answering, found: Headlines, column: str, values: list[Any], score: Floats
 ) -> tuple[Floats, list[str]]:
     """Return the draws at each value, and what they average over and rest on."""
-    design, basis = fitted.design, fitted.basis(column)
+    design, basis = fitted.design, fitted.basis(column, values)
     averages, notes = found.at(column, values, score, basis.model), []
     if (groups := default_groups(design, column)) != "fitted":
         notes.append(f"This is {groups_phrase(design, groups)}.")
