@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 import ordinalis as od
+from ordinalis.model.spec import LINKS
 from ordinalis.posterior.fitting import available_threads
-from ordinalis.spec.model import LINKS
 from ordinalis.tasks.calibration import LEVEL
 
 FIVE = [1, 2, 3, 4, 5]

@@ -7,8 +7,8 @@ import numpy as np
 from simulated import crossed, regression
 
 import ordinalis as od
-from ordinalis.density.ordinal import ordinal_target
-from ordinalis.kernels.program import Program
+from ordinalis.engine.program import Program
+from ordinalis.model.assembly import ordinal_target
 
 FORMULA = "y ~ x + z + arm"
 

@@ -34,7 +34,7 @@ def write(path, rows, items):
 
 
 def measure(path, engine):
-    from ordinalis.data.reduction.cells import read_cells
+    from ordinalis.io.reduction.cells import read_cells
 
     data = path
     if engine == "DuckDB":

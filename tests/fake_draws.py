@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ordinalis.data.variables import Variable
 from ordinalis.inference.samples import Samples, Trajectories
+from ordinalis.model.variables import Variable
 
 
 def autoregressive(rng, shape, correlation):
@@ -53,11 +53,11 @@ def posterior(values, method="NUTS", record=None):
 
 def invented_fit(formula, table, *, levels=None, missing=None, notes=(), draws=1000, **options):
     """Return a fit of a real design, with each free element Normal(its position, 0.5)."""
-    from ordinalis.data.design import build_design
+    from ordinalis.model.design import build_design
+    from ordinalis.model.spec import ModelSpec
     from ordinalis.posterior.diagnostics import diagnose
     from ordinalis.posterior.draws import Draws
     from ordinalis.result import Fit
-    from ordinalis.spec.model import ModelSpec
 
     design = build_design(ModelSpec(formula, **options), table, levels=levels, missing=missing)
     rng, values = np.random.default_rng(0), {}

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 import ordinalis as od
-from ordinalis.data.design import build_design
-from ordinalis.density.ordinal import ordinal_target
-from ordinalis.density.target import split_variables
+from ordinalis.engine.program import Program
 from ordinalis.inference.samples import Samples
-from ordinalis.kernels.program import Program
+from ordinalis.model.assembly import ordinal_target
+from ordinalis.model.density.target import split_variables
+from ordinalis.model.design import build_design
+from ordinalis.model.spec import ModelSpec
 from ordinalis.posterior.draws import Draws
-from ordinalis.spec.model import ModelSpec
 
 FIVE = [1, 2, 3, 4, 5]
 KINDS = {

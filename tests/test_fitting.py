@@ -12,11 +12,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special, stats
 
 import ordinalis as od
+from ordinalis.engine import precompile
+from ordinalis.engine.program import Program
 from ordinalis.inference.coordinates.centre import rescale
 from ordinalis.inference.coordinates.whitening import whiten
-from ordinalis.kernels import precompile
-from ordinalis.kernels.program import Program
-from ordinalis.present import progress
+from ordinalis.report import progress
 
 LINKS = ["logit", "probit", "cloglog", "loglog", "cauchit"]
 

@@ -7,15 +7,15 @@ import ordinalis
 
 PACKAGE = Path(ordinalis.__file__).parent
 LAYERS = [
-    "errors arrays words files",
-    "spec",
-    "data",
-    "kernels",
-    "density",
+    "errors arrays words files arguments",
+    "engine",
+    "io",
+    "formula",
+    "model",
     "inference",
-    "posterior",
-    "present",
-    "conversions criticism reporting result comparison model classical",
+    "posterior stages",
+    "report",
+    "conversions criticism reporting result comparison regression classical",
     "tasks",
     "loading",
     "cli __main__ __init__",

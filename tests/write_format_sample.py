@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import ordinalis as od
-from ordinalis.posterior.saving.archive import FORMAT_VERSION
+from ordinalis.posterior.saving.migrations import FORMAT_VERSION
 
 SAMPLES = Path(__file__).parent / "posterior" / "samples"
 _BRIEFLY = {"chains": 2, "draws": 20, "seed": 1, "progress": False}

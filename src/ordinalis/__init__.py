@@ -11,7 +11,6 @@ if TYPE_CHECKING:
         log_probabilities_from_cuts as log_probabilities_from_cuts,
         probabilities_from_cuts as probabilities_from_cuts,
     )
-    from ordinalis.data.reading.files import read as read
     from ordinalis.errors import (
         CheckWarning as CheckWarning,
         DataError as DataError,
@@ -19,33 +18,14 @@ if TYPE_CHECKING:
         IdentifiabilityError as IdentifiabilityError,
         OrdinalisError as OrdinalisError,
     )
+    from ordinalis.inference.settings import NUTS as NUTS, Gibbs as Gibbs
+    from ordinalis.io.reading.files import read as read
     from ordinalis.loading import load as load
-    from ordinalis.model import Model as Model, fit as fit
+    from ordinalis.model.cuts import *  # noqa: F403
+    from ordinalis.model.priors import *  # noqa: F403
+    from ordinalis.regression import Model as Model, fit as fit
     from ordinalis.result import Fit as Fit
-    from ordinalis.spec.cuts import (
-        EquidistantCuts as EquidistantCuts,
-        FreeCuts as FreeCuts,
-        PinnedCuts as PinnedCuts,
-        PooledCuts as PooledCuts,
-        SeparateCuts as SeparateCuts,
-        SymmetricCuts as SymmetricCuts,
-        VaryingCuts as VaryingCuts,
-    )
-    from ordinalis.spec.priors import (
-        LKJ as LKJ,
-        Dirichlet as Dirichlet,
-        Exponential as Exponential,
-        Fixed as Fixed,
-        Flat as Flat,
-        GammaPrecision as GammaPrecision,
-        HalfNormal as HalfNormal,
-        InducedDirichlet as InducedDirichlet,
-        Normal as Normal,
-        StudentT as StudentT,
-        Uniform as Uniform,
-    )
-    from ordinalis.spec.samplers import NUTS as NUTS, Gibbs as Gibbs
-    from ordinalis.spec.stages import StageRule as StageRule
+    from ordinalis.stages.spec import StageRule as StageRule
     from ordinalis.tasks.calibration import Calibration as Calibration, calibrate as calibrate
     from ordinalis.tasks.power import Power as Power, power as power
     from ordinalis.tasks.rank.result import Ranking as Ranking
@@ -61,18 +41,14 @@ __version__ = "0.1.0"
 # Names load on first use, so that `ordinalis --help` imports neither pandas nor Numba.
 _PUBLIC = {
     "errors": "OrdinalisError DataError FormulaError IdentifiabilityError CheckWarning",
-    "spec.cuts": "FreeCuts PinnedCuts EquidistantCuts SymmetricCuts SeparateCuts PooledCuts "
-    "VaryingCuts",
-    "spec.priors": "Normal StudentT HalfNormal Exponential Uniform Flat Fixed LKJ Dirichlet "
-    "GammaPrecision InducedDirichlet",
-    "spec.samplers": "NUTS Gibbs",
+    "inference.settings": "NUTS Gibbs",
     "result": "Fit",
-    "model": "Model fit",
+    "regression": "Model fit",
     "classical": "mle MaximumLikelihood",
     "conversions": "cuts_from_probabilities probabilities_from_cuts log_probabilities_from_cuts",
     "loading": "load",
     "comparison": "compare",
-    "spec.stages": "StageRule",
+    "stages.spec": "StageRule",
     "tasks.rank.task": "rank",
     "tasks.rank.result": "Ranking",
     "tasks.survey.task": "survey",
@@ -80,19 +56,29 @@ _PUBLIC = {
     "tasks.stages": "give_n fit_stages",
     "tasks.stage_fit": "StageFit",
     "tasks.simulated_children": "simulate_give_n",
-    "data.reading.files": "read",
+    "io.reading.files": "read",
     "tasks.power": "power Power",
     "tasks.calibration": "calibrate Calibration",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
-__all__ = sorted(_MODULE_OF)
+_CATALOGUES = ("model.priors", "model.cuts")  # every class that these import is public
+
+
+def _classes_of(catalogue: str) -> dict[str, type]:
+    found = vars(import_module(f"ordinalis.{catalogue}"))
+    return {name: value for name, value in found.items() if isinstance(value, type)}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'ordinalis' has no attribute {name!r}")
-    return getattr(import_module(f"ordinalis.{_MODULE_OF[name]}"), name)
+    if name == "__all__":
+        return __dir__()
+    if name in _MODULE_OF:
+        return getattr(import_module(f"ordinalis.{_MODULE_OF[name]}"), name)
+    for catalogue in _CATALOGUES if name[0].isupper() else ():
+        if name in (classes := _classes_of(catalogue)):
+            return classes[name]
+    raise AttributeError(f"module 'ordinalis' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted([*_MODULE_OF, *(name for each in _CATALOGUES for name in _classes_of(each))])

@@ -10,17 +10,18 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Bools, Floats
-from ordinalis.data.counted import read_design
-from ordinalis.data.design import Design
-from ordinalis.data.identifiability import check_identifiability
-from ordinalis.data.reading.data_file import with_encoding
-from ordinalis.density.ordinal import ordinal_target
 from ordinalis.errors import DataError, FormulaError, IdentifiabilityError, OrdinalisError
 from ordinalis.inference.maximum import find_maximum
 from ordinalis.inference.sampling import blas
-from ordinalis.present.maximum_text import format_maximum
-from ordinalis.spec.cuts import Cuts, FreeCuts, PooledCuts
-from ordinalis.spec.model import ModelSpec
+from ordinalis.io.reading.data_file import with_encoding
+from ordinalis.model.assembly import ordinal_target
+from ordinalis.model.counted import read_design
+from ordinalis.model.cuts.base import Cuts
+from ordinalis.model.cuts.free import FreeCuts
+from ordinalis.model.design import Design
+from ordinalis.model.identifiability import check_identifiability
+from ordinalis.model.spec import ModelSpec
+from ordinalis.report.maximum_text import format_maximum
 from ordinalis.words import counted, listed
 
 MAX_ESTIMATES = 6_000  # their Hessian is dense
@@ -113,6 +114,7 @@ def mle(
 
 
 def _maximise(design: Design) -> MaximumLikelihood:
+    _require_few_peaks(design)
     _require_size(design)
     findings = check_identifiability(design, maximum_likelihood=True)
     if fatal := [finding.text for finding in findings if finding.fatal]:
@@ -133,15 +135,18 @@ def _maximise(design: Design) -> MaximumLikelihood:
 
 
 def _require_scope(spec: ModelSpec) -> None:
-    predictors = (spec.location_terms, spec.scale_terms)
-    if groups := [repr(name) for predictor in predictors for name in predictor.groupings]:
+    sides = (spec.location_terms, spec.scale_terms)
+    if groups := [repr(name) for side in sides for name in side.groupings]:
         raise FormulaError(
             f"od.mle takes no group terms, such as those of {listed(groups)}. Use od.fit, or make "
             "the group a fixed factor."
         )
-    if isinstance(spec.cuts, PooledCuts):
+
+
+def _require_few_peaks(design: Design) -> None:
+    if design.encoding.cuts.has_population:
         raise FormulaError("od.mle takes no pooled cuts. Use od.fit, or od.SeparateCuts.")
-    if (ordered := sum(len(predictor.monotonic) for predictor in predictors)) > MAX_ORDERED:
+    if (ordered := sum(term.has_two_directions for term in design.encoding.terms)) > MAX_ORDERED:
         raise FormulaError(
             f"od.mle tries both directions of each mo() term, and {ordered} terms are past its "
             f"limit of {MAX_ORDERED}. Use od.fit, or make some of them factors."
@@ -160,20 +165,27 @@ def _require_size(design: Design) -> None:
 
 def _elements(design: Design) -> pd.DataFrame:
     """Return a row for each parameter, with its position in the target's report."""
-    layouts = {"coef": design.encoding.location, "scale_coef": design.encoding.scale}
-    rows, first = [], 0
+    is_ordered = {
+        variable.name: np.zeros(variable.free.size, bool) for variable in design.variables
+    }
+    for term in design.encoding.terms:
+        if term.has_two_directions:
+            is_ordered[term.role.variable("coef")][term.coefficients] = True
+    tables, first = [], 0
     for variable in design.variables:
-        names, layout = variable.element_names(), layouts.get(variable.name)
-        constant = ~variable.free
-        is_absent = constant & (variable.name == "cut" and not design.spec.pinned)
-        rows += [
-            (name, variable.name, first + i, layout is not None and i >= len(layout.columns), fixed)
-            for i, (name, fixed) in enumerate(zip(names, constant, strict=True))
-            if variable.role != "derived" and not is_absent[i]
-        ]
+        names, is_fixed = variable.element_names(), ~variable.free
+        columns = {
+            "variable": variable.name,
+            "position": first + np.arange(len(names)),
+            "is_ordered": is_ordered[variable.name],
+            "is_share": variable.domain == "simplex",
+            "is_fixed": is_fixed,
+        }
+        is_absent = is_fixed & (variable.name == "cut" and not design.encoding.cuts.pins)
+        if variable.role != "derived":
+            tables.append(pd.DataFrame(columns, pd.Index(names, name="parameter"))[~is_absent])
         first += len(names)
-    columns = ["parameter", "variable", "position", "is_ordered", "is_fixed"]
-    return pd.DataFrame(rows, columns=columns).set_index("parameter")
+    return pd.concat(tables)
 
 
 def _meeting_cuts(design: Design, elements: pd.DataFrame, estimate: Floats) -> Bools:
@@ -189,7 +201,7 @@ def _tabulate(
     design: Design, elements: pd.DataFrame, estimate: Floats, error: Floats
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return the table of estimates, and notes on those that lie on a boundary."""
-    is_step = elements["variable"].str.startswith(("steps_", "scale_steps_")).to_numpy(bool)
+    is_step = elements["is_share"].to_numpy(bool)
     is_fixed = elements["is_fixed"].to_numpy(bool)
     at_end = is_step & ~is_fixed & (np.minimum(estimate, 1 - estimate) < _ON_BOUNDARY)
     estimate = np.where(at_end, estimate.round(), estimate)

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ordinalis.arguments import require_choice
 from ordinalis.arrays import Floats
+from ordinalis.engine.functions import link_functions
 from ordinalis.errors import DataError
-from ordinalis.kernels.functions import link_functions
-from ordinalis.spec.arguments import require_choice
-from ordinalis.spec.model import LINKS
+from ordinalis.model.spec import LINKS
 
 
 def _numbers(name: str, values: ArrayLike, *, finite: bool = True) -> Floats:

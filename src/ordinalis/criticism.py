@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from ordinalis.arrays import Floats
-from ordinalis.data.design import Design
+from ordinalis.model.design import Design
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.criticism.cut_effects import ALARM_RATE, LEAST_SPREAD, CutEffects
 from ordinalis.posterior.criticism.pointwise import (
@@ -18,7 +18,7 @@ from ordinalis.posterior.criticism.pointwise import (
 )
 from ordinalis.posterior.criticism.sensitivity import THRESHOLD, Sensitivities
 from ordinalis.posterior.draws import Draws
-from ordinalis.present.typesetting import format_number, format_table
+from ordinalis.report.typesetting import format_number, format_table
 from ordinalis.words import counted, listed, printable
 
 if TYPE_CHECKING:
@@ -196,7 +196,7 @@ class ProportionalOdds(CutEffects):
 
     def plot(self) -> "Figure":
         """Draw each column's effect at each cut, against the common one."""
-        from ordinalis.present.charts.cut_effects_plot import plot_cut_effects
+        from ordinalis.report.charts.cut_effects_plot import plot_cut_effects
 
         return plot_cut_effects(self)
 

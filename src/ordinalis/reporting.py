@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from ordinalis.criticism import PriorSensitivity, ProportionalOdds
-from ordinalis.data.design import Design
-from ordinalis.data.source import Source
 from ordinalis.errors import OrdinalisError
 from ordinalis.files import FilePath
+from ordinalis.model.design import Design
+from ordinalis.model.source import Source
 from ordinalis.posterior.answering import Answering
 from ordinalis.posterior.answers.strata import split_answers
 from ordinalis.posterior.core.thinning import thinned
@@ -21,13 +21,13 @@ from ordinalis.posterior.criticism.cut_effects import cut_effects
 from ordinalis.posterior.criticism.model_check import ModelCheck
 from ordinalis.posterior.criticism.sensitivity import THRESHOLD, power_scale
 from ordinalis.posterior.draws import Draws
-from ordinalis.present.charts.draw_plots import trace_figure
-from ordinalis.present.charts.plots import Plots
-from ordinalis.present.charts.retrodictive_plot import retrodictive_figure
-from ordinalis.present.pages.answer_report import answer_section
-from ordinalis.present.pages.closing import checks_section, estimates_table, model_sections
-from ordinalis.present.pages.report import Part, Picture, Section, Table, write_report
-from ordinalis.present.text import directions, shown_variables
+from ordinalis.report.charts.draw_plots import trace_figure
+from ordinalis.report.charts.plots import Plots
+from ordinalis.report.charts.retrodictive_plot import retrodictive_figure
+from ordinalis.report.pages.answer_report import answer_section
+from ordinalis.report.pages.closing import checks_section, estimates_table, model_sections
+from ordinalis.report.pages.report import Part, Picture, Section, Table, write_report
+from ordinalis.report.text import directions, shown_variables
 
 _SIMULATIONS, _DRAWS = 4e6, (100, 500)  # cells x draws, and the bounds on draws
 _PANELS, _TRACES, _MOST_SLOPES = 9, 4, 2
@@ -92,7 +92,7 @@ def _traces(draws: Draws) -> Iterator[Part]:
 
 
 def _sensitivity(design: Design, draws: Draws) -> Iterator[Part]:
-    is_simple = design.spec.family == "cumulative" and not design.encoding.varying.columns
+    is_simple = design.spec.family == "cumulative" and not design.encoding.cuts.varying_columns
     cuts = 1 if is_simple else len(design.encoding.boundaries)
     if len(design.cells.count) * cuts > _MOST_CELLS:
         yield "Left out for speed on data this large. Run prior_sensitivity() for it."

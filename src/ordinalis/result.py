@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ordinalis.criticism import Loo, PriorSensitivity, ProportionalOdds
-from ordinalis.data.design import Design
-from ordinalis.data.source import Source
 from ordinalis.errors import CheckWarning
 from ordinalis.files import FilePath
+from ordinalis.model.design import Design
+from ordinalis.model.source import Source
+from ordinalis.model.tables import Groups
 from ordinalis.posterior.answering import Answering
 from ordinalis.posterior.answers.odds import ratio_table
 from ordinalis.posterior.answers.predictions import Prediction
 from ordinalis.posterior.answers.tables import with_notes
-from ordinalis.posterior.core.cases import Groups
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.criticism.cut_effects import cut_effects
 from ordinalis.posterior.criticism.datatree import to_datatree
@@ -28,13 +28,13 @@ from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.saving.archive import texts
 from ordinalis.posterior.saving.storage import Saved, write_saved
 from ordinalis.posterior.saving.stored_design import pack_design, unpack_design
-from ordinalis.present.progress import ProgressBar
-from ordinalis.present.text import format_fit
+from ordinalis.report.progress import ProgressBar
+from ordinalis.report.text import format_fit
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from ordinalis.present.charts.plots import Plots
+    from ordinalis.report.charts.plots import Plots
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +50,7 @@ class Fit:
         return format_fit(self.design, self.draws, self.notes, self.check_model())
 
     def _repr_html_(self) -> str:
-        from ordinalis.present.notebook import fit_html
+        from ordinalis.report.notebook import fit_html
 
         return fit_html(self.design, self.draws, self.notes, self.check_model())
 
@@ -181,7 +181,7 @@ class Fit:
         """The plots: `.retrodictive()`, `.bars()`, `.latent()`, `.cuts()`, `.effects()`,
         `.trace()`, `.pairs()` and `.prior_posterior()`. Each returns a Matplotlib figure.
         """
-        from ordinalis.present.charts.plots import Plots
+        from ordinalis.report.charts.plots import Plots
 
         return Plots(self.design, self.draws, self._source)
 

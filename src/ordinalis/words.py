@@ -8,6 +8,13 @@ def printable(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
+def quote(column: str) -> str:
+    """Return the text that names `column` in a formula, whatever characters it holds."""
+    if column.isidentifier() and column.isascii() and column not in ("True", "False", "None"):
+        return column
+    return "`" + column.replace("`", "``") + "`"
+
+
 def counted(count: float, noun: str) -> str:
     """Return "1 row" or "2,400 rows"."""
     return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"

@@ -10,11 +10,11 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import ordinalis as od
-from ordinalis.density.ordinal import ordinal_target
-from ordinalis.density.target import split_variables
-from ordinalis.kernels.program import Program
+from ordinalis.engine.program import Program
+from ordinalis.model.assembly import ordinal_target
+from ordinalis.model.density.target import split_variables
 from ordinalis.posterior.criticism import sensitivity
-from ordinalis.posterior.criticism.log_prior import log_prior
+from ordinalis.posterior.simulating.prior_draws import log_prior
 
 
 def assert_equal_but_for_a_constant(ours, theirs):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from ordinalis import DataError
-from ordinalis.data.levels.answers import read_answers, read_scale
+from ordinalis.io.levels.answers import read_answers, read_scale
 
 
 def read(values, **options):

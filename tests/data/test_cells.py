@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, strategies as st
 
 import ordinalis as od
-from ordinalis.data.reading import parquet
-from ordinalis.data.reading.tables import select
-from ordinalis.data.reduction.cells import read_cells
-from ordinalis.data.reduction.columns import as_predictor
-from ordinalis.data.reduction.count_tables import melt_counts
+from ordinalis.io.reading import parquet
+from ordinalis.io.reading.tables import select
+from ordinalis.io.reduction.cells import read_cells
+from ordinalis.io.reduction.columns import as_predictor
+from ordinalis.io.reduction.count_tables import melt_counts
 
 TABLE = pd.DataFrame(
     {

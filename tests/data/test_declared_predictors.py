@@ -6,8 +6,8 @@ import pyreadstat
 import pytest
 
 import ordinalis as od
-from ordinalis.data.reading.tables import tally
-from ordinalis.data.reduction.columns import as_predictor
+from ordinalis.io.reading.tables import tally
+from ordinalis.io.reduction.columns import as_predictor
 from ordinalis.tasks.survey.expansion import refuse_expansion_weights
 
 Y = [1, 2, 3, 2, 3, 1, 3, 1, 2, 1, 3, 3]
@@ -69,14 +69,14 @@ def test_counts_may_have_value_labels(spss):
 
 
 def test_a_monotonic_predictor_follows_its_wording(spss):
-    (term,) = design_of("y ~ mo(keen)", spss).encoding.location.monotonic
+    _, term = design_of("y ~ mo(keen)", spss).encoding.location.terms
     assert term.levels == ("Low", "Medium", "High")
 
 
 def test_an_ordered_predictor_keeps_its_unused_levels():
     data = {"y": Y, "x": pd.Categorical([*"zzaacc"] * 2, [*"zbac"], ordered=True)}
     design = design_of("y ~ mo(x)", data)
-    assert design.encoding.location.monotonic[0].levels == tuple("zbac")
+    assert design.encoding.location.terms[1].levels == tuple("zbac")
     assert design.encoding.encode({"x": ["b"]}).location.rank[0].tolist() == [1]
     assert columns_of("y ~ x", data) == ["x[T.a]", "x[T.c]"]
 

@@ -8,10 +8,11 @@ from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ordinalis as od
-from ordinalis.data import capacity
-from ordinalis.data.design import build_design, design_from_cells
-from ordinalis.data.variables import Variable
-from ordinalis.spec.model import ModelSpec
+from ordinalis.formula import limits
+from ordinalis.model.design import build_design, design_from_cells
+from ordinalis.model.spec import ModelSpec
+from ordinalis.model.terms.base import Term
+from ordinalis.model.variables import Variable, require_memory
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +36,13 @@ def table():
     )
 
 
+def matrix(design, new=None, part=None):
+    """Return the dense matrix of a part, by default the location's fixed term."""
+    part = part or design.encoding.location.fixed
+    rows = design.rows if new is None else design.encoding.encode(new)
+    return part.matrix(rows[part]).toarray()
+
+
 def design_of(formula, data, levels=None, **options):
     return build_design(ModelSpec(formula, **options), data, levels=levels)
 
@@ -51,11 +59,10 @@ def assert_matches_formulaic(right, table, cuts):
     expected = expected if cuts else expected.drop(columns="Intercept")
     columns = design.encoding.location.columns
     assert [column.name for column in columns] == list(expected.columns)
-    assert_allclose(design.encoding.encode(repeated).location.fixed.toarray(), expected, atol=1e-10)
+    assert_allclose(matrix(design, repeated), expected, atol=1e-10)
     assert_allclose([column.mean for column in columns], expected.mean(), atol=1e-10)
     assert_allclose([column.sd for column in columns], expected.std(ddof=0), atol=1e-10)
-    again = design.encoding.encode(design.cells.table).location.fixed
-    assert_array_equal(design.location.fixed.toarray(), again.toarray())
+    assert_array_equal(matrix(design), matrix(design, design.cells.table))
 
 
 @pytest.mark.parametrize(
@@ -109,13 +116,15 @@ def test_scale_and_varying_cuts_do_not_depend_on_an_origin(table):
     near = design_of("y ~ z", table, **options)
     far = design_of("y ~ z", table.assign(x=table.x + 2000), **options)
     assert names(near.encoding.location) == ["z", "x", "b[T.south]", "x:b[T.south]"]
-    assert_allclose(near.scale.fixed.toarray(), far.scale.fixed.toarray(), atol=1e-9)
-    assert_allclose(near.scale.slopes[0], far.scale.slopes[0], atol=1e-9)
-    assert_allclose(near.varying.fixed.toarray(), far.varying.fixed.toarray(), atol=1e-9)
+    for a, b in zip(
+        *((*d.encoding.scale.terms, d.encoding.cuts) for d in (near, far)), strict=True
+    ):
+        assert_allclose(matrix(near, part=a), matrix(far, part=b), atol=1e-9)
+    scale = matrix(near, part=near.encoding.scale.fixed)
     assert_allclose(*([p.sd for p in d.priors.of("scale_coef")] for d in (near, far)))
     numeric = [not column.indicator for column in near.encoding.scale.columns]
-    assert_allclose((near.cells.count @ near.scale.fixed)[numeric], 0, atol=1e-9)
-    assert set(near.scale.fixed.toarray()[:, 1]) == {0, 1}
+    assert_allclose((near.cells.count @ scale)[numeric], 0, atol=1e-9)
+    assert set(scale[:, 1]) == {0, 1}
 
 
 def test_a_predictor_near_1e9_keeps_its_spread(table):
@@ -127,12 +136,12 @@ def test_terms_of_one_factor_merge_into_blocks(table):
     design = design_of("y ~ (1 + x | g) + (0 + a || g) + (1 | b:c)", table)
     by_g, nested = design.encoding.location.groupings
     assert [term.name for term in by_g.terms] == ["Intercept", "x", "a[p]", "a[q]", "a[r]"]
-    assert by_g.blocks == ((0, 1), (2,), (3,), (4,))
+    assert by_g.population.blocks == ((0, 1), (2,), (3,), (4,))
     assert by_g.levels == tuple(str(g) for g in range(1, 13))
     cells = design.cells.table
-    assert_array_equal(design.location.slopes[0][:, 1], cells.x)
-    assert_array_equal(design.location.slopes[0][:, 3], cells.a == "q")
-    found = np.array(nested.levels)[design.location.level[1]]
+    assert_array_equal(design.rows[by_g].slopes[:, 1], cells.x)
+    assert_array_equal(design.rows[by_g].slopes[:, 3], cells.a == "q")
+    found = np.array(nested.levels)[design.rows[nested].level]
     assert list(found) == [f"{b}:{c}" for b, c in zip(cells.b, cells.c, strict=True)]
 
 
@@ -145,18 +154,21 @@ def test_a_numeric_column_can_be_predictor_and_group(table):
     design = design_of("y ~ k + (1 | k)", table)
     assert names(design.encoding.location) == ["k"]
     assert design.encoding.location.groupings[0].levels == ("8", "9", "10", "11")
-    assert list(design.encoding.encode({"k": [10, 12]}).location.level[0]) == [2, 4]
+    assert list(design.encoding.encode({"k": [10, 12]})[design.encoding.groupings[0]].level) == [
+        2,
+        4,
+    ]
 
 
 def test_monotonic_levels_come_from_wording_numbers_or_the_formula(table):
     design = design_of("y ~ mo(e) + mo(k) + mo(a, levels=['r', 'w', 'p', 'q'])", table, weights="n")
-    e, k, a = design.encoding.location.monotonic
+    _, e, k, a = design.encoding.location.terms
     assert [level.lower() for level in e.levels] == ["low", "medium", "high"]
     assert k.levels == ("8", "9", "10", "11")
     shares = table.groupby("a").n.sum() / table.n.sum()
     assert a.shares == pytest.approx((shares["r"], 0, shares["p"], shares["q"]))
     new = design.encoding.encode({"e": ["High"], "k": [9], "a": ["w"]})
-    assert [rank[0] for rank in new.location.rank] == [2, 1, 1]
+    assert [new[term][0] for term in (e, k, a)] == [2, 1, 1]
     with pytest.raises(od.DataError, match=r"mo\(a, levels="):
         design_of("y ~ mo(a)", table)
 
@@ -173,8 +185,9 @@ def rich(table):
 
 def flattened(encoded):
     parts = [encoded.cut_group]
-    for rows in (encoded.location, encoded.scale, encoded.varying):
-        parts += [rows.fixed.toarray(), *rows.level, *rows.slopes, *rows.rank]
+    for part, rows in encoded.by_part.items():
+        if isinstance(part, Term):
+            parts.append(part.matrix(rows).toarray())
     return np.column_stack(parts)
 
 
@@ -188,23 +201,25 @@ def test_one_row_encodes_as_it_does_in_a_batch(rich, table):
 def test_a_design_is_rebuilt_exactly_from_spec_and_cells(rich, table):
     rebuilt = design_from_cells(ModelSpec.from_json(rich.spec.to_json()), rich.cells)
     for copy in (rebuilt, pickle.loads(pickle.dumps(rich))):
-        assert copy.encoding.location == rich.encoding.location
-        assert_array_equal(flattened(copy), flattened(rich))
+        assert copy.encoding.location.coefficients == rich.encoding.location.coefficients
+        assert_array_equal(flattened(copy.rows), flattened(rich.rows))
         assert_array_equal(*(flattened(d.encoding.encode(table)) for d in (copy, rich)))
 
 
 def test_unseen_groups_are_numbered_on_and_shared_by_their_rows(rich, table):
     new = rich.encoding.encode(table[:4].assign(g=[77, 3.0, 77, 50], k=[8, 99, 9, 99]))
-    assert new.unseen == {"g": ("50", "77"), "b:c": ()}
-    assert list(new.location.level[0]) == list(new.scale.level[0]) == [13, 2, 13, 12]
+    unseen = {term.name: new[term].groups.unseen for term in rich.encoding.groupings}
+    assert unseen == {"g": ("50", "77"), "b:c": ()}
+    for predictor in rich.encoding.predictors:
+        assert list(new[predictor.groupings[0]].level) == [13, 2, 13, 12]
     assert list(new.cut_group) == [0, 4, 1, 4]
-    assert new.unseen_cut_groups == ("99",)
+    assert new[rich.encoding.cuts].groups.unseen == ("99",)
 
 
 def test_group_columns_may_be_absent_when_ignored(rich, table):
     new = table[:2].drop(columns=["g", "c", "k"])
     encoded = rich.encoding.encode(new, ignore_groups=True)
-    assert list(encoded.location.level[0]) == [12, 12]
+    assert list(encoded[rich.encoding.groupings[0]].level) == [12, 12]
     assert list(encoded.cut_group) == [4, 4]
     with pytest.raises(od.DataError, match="'g'"):
         rich.encoding.encode(new)
@@ -226,7 +241,7 @@ def test_the_fitted_rows_can_be_encoded_whatever_was_merged(formula):
 
 def test_an_identifier_is_known_without_its_leading_zeros():
     encoding = design_of("y ~ (1 | id)", {"y": [1, 2, 1], "id": ["007", "010", "100"]}).encoding
-    assert list(encoding.encode({"id": [10, 7, 1]}).location.level[0]) == [1, 0, 3]
+    assert list(encoding.encode({"id": [10, 7, 1]})[encoding.groupings[0]].level) == [1, 0, 3]
 
 
 @pytest.mark.parametrize(
@@ -272,8 +287,8 @@ def test_unusable_predictors_are_named(right, cause, table):
 def test_a_spline_refuses_to_extrapolate_unless_asked(table):
     with pytest.raises(od.DataError, match="outside the range"):
         design_of("y ~ bs(x, 4)", table).encoding.encode({"x": [100]})
-    clipped = design_of("y ~ bs(x, 4, extrapolation='clip')", table).encoding.encode({"x": [100]})
-    assert_allclose(clipped.location.fixed.toarray(), [[0, 0, 0, 1]])
+    clipped = design_of("y ~ bs(x, 4, extrapolation='clip')", table)
+    assert_allclose(matrix(clipped, {"x": [100]}), [[0, 0, 0, 1]])
 
 
 @pytest.mark.parametrize("cuts", [od.PinnedCuts(), od.VaryingCuts("x")])
@@ -287,21 +302,21 @@ def test_an_identifier_is_refused_as_a_predictor_but_not_as_a_group():
     with pytest.raises(od.DataError, match="'id' alone makes 5,999"):
         design_of("y ~ id", data)
     assert design_of("y ~ (1 | id)", data).variables[-1].shape == (6000, 1)
-    assert design_of("y ~ id", data[:4000]).location.fixed.nnz == 3999
+    assert design_of("y ~ id", data[:4000]).matrix.nnz == 3999
 
 
 def test_too_many_values_are_refused(table, monkeypatch):
-    monkeypatch.setattr(capacity, "MAX_ENTRIES", 500)
-    assert design_of("y ~ x + C(g)", table).location.fixed.shape[1] == 12
+    monkeypatch.setattr(limits, "MAX_ENTRIES", 500)
+    assert design_of("y ~ x + C(g)", table).matrix.shape[1] == 12
     with pytest.raises(od.DataError, match=r"'poly\(x, 9\)' is the widest"):
         design_of("y ~ z + poly(x, 9)", table)
 
 
 def test_draws_past_the_memory_limit_are_refused():
     effects = [Variable("effect_g", ("g_level",), (("",) * 200_000,))]
-    capacity.require_memory(effects, 4, 1000)
+    require_memory(effects, 4, 1000)
     with pytest.raises(od.OrdinalisError, match=r"at most 10,000 draws.*'effect_g'"):
-        capacity.require_memory(effects, 4, 10_000)
+        require_memory(effects, 4, 10_000)
 
 
 def test_variables_of_a_rich_model(rich):

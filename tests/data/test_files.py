@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, strategies as st
 
 import ordinalis as od
-from ordinalis.data.reading.tables import select
-from ordinalis.data.reading.text import read_text
-from ordinalis.data.reduction.cells import read_cells
+from ordinalis.io.reading.tables import select
+from ordinalis.io.reading.text import read_text
+from ordinalis.io.reduction.cells import read_cells
 
 CLEAN = "g,x,y\ncafé,1.5,1\nNone,2,2\ncafé,1200.25,3\n"
 EXPECTED = {"g": ["café", "None", "café"], "x": [1.5, 2, 1200.25], "y": [1, 2, 3]}

@@ -16,9 +16,9 @@ import pyarrow as pa
 import pytest
 
 import ordinalis as od
-from ordinalis.data.reading import parquet
-from ordinalis.data.reduction.cells import read_cells
-from ordinalis.data.reduction.count_tables import melt_counts
+from ordinalis.io.reading import parquet
+from ordinalis.io.reduction.cells import read_cells
+from ordinalis.io.reduction.count_tables import melt_counts
 
 CSV = "g,y\na,1\nb,2\nb,3\n"
 COLUMNS = {"g": ["a", "b", "b"], "y": [1, 2, 3]}

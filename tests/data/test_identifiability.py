@@ -6,9 +6,9 @@ from scipy.optimize import linprog
 from scipy.sparse import csr_array
 
 import ordinalis as od
-from ordinalis.data.design import build_design
-from ordinalis.data.identifiability import check_identifiability, recession
-from ordinalis.spec.model import ModelSpec
+from ordinalis.model.design import build_design
+from ordinalis.model.identifiability import check_identifiability, recession
+from ordinalis.model.spec import ModelSpec
 
 FLAT = od.Flat()
 

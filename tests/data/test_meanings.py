@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 import ordinalis as od
-from ordinalis.data.levels.answers import read_answers
-from ordinalis.data.reduction.cells import read_cells
+from ordinalis.io.levels.answers import read_answers
+from ordinalis.io.reduction.cells import read_cells
 from ordinalis.tasks.survey.item_scales import item_scales
 
 AGREE = ["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"]

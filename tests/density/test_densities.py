@@ -11,14 +11,14 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import ordinalis as od
-from ordinalis.density import varying
-from ordinalis.density.cut_sets import CutValues, Sets
-from ordinalis.density.families import Cumulative
-from ordinalis.density.ordinal import ordinal_target
-from ordinalis.density.target import split_variables
-from ordinalis.kernels.functions import log
-from ordinalis.kernels.graph import Node
-from ordinalis.kernels.program import Graph, Program
+from ordinalis.engine.functions import log
+from ordinalis.engine.graph import Node
+from ordinalis.engine.program import Graph, Program
+from ordinalis.model.assembly import ordinal_target
+from ordinalis.model.cuts import varying
+from ordinalis.model.density.cut_sets import CutValues, Sets
+from ordinalis.model.density.target import split_variables
+from ordinalis.model.families import Cumulative
 
 LINKS = ["logit", "probit", "cloglog", "loglog", "cauchit"]
 COMBINATIONS = [

@@ -7,12 +7,12 @@ import pytest
 from monte_carlo import assert_mean
 
 import ordinalis as od
-from ordinalis.data.variables import Variable
-from ordinalis.density.target import Builder, ModeHint
+from ordinalis.engine.functions import exp, log_sum_exp
+from ordinalis.engine.graph import concatenate
 from ordinalis.inference.control import Controller
 from ordinalis.inference.sampling import ChainPool
-from ordinalis.kernels.functions import exp, log_sum_exp
-from ordinalis.kernels.graph import concatenate
+from ordinalis.model.density.target import Builder, ModeHint
+from ordinalis.model.variables import Variable
 from ordinalis.posterior.diagnostics import diagnose
 from ordinalis.posterior.fitting import Plan, draw_posterior
 

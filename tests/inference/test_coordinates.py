@@ -9,7 +9,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import ordinalis as od
-from ordinalis.density.ordinal import ordinal_target
+from ordinalis.engine.functions import exp
+from ordinalis.engine.graph import Node
+from ordinalis.engine.program import Graph, Program, from_lanes, to_lanes
 from ordinalis.inference.adaptation import AdaptiveChains
 from ordinalis.inference.budget import Budget
 from ordinalis.inference.coordinates import splines
@@ -18,9 +20,7 @@ from ordinalis.inference.coordinates.ridges import straightened
 from ordinalis.inference.coordinates.smoothing import Smoothed
 from ordinalis.inference.coordinates.whitening import whiten
 from ordinalis.inference.curvature import Structure
-from ordinalis.kernels.functions import exp
-from ordinalis.kernels.graph import Node
-from ordinalis.kernels.program import Graph, Program, from_lanes, to_lanes
+from ordinalis.model.assembly import ordinal_target
 
 
 def many_groups(**options):

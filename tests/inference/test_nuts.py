@@ -6,10 +6,10 @@ from monte_carlo import assert_mean
 from numpy.testing import assert_allclose
 from scipy import special
 
+from ordinalis.engine.functions import exp
+from ordinalis.engine.graph import Node
+from ordinalis.engine.program import Graph, Program
 from ordinalis.inference.nuts import NutsChains, NutsParameters, Stat
-from ordinalis.kernels.functions import exp
-from ordinalis.kernels.graph import Node
-from ordinalis.kernels.program import Graph, Program
 
 PARAMETERS = {
     "stages": NutsParameters(1.7, 3, 1, False),

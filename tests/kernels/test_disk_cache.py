@@ -5,12 +5,12 @@ import sys
 import numpy as np
 import pytest
 
-from ordinalis.kernels import disk_cache
-from ordinalis.kernels.compiler import compiled
+from ordinalis.engine import disk_cache
+from ordinalis.engine.compiler import compiled
 
 
 def start_python(cache):
-    code = "from ordinalis.kernels.functions import exp; print(float(exp.of(0.0)))"
+    code = "from ordinalis.engine.functions import exp; print(float(exp.of(0.0)))"
     environment = os.environ | {"ORDINALIS_CACHE": str(cache)}
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen([sys.executable, "-c", code], env=environment, **streams)

@@ -9,15 +9,15 @@ from hypothesis import given, settings, strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ordinalis.kernels import functions as f
-from ordinalis.kernels.adjacent import AdjacentRanges
-from ordinalis.kernels.answers import OPEN, Intervals, LogitIntervals, Odds
-from ordinalis.kernels.graph import ONE, Constant, Node, concatenate, total
-from ordinalis.kernels.linear import Linear, RunningSums, matmul, sum_into
-from ordinalis.kernels.links import LINKS
-from ordinalis.kernels.program import Graph, Part, Program
-from ordinalis.kernels.selection import mean_and_interval
-from ordinalis.kernels.shrinkage import Shrunk
+from ordinalis.engine import functions as f
+from ordinalis.engine.adjacent import AdjacentRanges
+from ordinalis.engine.answers import OPEN, Intervals, LogitIntervals, Odds
+from ordinalis.engine.graph import ONE, Constant, Node, concatenate, total
+from ordinalis.engine.linear import Linear, RunningSums, matmul, sum_into
+from ordinalis.engine.links import LINKS
+from ordinalis.engine.program import Graph, Part, Program
+from ordinalis.engine.selection import mean_and_interval
+from ordinalis.engine.shrinkage import Shrunk
 
 SIZE = 6
 VALUES = np.array([0.3, -1.1, 0.7, 1.9, -0.4, 1.3])

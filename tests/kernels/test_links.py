@@ -6,12 +6,12 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 import ordinalis as od
-from ordinalis.kernels import functions
-from ordinalis.kernels.adjacent import AdjacentRanges
-from ordinalis.kernels.answers import OPEN, Intervals, LogitIntervals, Odds
-from ordinalis.kernels.graph import ONE, Node
-from ordinalis.kernels.links import LINKS
-from ordinalis.kernels.program import Graph, Program
+from ordinalis.engine import functions
+from ordinalis.engine.adjacent import AdjacentRanges
+from ordinalis.engine.answers import OPEN, Intervals, LogitIntervals, Odds
+from ordinalis.engine.graph import ONE, Node
+from ordinalis.engine.links import LINKS
+from ordinalis.engine.program import Graph, Program
 
 TAILS = {
     "logit": (lambda x: 1 / (1 + mp.exp(-x)), lambda x: 1 / (1 + mp.exp(x))),

@@ -7,11 +7,11 @@ from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 
-from ordinalis.kernels import functions as f
-from ordinalis.kernels.graph import Node, concatenate
-from ordinalis.kernels.linear import Linear, cumsum, matmul, sum_into
-from ordinalis.kernels.program import Graph, Part, Program
-from ordinalis.kernels.shrinkage import Shrunk
+from ordinalis.engine import functions as f
+from ordinalis.engine.graph import Node, concatenate
+from ordinalis.engine.linear import Linear, cumsum, matmul, sum_into
+from ordinalis.engine.program import Graph, Part, Program
+from ordinalis.engine.shrinkage import Shrunk
 
 SIZE = 6
 MATRIX = np.random.default_rng(0).normal(size=(SIZE, SIZE)) / 3

@@ -13,8 +13,8 @@ import ordinalis as od
 from ordinalis.posterior import answering
 from ordinalis.posterior.criticism.departures import departure_p_values
 from ordinalis.posterior.criticism.freeing import free_columns
-from ordinalis.present.pages.answer_report import answer_section
-from ordinalis.present.pages.report import notebook_html
+from ordinalis.report.pages.answer_report import answer_section
+from ordinalis.report.pages.report import notebook_html
 
 QUICK = {"seed": 1, "threads": 1}
 CUTS = [-1.5, -0.5, 0.5, 1.5]

@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import ordinalis as od
+from ordinalis.model.spec import FAMILIES
 from ordinalis.posterior import answering
 from ordinalis.posterior.answers import contrasts, predictions
 from ordinalis.posterior.core.cases import Cases
-from ordinalis.spec.model import FAMILIES
 
 ESTIMATES = ["mean", "lower", "upper"]
 

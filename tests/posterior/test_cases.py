@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import ordinalis as od
-from ordinalis.kernels.selection import mean_and_interval
+from ordinalis.engine.selection import mean_and_interval
+from ordinalis.model.spec import FAMILIES, LINKS
 from ordinalis.posterior.core import cases as blocks
-from ordinalis.posterior.core.cases import Cases, encoded_cells
+from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.parameters import Parameters
-from ordinalis.spec.model import FAMILIES, LINKS
 
 NOISE = {
     "logit": stats.logistic,
@@ -29,7 +29,7 @@ GRID = [
 
 
 def cells_under(design, values, groups="fitted"):
-    return Cases(Parameters(design.encoding, values, 1), encoded_cells(design), groups)
+    return Cases(Parameters(design.encoding, values, 1), design.rows, groups)
 
 
 def transcription(family, link, x):
@@ -131,7 +131,9 @@ def population_of(design, samples, **changes):
 def test_new_effects_have_the_populations_covariance():
     design, correlation = design_of_kind("slopes"), np.array([[1, -0.7], [-0.7, 1]])
     parameters = population_of(design, 40_000, sd_judge=[2.0, 0.5], cor_judge=correlation)
-    standardised = parameters.new_effects("", 0, ["p", "q"]) / np.c_[[2, 0.5, 2, 0.5]]
+    standardised = (
+        design.encoding.groupings[0].new_effects(parameters, ["p", "q"]) / np.c_[[2, 0.5, 2, 0.5]]
+    )
     assert_allclose(np.cov(standardised), np.kron(np.eye(2), correlation), atol=0.03)
 
 
@@ -139,13 +141,15 @@ def test_new_effects_have_the_populations_covariance():
 def test_new_cuts_have_the_populations_baseline(family):
     design, base = design_of_kind("pooled", family=family), np.array([0.1, 0.2, 0.4, 0.2, 0.1])
     parameters = population_of(design, 20_000, cut_base=base, cut_spread=0.2)
-    origin, truth = parameters.baseline_location, stats.dirichlet(base / 0.2 + 1)
+    cuts, truth = design.encoding.cuts, stats.dirichlet(base / 0.2 + 1)
+    origin = design.encoding.location.at_baseline(parameters.values, parameters.samples)
     fitted = transcription(family, "logit", parameters.values["cut"][0] - origin)
     assert_allclose(fitted, parameters.values["baseline"][0])
-    drawn = transcription(family, "logit", parameters.new_cuts("p") - origin)
+    new = Cases.of_table(parameters, survey()[:1].assign(judge="p")).latent(np.arange(1))
+    drawn = transcription(family, "logit", new.cuts[0] - origin)
     assert_allclose(drawn.mean(axis=1), truth.mean(), atol=0.004)
     assert_allclose(drawn.var(axis=1), truth.var(), rtol=0.05)
-    typical = transcription(family, "logit", parameters.typical_cuts[0] - origin)
+    typical = transcription(family, "logit", cuts.typical(parameters)[0] - origin)
     assert_allclose(typical[:, 0], truth.mean())
 
 

@@ -6,7 +6,7 @@ import pytest
 from write_format_sample import MAKERS, SAMPLES, tables_of
 
 import ordinalis as od
-from ordinalis.posterior.saving.archive import FORMAT_VERSION
+from ordinalis.posterior.saving.migrations import FORMAT_VERSION
 
 FILES = sorted(SAMPLES.glob("format-*/*.fit"))
 

@@ -9,7 +9,8 @@ from model_kinds import KINDS, design_of, survey
 from numpy.testing import assert_allclose
 
 import ordinalis as od
-from ordinalis.data.source import Source
+from ordinalis.formula.spreads import sample_rows
+from ordinalis.model.source import Source
 from ordinalis.posterior.answers.headlines import Headlines
 from ordinalis.posterior.answers.retrodiction import (
     expected_counts,
@@ -18,7 +19,6 @@ from ordinalis.posterior.answers.retrodiction import (
 )
 from ordinalis.posterior.answers.strata import split_answers
 from ordinalis.posterior.core.parameters import Parameters
-from ordinalis.posterior.core.thinning import sample_rows
 
 SHARES = np.array([0.1, 0.2, 0.3, 0.4])
 

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 
 import ordinalis as od
 from ordinalis.posterior import answering
-from ordinalis.present.pages.answer_report import answer_section
-from ordinalis.present.pages.report import notebook_html
+from ordinalis.report.pages.answer_report import answer_section
+from ordinalis.report.pages.report import notebook_html
 
 
 @pytest.fixture(autouse=True)

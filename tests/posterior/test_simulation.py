@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import ordinalis as od
-from ordinalis.density.ordinal import ordinal_target
+from ordinalis.model.assembly import ordinal_target
+from ordinalis.model.spec import FAMILIES, LINKS
 from ordinalis.posterior.fitting import Plan, draw_posterior
 from ordinalis.posterior.simulating.prior_draws import draw_prior
-from ordinalis.spec.model import FAMILIES, LINKS
 
 TABLE = survey()
 CUTS = [-2, -1, 0.5, 2]

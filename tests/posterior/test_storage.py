@@ -78,7 +78,7 @@ def test_a_loaded_fit_is_the_saved_one(tmp_path, formula, options):
     assert loaded.diagnose() == fit.diagnose()
     assert loaded.to_datatree().identical(fit.to_datatree())
     pd.testing.assert_frame_equal(loaded.summary(), fit.summary(), check_exact=True)
-    assert_array_equal(loaded.design.location.fixed.toarray(), fit.design.location.fixed.toarray())
+    assert_array_equal(loaded.design.matrix.toarray(), fit.design.matrix.toarray())
     loaded.save(tmp_path / "b.fit")
     assert (tmp_path / "b.fit").read_bytes() == (tmp_path / "a.fit").read_bytes()
     assert b"example.org" not in (tmp_path / "a.fit").read_bytes()

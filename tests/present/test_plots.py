@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import ordinalis as od
-from ordinalis.present.charts.bars import diverging_bars
-from ordinalis.present.charts.figures import density
-from ordinalis.present.charts.forest import forest
+from ordinalis.report.charts.bars import diverging_bars
+from ordinalis.report.charts.figures import density
+from ordinalis.report.charts.forest import forest
 
 pytestmark = pytest.mark.filterwarnings("error")
 

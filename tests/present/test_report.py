@@ -15,8 +15,8 @@ from model_kinds import KINDS, design_of_kind, engine_values, survey
 
 import ordinalis as od
 from ordinalis.posterior import answering
-from ordinalis.present.pages.answer_report import answer_section
-from ordinalis.present.pages.report import Points, Section, Table, notebook_html, write_report
+from ordinalis.report.pages.answer_report import answer_section
+from ordinalis.report.pages.report import Points, Section, Table, notebook_html, write_report
 
 # The report is loaded in a frame as wide as a phone, and this page writes down what it finds there.
 PROBE = """<!DOCTYPE html><meta charset="utf-8"><pre></pre><script>

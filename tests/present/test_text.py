@@ -7,7 +7,7 @@ from fake_draws import invented_fit, ratings
 from hypothesis import given, strategies as st
 
 import ordinalis as od
-from ordinalis.present.typesetting import format_number, format_table
+from ordinalis.report.typesetting import format_number, format_table
 
 
 def test_the_printed_fit_tells_what_was_read_assumed_and_found():

@@ -1,9 +1,16 @@
+from functools import partial
+
 import pytest
 from hypothesis import given, strategies as st
 
 from ordinalis.errors import FormulaError
-from ordinalis.spec.expressions import quote
-from ordinalis.spec.formula import parse_formula, parse_predictor, term_name
+from ordinalis.formula import parser
+from ordinalis.formula.parser import Syntax, term_name
+from ordinalis.model.terms.base import specials
+from ordinalis.words import quote
+
+parse_formula = partial(parser.parse_formula, syntax=Syntax(specials()))
+parse_predictor = partial(parser.parse_right_hand_side, syntax=Syntax(specials()))
 
 
 def groups_of(formula):
@@ -36,7 +43,7 @@ def test_terms_are_multiplied_out_and_groups_split_off():
     assert answer == "y"
     assert [term_name(term) for term in predictor.terms] == ["a", "c", "a:b"]
     assert not predictor.intercept
-    assert [(m.name, m.levels) for m in predictor.monotonic] == [("mo(e)", ("lo", "hi"))]
+    assert [(m.column, m.options) for m in predictor.calls] == [("e", {"levels": ("lo", "hi")})]
     assert predictor.columns == ("a", "c", "b", "e")
 
 
@@ -107,7 +114,7 @@ def test_a_quoted_name_is_never_code():
         ("y ~ (1 | g) + (x | g)", "Intercept varies by g twice"),
         ("y ~ x:(1 | g)", "interaction"),
         ("y ~ x * mo(e)", "interaction"),
-        ("y ~ (mo(e) | g)", "cannot hold"),
+        ("y ~ (mo(e) | g)", "cannot be part of a group term"),
         ("y ~ I(x^2)", r"\*\*"),
         ("y ~ x + x^2", r"I\(x\*\*2\)"),
         ("y ~ I(x > 0 & flag)", "brackets around each comparison"),
@@ -153,4 +160,20 @@ def test_a_right_hand_side_may_start_with_a_tilde():
 @given(st.sampled_from(["0", "1", "c"]), st.lists(st.sampled_from("abc"), max_size=4))
 def test_a_plain_sum_reads_as_it_does_through_formulaic(first, rest):
     plain = " + ".join([first, *rest])
-    assert parse_predictor(plain, "formula") == parse_predictor(f"{plain} - d", "formula")
+    assert parse_predictor(plain, "formula") == parse_predictor(f"{plain} + d - d", "formula")
+
+
+@pytest.mark.parametrize(
+    "right", ["(1 | a) - (1 | b)", "before - after", "a * b - c", "-x", "a - mo(e)", "(x - z | g)"]
+)
+def test_only_a_term_that_is_there_can_be_taken_away(right):
+    with pytest.raises(FormulaError, match="takes away a term that is not there"):
+        parse_formula(f"y ~ {right}")
+
+
+@pytest.mark.parametrize(
+    ("right", "meaning"),
+    [("x %in% g", "x:g"), ("g + (a + b) %in% g", "g + a:g + b:g"), ("a * b %in% c", "a * b:c")],
+)
+def test_in_means_what_it_does_in_r(right, meaning):
+    assert parse_formula(f"y ~ {right}") == parse_formula(f"y ~ {meaning}")

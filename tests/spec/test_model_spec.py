@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import ordinalis as od
-from ordinalis.spec.model import ModelSpec
-from ordinalis.spec.priors import priors_from_json, priors_to_json
+from ordinalis.model.priors.base import priors_from_json, priors_to_json
+from ordinalis.model.spec import ModelSpec
 
 PRIORS = {
     od.Normal(np.float32(1), 2): "Normal(1, 2)",
@@ -119,7 +119,8 @@ def test_columns_are_sorted_into_predictors_and_groups():
 )
 def test_senseless_options_are_refused(options, cause):
     with pytest.raises(od.FormulaError, match=cause):
-        ModelSpec("y ~ x + (1 | g)", **options)
+        table = {"y": [1, 2, 3], "x": [1, 3, 2], "g": list("abb"), "s": list("ppq")}
+        od.Model("y ~ x + (1 | g)", table, **options)
 
 
 @pytest.mark.parametrize("value", ["0.9", None, 1])

@@ -9,8 +9,8 @@ from monte_carlo import FALSE_ALARM, assert_calibrated
 from scipy import stats
 
 import ordinalis as od
-from ordinalis.density.families import Cumulative
-from ordinalis.kernels.graph import ZERO
+from ordinalis.engine.graph import ZERO
+from ordinalis.model.families import Cumulative
 from ordinalis.posterior.simulating.simulation import simulated_cells
 from ordinalis.posterior.simulating.uniformity import EDGES, RANKS, Uniformity, counts_below
 

@@ -111,7 +111,7 @@ def test_rivals_in_a_large_catalogue_hold_the_widest_reversal(seed):
     "container", [lambda t: t[::-1], lambda t: pl.from_pandas(t).lazy(), duckdb.from_df]
 )
 def test_rows_and_lazy_tables_equal_counts(ranking, container, monkeypatch):
-    from ordinalis.data.reading import containers
+    from ordinalis.io.reading import containers
 
     collect, sizes = containers.collect, []
     monkeypatch.setattr(containers, "collect", lambda f: sizes.append(len(t := collect(f))) or t)

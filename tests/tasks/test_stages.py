@@ -12,12 +12,12 @@ from scipy import special, stats
 from workloads import REFERENCE
 
 import ordinalis as od
-from ordinalis.data.stages.counts import Responses
-from ordinalis.data.stages.design import design_stages
-from ordinalis.density.stages import stage_target
-from ordinalis.density.target import split_variables
-from ordinalis.kernels.program import Program
-from ordinalis.spec.stages import StageSpec
+from ordinalis.engine.program import Program
+from ordinalis.model.density.target import split_variables
+from ordinalis.stages.density import stage_target
+from ordinalis.stages.spec import StageSpec
+from ordinalis.stages.trials.counts import Responses
+from ordinalis.stages.trials.design import design_stages
 
 COLUMNS = {"child": "child", "asked": "asked", "given": "given"}
 STAGES = ["pre", "one", "two", "three", "four", "cardinal"]

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import ordinalis as od
-from ordinalis.data.replicates import Units
+from ordinalis.io.replicates import Units
 
 
 @pytest.fixture(scope="module")

@@ -83,7 +83,7 @@ def fit(
       ordinalis fit poll.csv "pain ~ arm" --levels None,Mild,Severe --missing -99
       ordinalis fit poll.csv '`How was it?` ~ age' --cuts separate:country --format csv
     """
-    from ordinalis.spec.model import ModelSpec
+    from ordinalis.model.spec import ModelSpec
 
     model: dict[str, Any] = {"scale": scale, "family": family, "cuts": values.cuts(cuts)}
     spec = ModelSpec(formula, **model)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ordinalis import __version__
 from ordinalis.cli.outcomes import Outcome
-from ordinalis.data.values import NUMBER
+from ordinalis.io.values import NUMBER
 from ordinalis.words import printable
 
 _FORMULA_START = re.compile(r"\s*[-+=@]")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ordinalis.posterior.criticism.model_check import ModelCheck
 from ordinalis.posterior.diagnostics import Diagnosis
-from ordinalis.present.text import fit_sections
+from ordinalis.report.text import fit_sections
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def outcome_of(command: str, result: Any) -> Outcome:
     elif command == "survey":
         facts, draws = result.view.facts(), result.view.draws[0]
     else:
-        from ordinalis.present.stage_text import stage_sections
+        from ordinalis.report.stage_text import stage_sections
 
         draws = result.draws
         facts = stage_sections(result.design, draws, result.convention, result.notes)

@@ -47,7 +47,7 @@ class Run:
             return None
         known: list[str] = []
         if any(", " in text for text in given):
-            from ordinalis.data.reading.tables import column_names
+            from ordinalis.io.reading.tables import column_names
 
             hints = [text for text in given if "," not in text]
             known = column_names(self.data(*hints), hints)
@@ -58,7 +58,7 @@ class Run:
         file, sheet = self._given["file"], self._given["sheet"]
         if sheet is None:
             return file
-        from ordinalis.data.reading.files import read_file
+        from ordinalis.io.reading.files import read_file
 
         header = [name for name in (*columns, self._given.get("weights")) if name]
         return read_file(file, None, header=header, sheet=sheet)
@@ -86,7 +86,7 @@ class Run:
         """Print a result, write its files, and exit with the verdict of its checks."""
         from ordinalis.cli.formats import as_csv, as_json
         from ordinalis.cli.outcomes import outcome_of
-        from ordinalis.present.typesetting import format_sections
+        from ordinalis.report.typesetting import format_sections
 
         outcome, style = outcome_of(self._command, result), self._given["style"]
         verdict = in_flags(outcome.verdict, self._flags)

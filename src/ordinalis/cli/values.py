@@ -2,26 +2,15 @@
 
 import csv
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import MISSING, fields
 from typing import Any
 
 from ordinalis.errors import OrdinalisError
-from ordinalis.spec import cuts as kinds
 
 CUTS = "free, pinned, equidistant, symmetric, separate:COLUMN, pooled:COLUMN or varying:TERMS"
 
 _NUMBERS = re.compile(r"[-+\d., ]+")
-_PLAIN_CUTS: dict[str, Callable[[], kinds.Cuts]] = {
-    "free": kinds.FreeCuts,
-    "pinned": kinds.PinnedCuts,
-    "equidistant": kinds.EquidistantCuts,
-    "symmetric": kinds.SymmetricCuts,
-}
-_CUTS_BY: dict[str, Callable[[str], kinds.Cuts]] = {
-    "separate": kinds.SeparateCuts,
-    "pooled": kinds.PooledCuts,
-    "varying": kinds.VaryingCuts,
-}
 
 
 def split(text: str) -> list[str]:
@@ -43,7 +32,7 @@ def labels(given: Sequence[str] | None) -> list[str] | None:
 
 def columns(text: str, known: Collection[str]) -> list[str]:
     """Split a list of columns, keeping whole each one of `known` that holds commas."""
-    from ordinalis.data.values import fold
+    from ordinalis.io.values import fold
 
     names, pieces = set(map(fold, known)), text.split(",")
     found: list[str] = []
@@ -58,7 +47,7 @@ def columns(text: str, known: Collection[str]) -> list[str]:
 
 def item_levels(text: str, items: Sequence[str]) -> tuple[str, list[str]]:
     """Return the item and the labels of "item=a,b,c". Either may itself hold an equals sign."""
-    from ordinalis.data.values import fold
+    from ordinalis.io.values import fold
 
     names = {fold(item): item for item in items}
     for sign in reversed(list(re.finditer("=", text))):
@@ -81,13 +70,15 @@ def numbers(flag: str, given: Sequence[str]) -> list[Any]:
         ) from None
 
 
-def cuts(text: str) -> kinds.Cuts:
+def cuts(text: str) -> Any:
     """Return the cuts that "pinned" or "pooled:rater" stands for."""
-    kind, _, subject = (part.strip() for part in text.partition(":"))
-    if subject and kind.lower() in _CUTS_BY:
-        return _CUTS_BY[kind.lower()](subject)
-    if not subject and kind.lower() in _PLAIN_CUTS:
-        return _PLAIN_CUTS[kind.lower()]()
+    from ordinalis.model.cuts.base import CUTS as KINDS
+
+    keyword, _, subject = (part.strip() for part in text.partition(":"))
+    for kind in KINDS.values():
+        needs_subject = any(field.default is MISSING for field in fields(kind))
+        if kind.keyword == keyword.lower() and needs_subject == bool(subject):
+            return kind(*filter(None, [subject]))
     raise OrdinalisError(f"--cuts must be {CUTS}; not {text!r}.")
 
 

@@ -9,15 +9,15 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ordinalis.arrays import Bools, Floats
+from ordinalis.engine.graph import Node
+from ordinalis.engine.lanes import WIDTH
+from ordinalis.engine.linear import matmul
+from ordinalis.engine.program import Graph, Program
 from ordinalis.inference.budget import Budget
 from ordinalis.inference.coordinates.whitening import Whitening
 from ordinalis.inference.moments import Moments
 from ordinalis.inference.nuts import Batch, NutsChains, NutsParameters, Stat
-from ordinalis.kernels.graph import Node
-from ordinalis.kernels.lanes import WIDTH
-from ordinalis.kernels.linear import matmul
-from ordinalis.kernels.program import Graph, Program
-from ordinalis.spec.samplers import NUTS
+from ordinalis.inference.settings import NUTS
 
 # The mean angle between successive draws of a standard normal. A quarter turn makes them
 # independent; much more would buy bulk ESS with tail ESS.

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.density.target import Target, split_variables
+from ordinalis.engine.lanes import WIDTH
+from ordinalis.engine.program import Program, from_lanes, to_lanes
 from ordinalis.inference.adaptation import AdaptiveChains
 from ordinalis.inference.budget import Budget
 from ordinalis.inference.coordinates.centre import rescale
@@ -14,10 +15,9 @@ from ordinalis.inference.curvature import Root
 from ordinalis.inference.mode_jumps import JumpingChains, split_density
 from ordinalis.inference.modes import ModeSearch, Peak
 from ordinalis.inference.samples import Mode
+from ordinalis.inference.settings import NUTS
 from ordinalis.inference.warmup import WarmUp
-from ordinalis.kernels.lanes import WIDTH
-from ordinalis.kernels.program import Program, from_lanes, to_lanes
-from ordinalis.spec.samplers import NUTS
+from ordinalis.model.density.target import Target, split_variables
 
 _MOST_NAMED = 3  # parameters, to tell a mode by
 _SPREAD_DRAWS = 16  # enough for a rough sd of each parameter around a mode

@@ -17,9 +17,9 @@ import numpy as np
 from numpy.polynomial import Legendre
 
 from ordinalis.arrays import Floats
-from ordinalis.kernels.compiler import inner, outlined
-from ordinalis.kernels.instructions import execute
-from ordinalis.kernels.lanes import (
+from ordinalis.engine.compiler import inner, outlined
+from ordinalis.engine.instructions import execute
+from ordinalis.engine.lanes import (
     WIDTH,
     Lanes,
     Mask,

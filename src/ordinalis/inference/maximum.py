@@ -8,10 +8,10 @@ import numpy as np
 from scipy.linalg import LinAlgError, cholesky, lapack
 
 from ordinalis.arrays import Bools, Floats, Ints
-from ordinalis.density.target import Target
+from ordinalis.engine.program import Graph, Program
 from ordinalis.inference.curvature import Structure, covariance_root
 from ordinalis.inference.mode import maximise
-from ordinalis.kernels.program import Graph, Program
+from ordinalis.model.density.target import Target
 
 _STEP = 1e-5  # of central differences
 _ROWS = 256  # differenced at a time

@@ -13,16 +13,16 @@ from itertools import combinations
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
+from ordinalis.engine.functions import log_sum_exp, softplus
+from ordinalis.engine.graph import Node
+from ordinalis.engine.lanes import WIDTH
+from ordinalis.engine.linear import matmul
+from ordinalis.engine.program import Graph
 from ordinalis.inference.adaptation import AdaptiveChains
 from ordinalis.inference.coordinates.smoothing import Smoothed
 from ordinalis.inference.curvature import Root
 from ordinalis.inference.modes import Peak, heights_between
 from ordinalis.inference.nuts import Stat
-from ordinalis.kernels.functions import log_sum_exp, softplus
-from ordinalis.kernels.graph import Node
-from ordinalis.kernels.lanes import WIDTH
-from ordinalis.kernels.linear import matmul
-from ordinalis.kernels.program import Graph
 
 _LEAST_LOG_ODDS = 6.0  # for its own part, at each mode: the other parts take under 0.3% of it
 _BATCH = 25  # draws between chances to report progress and to stop

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.density.target import ModeHint, Target
+from ordinalis.engine.program import Graph, Program, from_lanes, to_lanes
 from ordinalis.inference.coordinates.smoothing import Smoothed
 from ordinalis.inference.curvature import Curvature, Differentiable, Structure
 from ordinalis.inference.mode import maximise
-from ordinalis.kernels.program import Graph, Program, from_lanes, to_lanes
+from ordinalis.model.density.target import ModeHint, Target
 
 # A mode with a millionth of the best one's mass is dropped. Laplace's estimate could be a hundred
 # times too low, and the mode would still be due less than one draw in 4,000.

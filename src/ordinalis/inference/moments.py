@@ -3,9 +3,9 @@
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
+from ordinalis.engine.lanes import WIDTH
+from ordinalis.engine.program import from_lanes
 from ordinalis.inference.nuts import Batch, Stat
-from ordinalis.kernels.lanes import WIDTH
-from ordinalis.kernels.program import from_lanes
 
 
 def _power(matrix: Floats, exponent: float) -> Floats:

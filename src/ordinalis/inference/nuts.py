@@ -9,17 +9,9 @@ from enum import IntEnum
 import numpy as np
 
 from ordinalis.arrays import Bools, Floats
-from ordinalis.inference.integrator import (
-    Dynamics,
-    affordable_halvings,
-    integrate,
-    refine,
-    schedule,
-    take,
-)
-from ordinalis.kernels.compiler import compiled, inner, outlined
-from ordinalis.kernels.elementary import exp
-from ordinalis.kernels.lanes import (
+from ordinalis.engine.compiler import compiled, inner, outlined
+from ordinalis.engine.elementary import exp
+from ordinalis.engine.lanes import (
     WIDTH,
     Lanes,
     Mask,
@@ -32,7 +24,15 @@ from ordinalis.kernels.lanes import (
     vector_at,
     where,
 )
-from ordinalis.kernels.program import Program
+from ordinalis.engine.program import Program
+from ordinalis.inference.integrator import (
+    Dynamics,
+    affordable_halvings,
+    integrate,
+    refine,
+    schedule,
+    take,
+)
 
 
 class Stat(IntEnum):

@@ -10,14 +10,14 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ordinalis.density.target import Target, split_variables
+from ordinalis.engine.lanes import WIDTH
+from ordinalis.engine.program import Program
 from ordinalis.inference.budget import Budget
 from ordinalis.inference.chain_group import ChainGroup
 from ordinalis.inference.nuts import Stat
 from ordinalis.inference.samples import Samples, Trajectories
-from ordinalis.kernels.lanes import WIDTH
-from ordinalis.kernels.program import Program
-from ordinalis.spec.samplers import NUTS
+from ordinalis.inference.settings import NUTS
+from ordinalis.model.density.target import Target, split_variables
 
 Progress = Callable[[str, int, int], None]  # a stage in words, iterations done, and its total
 _Result = TypeVar("_Result")

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Bools
-from ordinalis.data.design import Design
-from ordinalis.density.ordinal import ordinal_target
 from ordinalis.errors import OrdinalisError
 from ordinalis.inference.sampling import Progress
+from ordinalis.inference.settings import NUTS
+from ordinalis.model.assembly import ordinal_target
+from ordinalis.model.design import Design
 from ordinalis.posterior.answers.contrasts import Comparison, Contrast
 from ordinalis.posterior.answers.estimability import Estimability
 from ordinalis.posterior.answers.odds import OddsRatio, odds_ratios
@@ -26,7 +27,6 @@ from ordinalis.posterior.criticism.model_check import ModelCheck, check_model
 from ordinalis.posterior.criticism.prior_pull import PriorPull
 from ordinalis.posterior.draws import Draws, warn_at_caller, warn_if_failed
 from ordinalis.posterior.fitting import Plan, draw_posterior
-from ordinalis.spec.samplers import NUTS
 from ordinalis.words import listed
 
 # A column's cuts are freed below this p-value. Freeing them needlessly only widens an interval,

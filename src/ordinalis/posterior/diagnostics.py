@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from ordinalis.arrays import Bools, Floats
-from ordinalis.data.variables import Variable
 from ordinalis.inference.convergence import Statistics, compute_statistics
 from ordinalis.inference.samples import Attempt, Mode, Samples, Trajectories
+from ordinalis.model.variables import Variable
 from ordinalis.posterior import limits
 from ordinalis.posterior.sampling_history import describe_attempts, describe_modes, poorly_weighed
 from ordinalis.words import counted, listed, printable
@@ -325,5 +325,4 @@ def _element_problems(
 
 def _has_units(variable: Variable) -> bool:
     """Whether draws within [-1, 1] could be due to a predictor's units, and not to a bound."""
-    name = variable.name.removeprefix("scale_")
-    return name in ("coef", "gap_coef") or name.startswith(("sd_", "effect_"))
+    return variable.domain in ("real", "positive") and variable.dims[-1:] not in ((), ("boundary",))

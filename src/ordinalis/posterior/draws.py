@@ -13,11 +13,11 @@ import pandas as pd
 
 from ordinalis import __version__
 from ordinalis.arrays import Floats
-from ordinalis.data.values import as_list
-from ordinalis.data.variables import Variable
 from ordinalis.errors import CheckWarning, OrdinalisError
 from ordinalis.inference.convergence import Statistics, compute_statistics
 from ordinalis.inference.samples import Samples
+from ordinalis.io.values import as_list
+from ordinalis.model.variables import Variable
 from ordinalis.posterior.diagnostics import Diagnosis
 
 if TYPE_CHECKING:

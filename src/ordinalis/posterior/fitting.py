@@ -6,13 +6,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ordinalis.density.target import Target
+from ordinalis.arguments import require_whole
 from ordinalis.inference.control import Controller
 from ordinalis.inference.sampling import ChainPool, Progress
+from ordinalis.inference.settings import NUTS
+from ordinalis.model.density.target import Target
 from ordinalis.posterior.diagnostics import diagnose
 from ordinalis.posterior.draws import Draws
-from ordinalis.spec.arguments import require_whole
-from ordinalis.spec.samplers import NUTS
 
 
 @dataclass(frozen=True)

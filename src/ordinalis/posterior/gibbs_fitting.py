@@ -5,18 +5,18 @@ import math
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.data.design import Design
-from ordinalis.density.target import Target, split_variables
 from ordinalis.inference.convergence import compute_statistics
 from ordinalis.inference.gibbs.chains import SAMPLED, Chains
 from ordinalis.inference.samples import Samples
 from ordinalis.inference.sampling import Progress
+from ordinalis.inference.settings import Gibbs
+from ordinalis.model.density.target import Target, split_variables
+from ordinalis.model.design import Design
 from ordinalis.posterior.core.baseline import baseline_shares
 from ordinalis.posterior.diagnostics import diagnose
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.fitting import Plan
 from ordinalis.posterior.limits import smaller_ess
-from ordinalis.spec.samplers import Gibbs
 
 _WANTED_ESS = 0.3  # a draw
 _SHORTEST_PILOT = 20

@@ -1,7 +1,7 @@
 """Words for answers that name their levels, and so read rightly on a scale that counts down."""
 
-from ordinalis.data.levels.scales import Scale
-from ordinalis.data.values import number_of
+from ordinalis.io.levels.scales import Scale
+from ordinalis.io.values import number_of
 
 
 def counts_down(scale: Scale) -> bool:

@@ -9,27 +9,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.arguments import require_whole
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.capacity import require_memory
-from ordinalis.data.design import Design, design_from_cells
-from ordinalis.data.stages.design import StageDesign, design_stages
-from ordinalis.data.values import as_list, listing
-from ordinalis.data.variables import Variable
-from ordinalis.density.stages import stage_target
 from ordinalis.errors import OrdinalisError
-from ordinalis.posterior.core.cases import Cases, encoded_cells
+from ordinalis.inference.settings import NUTS, Gibbs
+from ordinalis.io.values import as_list, listing
+from ordinalis.model.design import Design, design_from_cells
+from ordinalis.model.tables import Values
+from ordinalis.model.variables import Variable, require_memory
+from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.core.thinning import evenly_spaced
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.fitting import Plan, draw_posterior
-from ordinalis.posterior.simulating.prior_draws import Values, draw_prior
+from ordinalis.posterior.simulating.prior_draws import draw_prior
 from ordinalis.posterior.simulating.simulation import simulated_cells
 from ordinalis.posterior.simulating.uniformity import EDGES, RANKS, Uniformity, counts_below
-from ordinalis.posterior.stages import stage_simulation
-from ordinalis.posterior.stages.membership import Membership
-from ordinalis.present.simulation_text import format_calibration
-from ordinalis.spec.arguments import require_whole
-from ordinalis.spec.samplers import NUTS, Gibbs
+from ordinalis.report.simulation_text import format_calibration
+from ordinalis.stages.density import stage_target
+from ordinalis.stages.posterior import stage_simulation
+from ordinalis.stages.posterior.membership import Membership
+from ordinalis.stages.trials.design import StageDesign, design_stages
 from ordinalis.tasks.refits import Refitting, next_seed, run_all, silent
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class Calibration:
 
     def plot(self, quantities: str | Sequence[str] | None = None) -> "Figure":
         """Return a figure of cumulative ranks less their expectation; by default the 12 worst."""
-        from ordinalis.present.charts.simulation_plots import plot_ranks
+        from ordinalis.report.charts.simulation_plots import plot_ranks
 
         names = list(self.table["p_value"].nsmallest(_MOST_PANELS).index)
         names = names if quantities is None else as_list(quantities)
@@ -207,9 +207,7 @@ def _fit_ordinal(
     # Default priors depend on the predictors alone, so this design has those of the truth.
     design = design_from_cells(design.spec, cells)
     drawn = refitting.fit(design, rng, check=False)
-    cases = Cases(
-        Parameters(design.encoding, _beside_draws(truth, drawn), 0), encoded_cells(design)
-    )
+    cases = Cases(Parameters(design.encoding, _beside_draws(truth, drawn), 0), design.rows)
     logs = cases.log_probabilities(cells.low, cells.high)
     return drawn, {"log_likelihood": (cells.count[:, None] * logs).sum(axis=0)}
 

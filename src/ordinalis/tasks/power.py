@@ -12,18 +12,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.arguments import require_whole
 from ordinalis.arrays import Floats
-from ordinalis.data.design import Design, design_from_cells
-from ordinalis.data.values import as_list
 from ordinalis.errors import CheckWarning, IdentifiabilityError, OrdinalisError
 from ordinalis.files import FilePath
+from ordinalis.inference.settings import NUTS, Gibbs
+from ordinalis.io.values import as_list
+from ordinalis.model.design import Design, design_from_cells
 from ordinalis.posterior.fitting import Plan
 from ordinalis.posterior.saving.archive import expect, texts, write_archive
 from ordinalis.posterior.simulating.assumed import with_effects
 from ordinalis.posterior.simulating.simulation import simulated_cells
-from ordinalis.present.simulation_text import format_power, shares_in_words
-from ordinalis.spec.arguments import require_whole
-from ordinalis.spec.samplers import NUTS, Gibbs
+from ordinalis.report.simulation_text import format_power, shares_in_words
 from ordinalis.tasks import studies
 from ordinalis.tasks.refits import Refitting, next_seed, run_all
 from ordinalis.tasks.studies import Study, TwoArms
@@ -61,14 +61,14 @@ class Power:
 
     def plot(self) -> "Figure":
         """Return a figure of power, false positives and the interval's width against n."""
-        from ordinalis.present.charts.simulation_plots import plot_power
+        from ordinalis.report.charts.simulation_plots import plot_power
 
         return plot_power(self.table, self.alpha, self.unit)
 
     def report(self, path: FilePath) -> None:
         """Write the plot, the table and the assumptions as one offline HTML page."""
-        from ordinalis.present.pages.power_page import power_sections
-        from ordinalis.present.pages.report import write_report
+        from ordinalis.report.pages.power_page import power_sections
+        from ordinalis.report.pages.report import write_report
 
         sections = power_sections(self.table, self.plot(), self.assumptions, self.ok)
         write_report(path, "Power by sample size", sections)

@@ -7,16 +7,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ordinalis.data.design import Design
-from ordinalis.density.ordinal import ordinal_target
 from ordinalis.errors import OrdinalisError
 from ordinalis.inference.sampling import blas
-from ordinalis.model import Model, chosen_sampler
+from ordinalis.inference.settings import NUTS, Gibbs
+from ordinalis.model.assembly import ordinal_target
+from ordinalis.model.design import Design
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.fitting import Plan, draw_posterior
-from ordinalis.present.progress import ProgressBar
-from ordinalis.spec.priors import Flat
-from ordinalis.spec.samplers import NUTS, Gibbs
+from ordinalis.regression import Model, chosen_sampler
+from ordinalis.report.progress import ProgressBar
 
 Result = TypeVar("Result")
 
@@ -51,7 +50,7 @@ class Refitting:
         """Sample and check, as `Model.fit` does but without its warning."""
         sampler, plan = self.sampler, self.plan(rng)
         # New answers can make a posterior improper only where a prior is flat.
-        is_flat = any(isinstance(prior, Flat) for prior in design.spec.priors.values())
+        is_flat = any(not prior.is_proper for prior in design.spec.priors.values())
         if isinstance(sampler, NUTS) and not (check and is_flat):
             return draw_posterior(ordinal_target(design), sampler, plan, silent)
         return Model.from_design(design, check=check).sample(plan, sampler, silent)

@@ -7,11 +7,11 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
+from ordinalis.arguments import require_whole
 from ordinalis.conversions import probabilities_from_cuts
-from ordinalis.data.values import as_list
 from ordinalis.errors import OrdinalisError
-from ordinalis.spec.arguments import require_whole
-from ordinalis.spec.stages import give_n_rule
+from ordinalis.io.values import as_list
+from ordinalis.stages.spec import give_n_rule
 
 _CUTS = (-2.2, -1.1, 0.0, 0.8, 1.4)  # at the middle age
 _MONTHS = (24.0, 54.0)

@@ -3,23 +3,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ordinalis.data.capacity import require_memory
-from ordinalis.data.identifiability import check_identifiability
-from ordinalis.data.reading.data_file import with_encoding
-from ordinalis.data.stages.design import design_stages
-from ordinalis.data.stages.exclusions import marks_by_column
-from ordinalis.data.stages.knower_levels import Convention
-from ordinalis.data.stages.reading import TrialColumns, amounts_of
-from ordinalis.data.values import as_list, text_of
-from ordinalis.density.stages import stage_target
 from ordinalis.errors import FormulaError, IdentifiabilityError, OrdinalisError
-from ordinalis.model import SAMPLING, require_known
+from ordinalis.inference.settings import NUTS
+from ordinalis.io.reading.data_file import with_encoding
+from ordinalis.io.values import as_list, text_of
+from ordinalis.model.identifiability import check_identifiability
+from ordinalis.model.priors.base import Prior
+from ordinalis.model.variables import require_memory
 from ordinalis.posterior.draws import warn_if_failed
 from ordinalis.posterior.fitting import Plan, draw_posterior
-from ordinalis.present.progress import ProgressBar
-from ordinalis.spec.priors import Prior
-from ordinalis.spec.samplers import NUTS
-from ordinalis.spec.stages import StageRule, StageSpec, as_rule, give_n_rule, regression_spec
+from ordinalis.regression import SAMPLING, require_known
+from ordinalis.report.progress import ProgressBar
+from ordinalis.stages.density import stage_target
+from ordinalis.stages.spec import StageRule, StageSpec, as_rule, give_n_rule, regression_spec
+from ordinalis.stages.trials.design import design_stages
+from ordinalis.stages.trials.exclusions import marks_by_column
+from ordinalis.stages.trials.knower_levels import Convention
+from ordinalis.stages.trials.reading import TrialColumns, amounts_of
 from ordinalis.tasks.stage_fit import StageFit
 
 

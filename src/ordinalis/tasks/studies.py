@@ -11,22 +11,20 @@ import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.conversions import probabilities_from_cuts
-from ordinalis.data.design import Design, design_from_cells
-from ordinalis.data.levels.scales import Scale
-from ordinalis.data.reduction.cells import Cells, group_rows
-from ordinalis.data.values import listing
 from ordinalis.errors import OrdinalisError
+from ordinalis.io.levels.scales import Scale
+from ordinalis.io.reduction.cells import Cells, group_rows
+from ordinalis.io.values import listing
+from ordinalis.model.design import Design, design_from_cells
+from ordinalis.model.families import Cumulative
+from ordinalis.model.spec import ModelSpec
+from ordinalis.model.tables import Values
 from ordinalis.posterior.core.cell_tables import column_keys, merged_cells
 from ordinalis.posterior.simulating.assumed import (
     checked_shares,
     find_element,
-    population_of,
     read_parameters,
 )
-from ordinalis.posterior.simulating.prior_cuts import cuts_of_shares
-from ordinalis.posterior.simulating.prior_draws import Values
-from ordinalis.spec.cuts import cut_group
-from ordinalis.spec.model import ModelSpec
 
 _EFFECTS = ("coef", "scale_coef", "gap_coef")
 _NEVER = 1e-300  # stands for a share of 0, whose cut would be infinite
@@ -102,7 +100,7 @@ class TwoArms:
     @property
     def cuts(self) -> Floats:
         log_shares = np.log(self.shares.clip(min=_NEVER))[:, None]
-        return cuts_of_shares(ModelSpec("answer ~ treated"), log_shares)
+        return Cumulative("logit").cuts_of_log_shares(log_shares)
 
     @property
     def treated_shares(self) -> Floats:
@@ -164,7 +162,7 @@ def own_size(design: Design, unit: str | None) -> int:
 
 
 def _separate_column(design: Design) -> str | None:
-    return cut_group(design.spec.cuts) if "cut" in design.priors else None
+    return design.spec.cuts.group_column if "cut" in design.priors else None
 
 
 def resized(study: Study, n: int, unit: str | None) -> Study:
@@ -192,12 +190,12 @@ def resized(study: Study, n: int, unit: str | None) -> Study:
 
 
 def _require_population(study: Study, name: str, effects: Floats) -> None:
-    parents = population_of(name)
+    parents = study.design.encoding.parameters[name].drawn_from
     unknown = [p for p in parents if p in study.values and np.isnan(study.values[p]).any()]
-    if np.isnan(effects).any() and (unknown or parents[0] not in study.values):
+    if np.isnan(effects).any() and (unknown or not parents):
         raise OrdinalisError(
             f"New groups are drawn from their population, so the model and its parameters need "
-            f"{listing(unknown or parents[:1])}."
+            f"{listing(unknown) if unknown else 'one, in place of a prior on ' + repr(name)}."
         )
 
 

@@ -9,11 +9,11 @@ from itertools import combinations
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
+from ordinalis.engine.functions import exp
+from ordinalis.engine.graph import Node
+from ordinalis.engine.linear import Linear, placed
+from ordinalis.engine.program import Graph
 from ordinalis.inference.curvature import Curvature, Differentiable, Structure
-from ordinalis.kernels.functions import exp
-from ordinalis.kernels.graph import Node
-from ordinalis.kernels.linear import Linear, placed
-from ordinalis.kernels.program import Graph
 
 _REACH = 1.3  # sds from the centre at which a bend is measured
 _WORTH_MENDING = 0.04  # the typical size, over the levels

@@ -10,14 +10,14 @@ from itertools import islice
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.density.target import Target
+from ordinalis.engine.program import Program, from_lanes, to_lanes
 from ordinalis.inference.coordinates.conditional import PopulationPriors
 from ordinalis.inference.coordinates.rescaling import rescaling_map
 from ordinalis.inference.coordinates.shares import ShareMaps
 from ordinalis.inference.coordinates.smoothing import Smoothed, standard_offsets
 from ordinalis.inference.curvature import Curvature, Root, Structure
 from ordinalis.inference.mode import maximise
-from ordinalis.kernels.program import Program, from_lanes, to_lanes
+from ordinalis.model.density.target import Target
 
 _TOLERANCE = 0.2  # posterior sds
 _MOST_ROUNDS = 12

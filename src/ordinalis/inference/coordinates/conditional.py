@@ -7,11 +7,11 @@ from operator import add
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.density.target import Population, Target
-from ordinalis.kernels.functions import inverse_root, log
-from ordinalis.kernels.graph import ZERO, Node, Operand, View, as_node, concatenate
-from ordinalis.kernels.program import Graph, Program
-from ordinalis.kernels.shrinkage import Shrunk
+from ordinalis.engine.functions import inverse_root, log
+from ordinalis.engine.graph import ZERO, Node, Operand, View, as_node, concatenate
+from ordinalis.engine.program import Graph, Program
+from ordinalis.engine.shrinkage import Shrunk
+from ordinalis.model.density.target import Population, Target
 
 
 class PopulationPriors:

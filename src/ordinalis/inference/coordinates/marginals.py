@@ -7,12 +7,12 @@ side only, has a shoulder or a long tail that no such measure describes, so a fe
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
+from ordinalis.engine.functions import log, warp, warp_log_slope
+from ordinalis.engine.graph import Node
+from ordinalis.engine.linear import Linear, placed
+from ordinalis.engine.program import Graph
 from ordinalis.inference.coordinates import splines
 from ordinalis.inference.curvature import Differentiable, Structure
-from ordinalis.kernels.functions import log, warp, warp_log_slope
-from ordinalis.kernels.graph import Node
-from ordinalis.kernels.linear import Linear, placed
-from ordinalis.kernels.program import Graph
 
 _SKEW_REACH = 1.5  # sds from the centre at which skew is measured
 _LEAST_SKEW, _MOST_SKEW = 0.1, 6.0

@@ -12,16 +12,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.density.target import Population, Target
+from ordinalis.engine.graph import Node, Operand, View, concatenate
+from ordinalis.engine.linear import Linear, matmul
+from ordinalis.engine.program import Graph
 from ordinalis.inference.coordinates.conditional import (
     PopulationPriors,
     conditional_effects,
     proper,
 )
 from ordinalis.inference.curvature import Curvature, Root, Structure, covariance_root
-from ordinalis.kernels.graph import Node, Operand, View, concatenate
-from ordinalis.kernels.linear import Linear, matmul
-from ordinalis.kernels.program import Graph
+from ordinalis.model.density.target import Population, Target
 
 _ABSORBED = 0.9  # the share of a direction's precision that global coordinates can take over
 _WEAK_TIE = 0.05  # the share of a parent's precision that its children must explain to matter

@@ -10,12 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.density.target import Shares, Target, coordinates_of
+from ordinalis.engine.functions import exp, log, warp, warp_log_slope
+from ordinalis.engine.graph import Node, View, concatenate
+from ordinalis.engine.program import Graph, Program
 from ordinalis.inference.coordinates.smoothing import Smoothed
 from ordinalis.inference.curvature import Curvature
-from ordinalis.kernels.functions import exp, log, warp, warp_log_slope
-from ordinalis.kernels.graph import Node, View, concatenate
-from ordinalis.kernels.program import Graph, Program
+from ordinalis.model.density.target import Shares, Target, coordinates_of
 
 _LEAST_LEAN = 0.01
 

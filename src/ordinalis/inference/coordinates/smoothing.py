@@ -11,8 +11,8 @@ from statistics import NormalDist
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
+from ordinalis.engine.program import Graph, Program
 from ordinalis.inference.curvature import Curvature, covariance_root
-from ordinalis.kernels.program import Graph, Program
 
 _MOST_VALUES = 1 << 22  # evaluated at once
 

@@ -5,8 +5,8 @@ from statistics import NormalDist
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.kernels.functions import exp, softplus
-from ordinalis.kernels.graph import Node, concatenate
+from ordinalis.engine.functions import exp, softplus
+from ordinalis.engine.graph import Node, concatenate
 
 KNOTS = np.arange(-4.0, 5.0)
 _SHARES = np.array([NormalDist().cdf(knot) for knot in KNOTS])

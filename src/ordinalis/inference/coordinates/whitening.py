@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.density.target import Target
+from ordinalis.engine.graph import Constant, Node
+from ordinalis.engine.lanes import WIDTH
+from ordinalis.engine.linear import Entries, Linear, matmul, placed
+from ordinalis.engine.program import Graph, Program
 from ordinalis.inference.coordinates.bends import measured_bends
 from ordinalis.inference.coordinates.marginals import marginal_map, measured_profiles, measured_skew
 from ordinalis.inference.coordinates.ridges import straightened
 from ordinalis.inference.coordinates.smoothing import Smoothed
 from ordinalis.inference.curvature import Curvature, Root, Structure
-from ordinalis.kernels.graph import Constant, Node
-from ordinalis.kernels.lanes import WIDTH
-from ordinalis.kernels.linear import Entries, Linear, matmul, placed
-from ordinalis.kernels.program import Graph, Program
+from ordinalis.model.density.target import Target
 
 _LANCZOS_STEPS = 24
 _LEAST_EIGENVALUE = 1e-9  # below which one is the rounding error of differences

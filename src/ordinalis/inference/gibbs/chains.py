@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.data.design import Design
-from ordinalis.density.target import Target, split_variables
+from ordinalis.engine.compiler import compiled
+from ordinalis.engine.program import Program
 from ordinalis.inference.curvature import Root, Structure
 from ordinalis.inference.gibbs import updates
 from ordinalis.inference.gibbs.density import Lines
@@ -17,9 +17,9 @@ from ordinalis.inference.gibbs.layout import Density, Problem, Regression, Spars
 from ordinalis.inference.gibbs.updates import Chain
 from ordinalis.inference.mode import maximise
 from ordinalis.inference.sampling import Progress, blas
-from ordinalis.kernels.compiler import compiled
-from ordinalis.kernels.program import Program
-from ordinalis.spec.samplers import Gibbs
+from ordinalis.inference.settings import Gibbs
+from ordinalis.model.density.target import Target, split_variables
+from ordinalis.model.design import Design
 
 SAMPLED = ("coef", "scale_coef", "cut")  # in the order of the parameters
 
@@ -107,9 +107,9 @@ class Chains:
         with blas().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
             mode, *starts = problem.from_natural(_starts(target, self._rngs)).T
             lines = axes(problem, none) if uniform else conjugate_lines(problem, mode)
-        if uniform and design.spec.pinned:
+        if uniform and (pins := design.encoding.cuts.pins):
             # The update's customary start: each cut halfway between its two levels.
-            even = np.linspace(*design.encoding.pins, len(design.encoding.boundaries))
+            even = np.linspace(*pins, len(design.encoding.boundaries))
             halfway, reach = even[1:-1], 0.03 * (even[1] - even[0])
             for start, rng in zip(starts, self._rngs, strict=True):
                 start[problem.free_cuts] = halfway + rng.uniform(-reach, reach, len(halfway))

@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 from ordinalis.arrays import Floats, Ints
+from ordinalis.engine.compiler import compiled, inner
+from ordinalis.engine.elementary import exp, log
+from ordinalis.engine.lanes import WIDTH, at_least, at_most, vector_at
+from ordinalis.engine.links import LINKS
 from ordinalis.inference.gibbs.layout import Density, Sparse
-from ordinalis.kernels.compiler import compiled, inner
-from ordinalis.kernels.elementary import exp, log
-from ordinalis.kernels.lanes import WIDTH, at_least, at_most, vector_at
-from ordinalis.kernels.links import LINKS
 
 _between = LINKS["probit"].between
 _FAR = 40.0  # this far past the other bound and past 0, a bound is as good as infinite

@@ -13,9 +13,9 @@ from scipy.sparse import csc_array, csr_array, diags_array, eye_array, hstack, v
 from scipy.sparse.linalg import splu
 
 from ordinalis.arrays import Floats, Ints
+from ordinalis.engine.lanes import WIDTH
 from ordinalis.inference.gibbs.density import Lines, log_intervals
 from ordinalis.inference.gibbs.layout import Density, Problem, Sparse
-from ordinalis.kernels.lanes import WIDTH
 
 _STEP = 1e-6
 _FIRST_LENGTH = 2.3  # in sds; the best for a normal

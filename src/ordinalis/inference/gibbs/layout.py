@@ -13,11 +13,11 @@ import numpy as np
 from scipy.sparse import block_diag, csr_array, eye_array, hstack, vstack
 
 from ordinalis.arrays import Bools, Floats, Ints
-from ordinalis.data.design import Design
-from ordinalis.data.means import column_means, judged_at_mean, level_columns
-from ordinalis.data.terms.layout import Layout
 from ordinalis.inference.gibbs.scope import require_scope, require_size
-from ordinalis.spec.priors import InducedDirichlet
+from ordinalis.model.cuts.free import is_induced_dirichlet
+from ordinalis.model.design import Design
+from ordinalis.model.priors.base import ConjugateForm
+from ordinalis.model.terms.predictor import Predictor
 
 
 class Sparse(NamedTuple):
@@ -85,9 +85,9 @@ class Problem:
         return natural - (self.to_natural @ natural - natural)
 
 
-def _largest_factor(layout: Layout, matrix: csr_array) -> Ints:
+def _largest_factor(predictor: Predictor, matrix: csr_array) -> Ints:
     """Return the most columns of one term of categories, of which no row has two."""
-    columns = layout.columns
+    columns = predictor.columns
     runs = groupby(range(len(columns)), lambda position: columns[position].term)
     for term in sorted((list(run) for _, run in runs), key=len, reverse=True):
         if columns[term[0]].indicator and (matrix[:, term] != 0).sum(axis=1).max() <= 1:
@@ -99,19 +99,23 @@ def _outer(column: Any, row: Floats) -> csr_array:
     return csr_array(column[:, None] * 1.0) @ csr_array(row[None])
 
 
-def _prior_arguments(design: Design, prefix: str) -> csr_array:
+def _baseline_row(predictor: Predictor) -> Floats:
+    return np.array([column.baseline for column in predictor.columns], dtype=float)
+
+
+def _prior_arguments(design: Design, predictor: Predictor) -> csr_array:
     """Return the matrix that turns coefficients into what their priors are on."""
-    others = column_means(design, prefix) * ~level_columns(design, prefix)
-    return eye_array(len(others)) + _outer(judged_at_mean(design, prefix), others)
+    others = _baseline_row(predictor) * ~predictor.is_intercept
+    return eye_array(len(others)) + _outer(predictor.judged_at_baseline(design.priors), others)
 
 
 def _baseline_cells(design: Design, levels: int) -> tuple[Floats, Ints]:
     """Return the induced Dirichlet as rows of low, high and weight, and the cuts that it covers."""
-    if not isinstance(design.priors.of("cut"), InducedDirichlet):
+    if not is_induced_dirichlet(design.priors):
         return np.zeros((0, 3)), np.arange(0)
     each, alpha = np.arange(levels), design.priors.alpha("cut", levels)
     cells = np.column_stack([each, each, alpha - 1])
-    if not design.spec.pinned:
+    if not design.spec.cuts.sets_units:
         return cells, each[:-1]
     # Given the outer cuts, it is a Dirichlet on the inner levels' shares of their total.
     return np.vstack([cells[1:-1], [1, levels - 2, 1 - alpha[1:-1].sum()]]), each[1:-2]
@@ -135,12 +139,12 @@ def _regression(cells: csr_array, priors: csr_array, is_normal: Bools, factor: I
 def lay_out(design: Design) -> Problem:
     """Return the sampler's form of a design, or raise if it is out of scope."""
     require_scope(design)
-    cells, pinned, cuts = design.cells, design.spec.pinned, len(design.encoding.boundaries)
-    layouts = (design.encoding.location, design.encoding.scale)
-    x, z = design.location.fixed, design.scale.fixed
-    x_mean, z_mean = column_means(design, ""), column_means(design, "scale_")
-    x_level = level_columns(design, "")
-    factor, scale_factor = _largest_factor(layouts[0], x), _largest_factor(layouts[1], z)
+    cells, pinned, cuts = design.cells, design.spec.cuts.sets_units, len(design.encoding.boundaries)
+    location, scale = design.encoding.predictors
+    x, z = design.rows[location.fixed], design.rows[scale.fixed]
+    x_mean, z_mean = _baseline_row(location), _baseline_row(scale)
+    x_level = location.is_intercept
+    factor, scale_factor = _largest_factor(location, x), _largest_factor(scale, z)
     observed, coefs, first_cut = len(cells.count), len(x_mean), len(x_mean) + len(z_mean)
     size = first_cut + cuts
     require_size(observed, size - len(factor) - len(scale_factor))
@@ -151,7 +155,7 @@ def lay_out(design: Design) -> Problem:
     x = x - _outer(np.ones(observed), removed)
     makes_up = np.r_[-1.0 * x_level, 0 * z_mean, np.full(cuts, not pinned)]
     to_natural = eye_array(size) + _outer(makes_up, np.r_[removed, np.zeros(size - coefs)])
-    judged = [_prior_arguments(design, ""), _prior_arguments(design, "scale_"), eye_array(cuts)]
+    judged = [_prior_arguments(design, location), _prior_arguments(design, scale), eye_array(cuts)]
     arguments = csr_array(block_diag(judged) @ to_natural)
 
     baseline, induced = _baseline_cells(design, cuts + 1)
@@ -161,11 +165,10 @@ def lay_out(design: Design) -> Problem:
     count = observed + len(baseline)
     predictors = hstack([block_diag([locations, log_scales]), csr_array((2 * count, cuts))])
 
-    priors = [*design.priors.of("coef"), *design.priors.of("scale_coef")]
-    priors += [design.priors.of("cut")] * cuts
-
-    def setting(name: str, absent: float) -> Floats:
-        return np.array([getattr(prior, name, absent) for prior in priors], dtype=float)
+    forms = [p.conjugate_form for name in ("coef", "scale_coef") for p in design.priors.each(name)]
+    is_induced = is_induced_dirichlet(design.priors)
+    forms += [ConjugateForm() if is_induced else design.priors.of("cut").conjugate_form] * cuts
+    mean, sd, df, shape, rate = np.array(forms, dtype=float).T.copy()
 
     density = Density(
         size=size,
@@ -176,12 +179,12 @@ def lay_out(design: Design) -> Problem:
         low=np.r_[cells.low, baseline[:, 0]].astype(np.int64),
         high=np.r_[cells.high, baseline[:, 1]].astype(np.int64),
         weight=np.r_[cells.count, baseline[:, 2]],
-        mean=setting("mean", 0),
-        precision=setting("sd", np.inf) ** -2 + setting("scale", np.inf) ** -2,
-        shape=setting("shape", 0),
-        rate=setting("rate", 0),
-        student_df=setting("df", 0),
-        student_scale=setting("scale", 1),
+        mean=mean,
+        precision=sd**-2,
+        shape=shape,
+        rate=rate,
+        student_df=df,
+        student_scale=sd,
         induced=first_cut + induced,
     )
     return Problem(

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ordinalis.data.design import Design
 from ordinalis.errors import OrdinalisError
-from ordinalis.spec.cuts import FreeCuts, PinnedCuts
-from ordinalis.spec.priors import Flat, GammaPrecision, InducedDirichlet, Normal, StudentT
+from ordinalis.model.cuts.free import is_induced_dirichlet
+from ordinalis.model.design import Design
 
 MAX_ANSWERS = 2_000_000  # each gets a latent value in every sweep
 MAX_SHARED = 200  # parameters outside the largest factor of each formula
@@ -21,26 +20,26 @@ def _refusal(reason: str) -> OrdinalisError:
 
 def _obstacles(design: Design) -> Iterator[str]:
     spec, count = design.spec, design.cells.count
-    layouts = (design.encoding.location, design.encoding.scale)
+    encoding = design.encoding
     if spec.link != "probit":
         yield f'needs link="probit", and this model has the {spec.link} link'
     if spec.family != "cumulative":
         yield f"needs the cumulative family, not the {spec.family}"
-    if not isinstance(spec.cuts, FreeCuts | PinnedCuts):
+    if not encoding.cuts.is_shared or encoding.cuts.has_tied_gaps:
         yield f"takes free or pinned cuts, not {type(spec.cuts).__name__}"
-    for layout in layouts:
-        for grouping in layout.groupings:
-            yield f"takes no group terms, such as those of {grouping.name!r}"
-        for term in layout.monotonic:
-            yield f"takes no ordered predictors, such as {term.name!r}"
-    scale = design.scale.fixed
+    for predictor in encoding.predictors:
+        for term in predictor.terms[1:]:  # after the design matrix
+            yield f"takes no {term.noun}, such as {term.name!r}"
+    scale = design.rows[encoding.scale.fixed]
     for column in scale.indices[(scale.data != 0) & (scale.data != 1)][:1]:
-        yield f"takes only categories in the scale formula, not {layouts[1].columns[column].name!r}"
-    for name in ("cut", "coef", "scale_coef"):
-        for prior in [design.priors.of(name)] if name == "cut" else design.priors.of(name):
-            if not isinstance(prior, Normal | StudentT | Flat | GammaPrecision | InducedDirichlet):
+        name = encoding.scale.columns[column].name
+        yield f"takes only categories in the scale formula, not {name!r}"
+    is_induced = is_induced_dirichlet(design.priors)
+    for name in ("coef", "scale_coef") if is_induced else ("cut", "coef", "scale_coef"):
+        for prior in design.priors.each(name):
+            if prior.conjugate_form is None:
                 yield f"cannot take the prior {prior} on {name!r}"
-    if isinstance(design.priors.of("cut"), InducedDirichlet):
+    if is_induced:
         cells, labels = design.cells, design.encoding.levels
         unseen = np.bincount(cells.low[cells.low == cells.high], minlength=len(labels)) == 0
         closing = unseen & (design.priors.alpha("cut", len(labels)) < LEAST_CONCENTRATION)

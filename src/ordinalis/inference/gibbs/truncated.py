@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ordinalis.kernels.compiler import inner
+from ordinalis.engine.compiler import inner
 
 # Where one proposal overtakes another in speed. Any values would give exact draws.
 _WIDE, _NEAR = 2.0, 0.4

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ordinalis.arrays import Floats
+from ordinalis.engine.compiler import compiled, inner
 from ordinalis.inference.gibbs.density import (
     Lines,
     bounds,
@@ -18,7 +19,6 @@ from ordinalis.inference.gibbs.density import (
 )
 from ordinalis.inference.gibbs.layout import Density, Regression, Sparse
 from ordinalis.inference.gibbs.truncated import truncated_normal
-from ordinalis.kernels.compiler import compiled, inner
 
 _ACCEPTANCE = 0.3  # the best for the two-humped proposal of `walk`
 _LONGEST = 1e3  # step, in sds of the normal approximation

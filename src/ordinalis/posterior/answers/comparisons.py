@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordinalis.data.design import Design
-from ordinalis.data.terms.factors import Categories, labelled
-from ordinalis.data.values import fold, text_of
-from ordinalis.spec.expressions import Name
+from ordinalis.formula.expressions import Name
+from ordinalis.formula.factors import Categories, labelled
+from ordinalis.io.values import fold, text_of
+from ordinalis.model.design import Design
 
 
 def match_label(value: Any, labels: Sequence[str]) -> str | None:
@@ -23,11 +23,10 @@ def match_label(value: Any, labels: Sequence[str]) -> str | None:
 def ordered_values(design: Design, column: str) -> list[Any] | None:
     """Return the values of a column that the model reads as labels, reference first."""
     values, encoding = design.cells.table[column], design.encoding
-    for encoder in encoding.encoders:
-        for term in encoder.layout.monotonic:
-            if term.column == column:
-                return list(term.levels)
-        for factor in encoder.fixed.factors.values():
+    for predictor in encoding.predictors:
+        if column in predictor.ordered_columns:
+            return list(predictor.ordered_columns[column])
+        for factor in predictor.factors.values():
             if isinstance(factor, Categories) and factor.expression == Name(column):
                 others = list(factor.levels)
                 return [others.pop(factor.reference), *others]

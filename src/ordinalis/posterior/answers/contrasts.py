@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Bools, Floats, Ints
-from ordinalis.data.design import Design
-from ordinalis.data.levels.scales import Scale
-from ordinalis.data.reading.names import find_columns
-from ordinalis.data.reading.tables import select
-from ordinalis.data.values import as_list, listing, text_of
+from ordinalis.engine.selection import mean_and_interval
 from ordinalis.errors import DataError, OrdinalisError
-from ordinalis.kernels.selection import mean_and_interval
+from ordinalis.io.levels.scales import Scale
+from ordinalis.io.reading.names import find_columns
+from ordinalis.io.reading.tables import select
+from ordinalis.io.values import as_list, listing, text_of
+from ordinalis.model.design import Design
+from ordinalis.model.tables import Groups
 from ordinalis.posterior.answers.comparisons import (
     comparison_name,
     default_values,
@@ -32,10 +33,9 @@ from ordinalis.posterior.answers.populations import (
 from ordinalis.posterior.answers.predictions import ESTIMATES, MAX_DRAWN, labelled_draws
 from ordinalis.posterior.answers.questions import Question, chance_higher
 from ordinalis.posterior.answers.tables import with_notes
-from ordinalis.posterior.core.cases import Cases, Groups, require_groups
+from ordinalis.posterior.core.cases import Cases, require_groups
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.wording import counts_down, direction
-from ordinalis.spec.cuts import cut_group
 from ordinalis.words import listed
 
 if TYPE_CHECKING:
@@ -204,7 +204,7 @@ def _average(
 ) -> tuple[Scale, Ints, Floats]:
     """Return the rows' scale, where their quantities lie among all, and those quantities."""
     if len(cases.by_scale(rows)) > 1:
-        group = cut_group(cases.encoding.spec.cuts)
+        group = cases.encoding.spec.cuts.group_column
         raise DataError(
             f"Answers on different scales cannot be averaged together. Add by={group!r}."
         )

@@ -11,10 +11,10 @@ from scipy.linalg import lapack, solve_triangular
 from scipy.sparse import csr_array, hstack
 
 from ordinalis.arrays import Bools, Floats
-from ordinalis.data.design import Design
-from ordinalis.data.encoding import Encoded
-from ordinalis.data.terms.coding import Coding
-from ordinalis.data.terms.ingredients import ingredients
+from ordinalis.formula.coding import Coding
+from ordinalis.formula.ingredients import ingredients
+from ordinalis.model.design import Design
+from ordinalis.model.part import Encoded
 
 _TOLERANCE = 1e-12  # of a column's sum of squares, left after removing the other columns
 _LEAST_REACH = 1e-4  # along a free direction, in columns' root mean squares: far above rounding
@@ -73,11 +73,8 @@ class Estimability:
     """What the fixed columns of a design's location and scale leave undetermined."""
 
     def __init__(self, design: Design) -> None:
-        matrices, encoders = (design.location.fixed, design.scale.fixed), design.encoding.encoders
-        self._free = [
-            _FreeDirections.of(matrix, encoder.fixed)
-            for matrix, encoder in zip(matrices, encoders, strict=False)
-        ]
+        self._terms = [predictor.fixed for predictor in design.encoding.predictors]
+        self._free = [_FreeDirections.of(design.rows[term], term.coding) for term in self._terms]
         columns, involved = design.encoding.location.columns, self._free[0].involved
         self.unfixed_coefficients = [columns[j].name for j in np.flatnonzero(involved)]
         self._label = design.cells.label
@@ -89,8 +86,8 @@ class Estimability:
 
     def unfixed(self, rows: Encoded) -> Bools:
         """Return the rows whose predictions the data do not fix."""
-        location, scale = self._free
-        return location.move(rows.location.fixed) | scale.move(rows.scale.fixed)
+        location, scale = (f.move(rows[t]) for f, t in zip(self._free, self._terms, strict=True))
+        return location | scale
 
     def example(self, row: pd.Series) -> str:
         """Return "a = m with b = y", for a row that is not fixed."""

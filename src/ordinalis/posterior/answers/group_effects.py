@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ordinalis.arrays import Floats
-from ordinalis.data.design import Design
-from ordinalis.data.means import rows_of
-from ordinalis.data.terms.ingredients import ingredients
+from ordinalis.formula.ingredients import ingredients
+from ordinalis.model.design import Design
+from ordinalis.model.terms.group import GroupTerm
 from ordinalis.posterior.draws import Draws
 
 
@@ -21,16 +21,16 @@ class WholeEffects:
 
 
 def whole_effects(
-    design: Design, draws: Draws, prefix: str, grouping: int, term: int
+    design: Design, draws: Draws, grouping: GroupTerm, term: int
 ) -> WholeEffects | None:
-    """Return the slopes of one term of one grouping, by position.
+    """Return the slopes of one term of a grouping, by position.
 
     In `x * kind + (x | trial)`, a trial's slope takes in the coefficient of `x`, and that of
     `x:kind` as far as the trial's rows are of that kind. None for an intercept, or for a slope that
     is coded otherwise than its fixed term, since its deviations then add to no one coefficient.
     """
-    encoder, rows = design.encoding.encoders[bool(prefix)], rows_of(design, prefix)
-    own, fixed = set(ingredients(encoder.slopes[grouping])[term]), ingredients(encoder.fixed)
+    predictor, rows = design.encoding.predictor(grouping.role), design.rows
+    own, fixed = set(ingredients(grouping.coding)[term]), ingredients(predictor.fixed.coding)
     holding = [j for j, parts in enumerate(fixed) if own <= set(parts)]
     sources = {column for part in own for column in part.columns}
     is_fixed_too = any(sources.intersection(part.columns) for parts in fixed for part in parts)
@@ -38,20 +38,20 @@ def whole_effects(
         return None
 
     # The least-squares slope of any column on this one, within each group, is `within @ column`.
-    slope, level = rows.slopes[grouping][:, term], rows.level[grouping]
+    slope, level = rows[grouping].slopes[:, term], rows[grouping].level
     weight = design.cells.count * slope
     squares = np.bincount(level, weight * slope)
     has_slope = squares > 0
     entries = weight / np.where(has_slope, squares, 1)[level]
     within = csr_array((entries, (level, np.arange(len(level)))))
-    shares = (within @ rows.fixed[:, holding]).toarray()
+    shares = (within @ rows[predictor.fixed][:, holding]).toarray()
     shares[~has_slope] = overall = squares @ shares / squares.sum()
-    coef = draws[f"{prefix}coef"][holding] if holding else np.zeros((0, draws.total))
+    coef = draws[predictor.coef][holding] if holding else np.zeros((0, draws.total))
     by_group = shares @ coef
-    for index, other in enumerate(encoder.layout.groupings):
-        for place, parts in enumerate(ingredients(encoder.slopes[index])):
+    for other in predictor.groupings:
+        for place, parts in enumerate(ingredients(other.coding)):
             if set(parts) == own:
-                effects = draws[f"{prefix}effect_{other.name}"][:, place]
-                members = csr_array((slope, (np.arange(len(level)), rows.level[index])))
-                by_group += effects if index == grouping else within @ members @ effects
+                effects = draws[other.effect][:, place]
+                members = csr_array((slope, (np.arange(len(level)), rows[other].level)))
+                by_group += effects if other is grouping else within @ members @ effects
     return WholeEffects(by_group, overall @ coef)

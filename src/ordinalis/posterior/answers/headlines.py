@@ -7,16 +7,18 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.design import Design
-from ordinalis.data.values import text_of
+from ordinalis.formula.spreads import sample_rows
+from ordinalis.io.values import text_of
+from ordinalis.model.density.cut_sets import middle_cut
+from ordinalis.model.design import Design
+from ordinalis.model.tables import Groups
 from ordinalis.posterior.answers.populations import Nesting, default_groups
 from ordinalis.posterior.answers.strata import Strata
-from ordinalis.posterior.core.cases import Cases, Groups
+from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.cell_tables import distinct_table
 from ordinalis.posterior.core.latent import Latent
-from ordinalis.posterior.core.thinning import sample_rows, thinned
+from ordinalis.posterior.core.thinning import thinned
 from ordinalis.posterior.draws import Draws
-from ordinalis.spec.cuts import middle_cut
 
 _WORK = 1e7  # rows x draws x cuts, for one call
 _MOST_ROWS = 6000  # over all the values of one column

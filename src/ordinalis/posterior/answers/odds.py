@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats
-from ordinalis.data.design import Design
-from ordinalis.data.levels.scales import Scale
-from ordinalis.data.terms.ingredients import Ingredient, ingredients
+from ordinalis.engine.selection import TAIL
 from ordinalis.errors import OrdinalisError
-from ordinalis.kernels.selection import TAIL
+from ordinalis.formula.ingredients import Ingredient, ingredients
+from ordinalis.io.levels.scales import Scale
+from ordinalis.model.design import Design
 from ordinalis.posterior.answers.comparisons import (
     comparison_name,
     default_values,
@@ -25,7 +25,6 @@ from ordinalis.posterior.answers.populations import Nesting
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.wording import counts_down, direction, level_name, level_span
-from ordinalis.spec.cuts import cut_group
 from ordinalis.words import listed
 
 _COLUMNS = ("odds_ratio", "lower", "upper", "p_above_one", "meaning")
@@ -85,7 +84,7 @@ def odds_ratios(design: Design, parameters: Parameters) -> list[OddsRatio]:
             f'probability, or refit with link="logit".{analogue}'
         )
     found = _Ratios(design, parameters)
-    by_cut = encoding.scale or encoding.varying.columns
+    by_cut = encoding.scale or encoding.cuts.varying_columns
     ratios = list(found.at_each_cut() if by_cut else found.at_every_cut())
     if not ratios:
         raise OrdinalisError(
@@ -98,7 +97,7 @@ def odds_ratios(design: Design, parameters: Parameters) -> list[OddsRatio]:
 class _Ratios:
     def __init__(self, design: Design, parameters: Parameters) -> None:
         self.design, self.parameters, scales = design, parameters, design.encoding.scales
-        self.columns = ingredients(design.encoding.encoders[0].fixed)
+        self.columns = ingredients(design.encoding.location.fixed.coding)
         self.verdicts = (
             f"it favours {direction(scales, 'answers')}",
             f"it favours {direction(scales, 'answers', up=False)}",
@@ -131,13 +130,13 @@ class _Ratios:
                 bent |= sources - {far}
         for position, column in enumerate(self.columns):
             if not any(source in tied for part in column for source in part.columns):
-                log_ratio = self.parameters.coef("")[position]
+                log_ratio = self.parameters.table("coef")[position]
                 yield self._of_coefficient(layout.columns[position].name, column, log_ratio)
-        for position, term in enumerate(layout.monotonic, start=len(self.columns)):
-            change = f"{term.column}: {term.levels[-1]} in place of {term.levels[0]}"
-            yield self._multiplies(
-                term.name, self.parameters.coef("")[position], change, self.event
-            )
+        for term in layout.terms:
+            for source, levels in term.ordered_columns.items():
+                change = f"{source}: {levels[-1]} in place of {levels[0]}"
+                log_ratio = term.coef_draws(self.parameters.values)[0]
+                yield self._multiplies(term.name, log_ratio, change, self.event)
         for source in names:
             if source in tied | bent:
                 yield from self._along(source)
@@ -206,7 +205,7 @@ class _Ratios:
         parts = (part for column in self.columns for part in column)
         bent = {source for part in parts if part.is_transformed for source in part.columns}
         for column in design.spec.predictors:
-            if column == cut_group(design.spec.cuts):
+            if column == design.spec.cuts.group_column:
                 continue
             values, versus = default_values(design, column)
             nesting = Nesting(design, column)

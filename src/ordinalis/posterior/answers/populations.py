@@ -7,16 +7,15 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.design import Design
-from ordinalis.data.reading.tables import select
-from ordinalis.data.reduction.cells import group_rows
-from ordinalis.data.reduction.columns import as_labels
-from ordinalis.data.values import as_list, text_of
 from ordinalis.errors import DataError, OrdinalisError
+from ordinalis.io.reading.tables import select
+from ordinalis.io.reduction.cells import group_rows
+from ordinalis.io.reduction.columns import as_labels
+from ordinalis.io.values import as_list, text_of
+from ordinalis.model.design import Design
+from ordinalis.model.tables import Groups
 from ordinalis.posterior.answers.comparisons import ordered_values
-from ordinalis.posterior.core.cases import Groups
 from ordinalis.posterior.core.cell_tables import distinct_table
-from ordinalis.spec.expressions import columns_in
 from ordinalis.words import listed
 
 _RESERVED = ("chain", "draw", "contrast", "level", "quantity")
@@ -28,12 +27,10 @@ def default_groups(design: Design, column: str, named: Collection[str] = ()) -> 
     The mean effect in the groups at hand is known far better than that in their population, which
     is the usual question. A request that has `named` a column of groups is about those groups.
     """
-    spec = design.spec
-    terms = (*spec.location_terms.groups, *spec.scale_terms.groups)
-    slopes = {c for g in terms for term in g.terms for f in term for c in columns_in(f.expression)}
-    grouping = {name for term in terms for name in term.columns}
-    effects = (v.name for v in design.variables if v.role == "effect" and v.name != "cut")
-    has_population = all(design.priors.of(name) is None for name in effects)
+    groupings = design.encoding.groupings
+    slopes = {source for each in groupings for term in each.terms for source in term.sources}
+    grouping = {name for each in groupings for name in each.label_columns}
+    has_population = all(each.has_population for each in groupings)
     is_general = column in slopes and grouping.isdisjoint([column, *named])
     return "population" if is_general and has_population else "fitted"
 

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.design import Design
+from ordinalis.engine.selection import mean_and_interval
 from ordinalis.errors import DataError, OrdinalisError
-from ordinalis.kernels.selection import mean_and_interval
+from ordinalis.model.design import Design
+from ordinalis.model.tables import Groups
 from ordinalis.posterior.answers.questions import Question
-from ordinalis.posterior.core.cases import Cases, Groups, require_groups
+from ordinalis.posterior.core.cases import Cases, require_groups
 from ordinalis.posterior.core.cell_tables import distinct_table
 from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.core.parameters import Parameters

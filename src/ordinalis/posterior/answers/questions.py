@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.data.encoding import Encoding
-from ordinalis.data.levels.scales import Scale
-from ordinalis.data.values import as_list, fold, listing, number_of, numbered, text_of
 from ordinalis.errors import DataError, OrdinalisError
+from ordinalis.io.levels.scales import Scale
+from ordinalis.io.values import as_list, fold, listing, number_of, numbered, text_of
+from ordinalis.model.encoding import Encoding
 from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.wording import counts_down, level_name
 

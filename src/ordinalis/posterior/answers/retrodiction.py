@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.reduction.cells import group_rows
+from ordinalis.io.reduction.cells import group_rows
 from ordinalis.posterior.answers.strata import Bands, Strata
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.latent import Latent

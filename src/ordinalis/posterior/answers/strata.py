@@ -10,15 +10,14 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.design import Design
-from ordinalis.data.encoding import Encoded
-from ordinalis.data.levels.scales import Scale
-from ordinalis.data.reduction.cells import Cells, group_rows
-from ordinalis.data.source import Source
-from ordinalis.data.values import as_list, listing, number_of, text_of
 from ordinalis.errors import DataError, OrdinalisError
+from ordinalis.io.levels.scales import Scale
+from ordinalis.io.reduction.cells import Cells, group_rows
+from ordinalis.io.values import as_list, listing, number_of, text_of
+from ordinalis.model.design import Design
+from ordinalis.model.part import Encoded
+from ordinalis.model.source import Source
 from ordinalis.posterior.answers.comparisons import match_label
-from ordinalis.posterior.core.cases import encoded_cells
 from ordinalis.words import listed
 
 MOST_LEVELS = 24  # a longer scale is shown in bands
@@ -112,7 +111,7 @@ def split_answers(
     """Split the model's answers, or those of `data`, by a column and by their answer scale."""
     if not isinstance(by, str | None):
         raise OrdinalisError(f"by must be the name of one column, not {by!r:.60}.")
-    cells, encoded, column = design.cells, encoded_cells(design), by or ""
+    cells, encoded, column = design.cells, design.rows, by or ""
     if column not in cells.table:
         column = match_label(column, list(cells.table)) or column
     if data is not None or (column and column not in cells.table):

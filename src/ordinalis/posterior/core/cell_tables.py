@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.reduction.cells import Cells, group_rows
+from ordinalis.io.reduction.cells import Cells, group_rows
 
 
 def column_keys(table: pd.DataFrame) -> list[Any]:

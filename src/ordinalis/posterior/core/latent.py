@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.kernels.functions import link_functions
-from ordinalis.kernels.lanes import WIDTH
-from ordinalis.kernels.levels import TILE, count_below, levels_kernel, range_kernel, run
-from ordinalis.kernels.logistic_normal import mean_odds
+from ordinalis.engine.functions import link_functions
+from ordinalis.engine.lanes import WIDTH
+from ordinalis.engine.levels import TILE, count_below, levels_kernel, range_kernel, run
+from ordinalis.engine.logistic_normal import mean_odds
 
 # The trapezoid rule converges geometrically on smooth integrands, at a rate set by the distance to
 # their nearest pole. These steps, in units of the scale, give errors below 1e-5.
@@ -18,14 +18,6 @@ _STEP = {"logit": 1.4, "probit": 1.1, "cloglog": 0.65, "loglog": 0.65, "cauchit"
 _LOG_SCALE_STEP = 0.35
 _REACH = 5.0  # standard deviations
 _MOST_NODES = 200  # on each side
-
-
-def padded(values: Floats) -> Floats:
-    """Return doubles whose last draw is repeated up to a whole number of lanes."""
-    samples = values.shape[-1]
-    out = np.empty((*values.shape[:-1], -(-samples // WIDTH) * WIDTH))
-    out[..., :samples], out[..., samples:] = values, values[..., -1:]
-    return out
 
 
 @dataclass(frozen=True)

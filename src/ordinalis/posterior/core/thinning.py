@@ -3,8 +3,8 @@
 import numpy as np
 
 from ordinalis.arrays import Ints
-from ordinalis.data.design import Design
-from ordinalis.data.terms.spreads import sample_rows as sample_rows
+from ordinalis.formula.spreads import sample_rows as sample_rows
+from ordinalis.model.design import Design
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.draws import Draws
 

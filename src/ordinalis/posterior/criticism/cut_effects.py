@@ -5,18 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ordinalis.data.design import Design
 from ordinalis.errors import OrdinalisError
+from ordinalis.model.design import Design
 from ordinalis.posterior.criticism.cut_regressions import (
     FEWEST_ANSWERS,
     MOST_COLUMNS,
     CutRegressions,
-    coefficient_columns,
     cut_bands,
     regressed_places,
 )
 from ordinalis.posterior.draws import Draws
-from ordinalis.spec.expressions import columns_in
 from ordinalis.words import listed
 
 ALARM_RATE = 0.01  # for all columns together
@@ -43,19 +41,17 @@ def _nothing(reason: str) -> CutEffects:
 def cut_effects(design: Design, draws: Draws, column: str | None) -> CutEffects:
     """Check the columns that `column` names (a design column or its term), by default all."""
     encoding, spec = design.encoding, design.spec
-    columns = coefficient_columns(design)
+    columns = list(design.encoding.location.coefficients)
     usable = [i for i, c in enumerate(columns) if c.sd]
     asked = [i for i in usable if column in (None, columns[i].name, columns[i].term)]
     if column and not asked:  # the formula may hold it inside a transform, such as C(arm)
-        factors = encoding.encoders[0].fixed.factors.values()
-        holding = {factor.name for factor in factors if column in columns_in(factor.expression)}
-        asked = [i for i in usable if columns[i].term in holding]
+        asked = [i for i in usable if columns[i].sources == (column,)]
     if column is not None and not asked:
         terms = listed([*dict.fromkeys(repr(columns[i].term) for i in usable)], most=12)
         raise OrdinalisError(f"{column!r} is not a fixed effect. The model has {terms or 'none'}.")
     if not asked:
         return _nothing("The model has no fixed predictors.")
-    varying = {c.term for c in encoding.varying.columns}
+    varying = {c.term for c in encoding.cuts.varying_columns}
     if not (asked := [i for i in asked if columns[i].term not in varying]):
         return _nothing("VaryingCuts already gives these predictors an effect at each cut.")
     if len({scale.labels for scale in encoding.scales}) > 1:

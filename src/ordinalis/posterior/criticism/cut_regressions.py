@@ -13,13 +13,12 @@ from statistics import NormalDist
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.design import Design
-from ordinalis.data.priors import LINK_WIDTH
-from ordinalis.data.terms.layout import Column
-from ordinalis.density.cuts import answer_counts
-from ordinalis.kernels.functions import link_functions
-from ordinalis.kernels.selection import TAIL, mean_and_interval
-from ordinalis.posterior.core.cases import Cases, encoded_cells
+from ordinalis.engine.functions import link_functions
+from ordinalis.engine.selection import TAIL, mean_and_interval
+from ordinalis.formula.columns import Column
+from ordinalis.model.design import Design
+from ordinalis.model.spec import LINK_WIDTH
+from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.core.thinning import kept_draws, thinned
 from ordinalis.posterior.draws import Draws
@@ -29,15 +28,6 @@ _WORK, _DRAWS = 1_000_000, (8, 64)  # cells times cuts times draws, and the limi
 _PRIOR_SD = 5.0  # of a departure, in log odds: only keeps a cut with no events finite
 _MOST_STEPS = 60
 _Z = NormalDist().inv_cdf(1 - TAIL)
-
-
-def coefficient_columns(design: Design) -> list[Column]:
-    """Return a column for each element of `coef`."""
-    layout = design.encoding.location
-    ordered = [
-        Column(m.name, m.column, True, False, mean=0, sd=0.5, baseline=0) for m in layout.monotonic
-    ]
-    return [*layout.columns, *ordered]
 
 
 def regressed_places(columns: list[Column], asked: list[int]) -> list[int]:
@@ -53,7 +43,7 @@ def cut_bands(design: Design, *, with_ends: bool = False) -> tuple[list[Ints], l
     `with_ends` adds the outermost cuts of a cumulative model that have enough answers beyond them.
     """
     names, family = design.cells.scales[0].boundaries, design.spec.family
-    counts = answer_counts(design)[1].reshape(-1, len(names) + 1).sum(axis=0)
+    counts = design.answers_by_level().reshape(-1, len(names) + 1).sum(axis=0)
     below = counts.cumsum()[:-1]
     good = np.minimum(below, counts.sum() - below) >= FEWEST_ANSWERS
     # An empty level repeats a cumulative split, and leaves the other families no comparison.
@@ -118,14 +108,14 @@ class CutRegressions:
 
     def __init__(self, design: Design, draws: Draws, bands: list[Ints], places: list[int]) -> None:
         """Take one step from the fitted model. `places` count among `coefficient_columns`."""
-        every = coefficient_columns(design)
+        every = list(design.encoding.location.coefficients)
         columns = [every[place] for place in places]
         self.design, self.link, self.columns = design, design.spec.link, columns
         self.cuts, size = np.concatenate(bands), len(design.cells.count)
         self.ends = np.cumsum([0, *map(len, bands)])
         most = int(np.clip(_WORK // (size * len(self.cuts)), *_DRAWS))
         few, self.kept = thinned(design, draws, most), kept_draws(draws, most)
-        cases = Cases(few, encoded_cells(design))
+        cases = Cases(few, design.rows)
         blocks = list(cases.map(lambda rows, latent: _trials(design, self.cuts, rows, latent)))
         self.matrix = self._matrix(draws, places)
         # With pinned cuts the latent line has the units of the answers, not those of the link.
@@ -162,13 +152,15 @@ class CutRegressions:
 
     def _matrix(self, draws: Draws, places: list[int]) -> Floats:
         """Return the columns in the units of their default priors, then an intercept if needed."""
-        rows, layout = self.design.location, self.design.encoding.location
-        count, fixed = self.design.cells.count, len(layout.columns)
-        parts = [rows.fixed[:, [i for i in places if i < fixed]].toarray()]
-        for position in (i - fixed for i in places if i >= fixed):
-            steps = draws[f"steps_{layout.monotonic[position].column}"].mean(axis=1)
-            parts.append(np.r_[0, steps.cumsum()][rows.rank[position], None])
-        matrix, is_level = np.hstack(parts), np.array([c.carries_level for c in self.columns])
+        location, count = self.design.encoding.location, self.design.cells.count
+        owners = [term for term in location.terms if term.coefficients.stop]
+        means = {
+            parameter.name: draws[parameter.name].mean(axis=-1, keepdims=True)
+            for term in owners
+            for parameter in term.parameters()
+        }
+        matrix = location.slopes_in(places, means, self.design.rows)
+        is_level = np.array([column.carries_level for column in self.columns])
         matrix -= count @ matrix / count.sum() * ~is_level
         matrix *= [column.unit for column in self.columns]
         return matrix if is_level.any() else np.column_stack([matrix, np.ones(len(matrix))])

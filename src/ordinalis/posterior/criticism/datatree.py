@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ordinalis.arrays import Ints
-from ordinalis.data.design import Design
 from ordinalis.errors import OrdinalisError
-from ordinalis.posterior.core.cases import Cases, encoded_cells
+from ordinalis.model.design import Design
+from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.criticism.pointwise import answer_labels
@@ -46,7 +46,7 @@ def to_datatree(
         return tree
 
     cell = np.repeat(np.arange(len(cells.count)), cells.count.astype(np.int64))
-    cases = Cases(parameters, encoded_cells(design))
+    cases = Cases(parameters, design.rows)
     values = cases.log_probabilities(cells.low, cells.high)
     values = values if answers == len(values) else values[cell]
     dims, name = ("chain", "draw", "observation"), design.spec.answer.replace("/", "_")

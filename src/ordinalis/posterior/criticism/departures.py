@@ -7,11 +7,9 @@ cells, and allow for the departures of the other columns.
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.data.design import Design
-from ordinalis.data.terms.ingredients import ingredients
+from ordinalis.model.design import Design
 from ordinalis.posterior.criticism.cut_regressions import (
     CutRegressions,
-    coefficient_columns,
     cut_bands,
     regressed_places,
 )
@@ -26,15 +24,12 @@ def departure_p_values(design: Design, draws: Draws, column: str | None) -> dict
     encoding = design.encoding
     if "coef" not in draws or len({scale.labels for scale in encoding.scales}) > 1:
         return {}
-    sources = [
-        {name for ingredient in each for name in ingredient.columns}
-        for each in ingredients(encoding.encoders[0].fixed)
-    ] + [{term.column} for term in encoding.location.monotonic]
+    sources = [column.sources for column in encoding.location.coefficients]
     free = set(design.spec.varying_terms.columns)
     asked = [place for place, names in enumerate(sources) if column in names]
     bands, places = (
         cut_bands(design, with_ends=True)[0],
-        regressed_places(coefficient_columns(design), asked),
+        regressed_places(list(design.encoding.location.coefficients), asked),
     )
     tested = sorted({name for place in places for name in sources[place]} - free)
     if len(bands) < 2 or not tested:

@@ -4,14 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ordinalis.data.design import Design, design_from_cells
-from ordinalis.data.identifiability import check_identifiability
+from scipy.sparse import csr_array
+
 from ordinalis.errors import OrdinalisError
-from ordinalis.spec.cuts import SeparateCuts, VaryingCuts, cut_group
-from ordinalis.spec.expressions import Name, columns_in, quote
-from ordinalis.spec.formula import Term, term_name
-from ordinalis.spec.model import ModelSpec
-from ordinalis.spec.priors import Fixed, Prior
+from ordinalis.formula.expressions import Name, columns_in
+from ordinalis.formula.parser import Interaction, term_name
+from ordinalis.model.cuts.separate import SeparateCuts
+from ordinalis.model.cuts.varying import VaryingCuts
+from ordinalis.model.design import Design, design_from_cells
+from ordinalis.model.identifiability import check_identifiability
+from ordinalis.model.priors.base import Prior
+from ordinalis.model.priors.fixed import Fixed
+from ordinalis.model.spec import ModelSpec
+from ordinalis.words import quote
 
 # Past these, a refit with every gap freed takes minutes.
 _MOST_GAPS = 2000  # coefficients
@@ -63,7 +68,7 @@ def _suits_separate_cuts(design: Design, sets: int) -> bool:
 
 def _can_change_cuts(spec: ModelSpec) -> bool:
     # Cuts by group cannot also vary, and priors given with pinned cuts are in other units.
-    return cut_group(spec.cuts) is None and not (spec.pinned and spec.priors)
+    return spec.cuts.group_column is None and not (spec.cuts.sets_units and spec.priors)
 
 
 def _with_separate_cuts(design: Design, columns: tuple[str, ...]) -> ModelSpec | None:
@@ -72,7 +77,7 @@ def _with_separate_cuts(design: Design, columns: tuple[str, ...]) -> ModelSpec |
         return None
     # The cuts take over the column's own effect.
     names = [term_name(t) for t in spec.location_terms.terms if _columns_of(t) == {column}]
-    names += [term.name for term in spec.location_terms.monotonic if term.column == column]
+    names += [t.name for t in design.encoding.location.terms if column in t.ordered_columns]
     return replace(spec, cuts=SeparateCuts(column), priors=_with_zeros(spec, names))
 
 
@@ -80,7 +85,7 @@ def _with_zeros(spec: ModelSpec, terms: Sequence[str]) -> dict[str, Prior]:
     return {**spec.priors, **{f"coef[{name}]": Fixed(0) for name in terms}}
 
 
-def _columns_of(term: Term) -> set[str]:
+def _columns_of(term: Interaction) -> set[str]:
     return {name for factor in term for name in columns_in(factor.expression)}
 
 
@@ -89,8 +94,8 @@ def _with_varying_cuts(design: Design, columns: tuple[str, ...]) -> ModelSpec | 
     is_sparse = levels > _LONG_SCALE and design.cells.count.sum() < _FEWEST_TO_A_LEVEL * levels
     if is_sparse or not _can_change_cuts(spec):
         return None
-    ordered = [term.column for term in spec.location_terms.monotonic if term.column in columns]
-    terms = [*map(_text, spec.varying_terms.terms), *_terms_of(spec, columns)]
+    ordered = [name for name in design.encoding.location.ordered_columns if name in columns]
+    terms = [*map(_text, spec.varying_terms.terms), *_terms_of(design, columns)]
     freed = replace(spec, cuts=VaryingCuts(" + ".join(dict.fromkeys(terms))))
     # An ordered predictor's categories join the location, where mo() must still do their work.
     known = {frozenset(term) for term in spec.location_terms.terms}
@@ -103,22 +108,22 @@ def _with_scale(design: Design, columns: tuple[str, ...]) -> ModelSpec | None:
     if columns[0] in spec.scale_terms.columns:
         return None
     terms = _terms_of(
-        spec, [column for column in columns if column not in spec.scale_terms.columns]
+        design, [column for column in columns if column not in spec.scale_terms.columns]
     )
     return replace(spec, scale=" + ".join([*filter(None, [spec.scale]), *terms]))
 
 
-def _terms_of(spec: ModelSpec, columns: Sequence[str]) -> Iterator[str]:
+def _terms_of(design: Design, columns: Sequence[str]) -> Iterator[str]:
     """Yield the location's terms that hold any of the columns, as formula text."""
-    for term in spec.location_terms.terms:
+    for term in design.spec.location_terms.terms:
         if not _columns_of(term).isdisjoint(columns):
             yield _text(term)
-    for ordered in spec.location_terms.monotonic:
-        if ordered.column in columns:
-            yield f"C({quote(ordered.column)})"
+    for name in design.encoding.location.ordered_columns:
+        if name in columns:
+            yield f"C({quote(name)})"
 
 
-def _text(term: Term) -> str:
+def _text(term: Interaction) -> str:
     return ":".join(
         quote(f.expression.column) if isinstance(f.expression, Name) else f"{{{f.name}}}"
         for f in term
@@ -126,6 +131,7 @@ def _text(term: Term) -> str:
 
 
 def _is_practical(design: Design) -> bool:
-    varying, levels = design.varying.fixed, len(design.encoding.levels)
+    cuts, levels = design.encoding.cuts, len(design.encoding.levels)
+    varying = cuts.matrix(design.rows[cuts]) if cuts.varying_columns else csr_array((0, 0))
     is_small = varying.shape[1] * levels <= _MOST_GAPS and varying.nnz * levels <= _MOST_WORK
     return is_small and not any(finding.fatal for finding in check_identifiability(design))

@@ -15,10 +15,10 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.design import Design
-from ordinalis.data.levels.scales import Scale
+from ordinalis.io.levels.scales import Scale
+from ordinalis.model.design import Design
 from ordinalis.posterior.answers.strata import classes_of, equal_shares
-from ordinalis.posterior.core.cases import Cases, encoded_cells
+from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.core.thinning import thinned
 from ordinalis.posterior.draws import Draws
@@ -69,7 +69,7 @@ def find_misses(design: Design, draws: Draws) -> tuple[Miss, ...]:
     """Return a miss for each split that has one: single columns first, the clearest first."""
     size = len(design.cells.count)
     most = int(np.clip(_WORK // (size * len(design.encoding.levels)), *_DRAWS))
-    cases, splits = Cases(thinned(design, draws, most), encoded_cells(design)), _splits(design)
+    cases, splits = Cases(thinned(design, draws, most), design.rows), _splits(design)
     by_scale = cases.by_scale(np.arange(size))
     rate = ALARM_RATE / len(by_scale) / len(splits)
     with np.errstate(all="ignore"):

@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ordinalis.data.design import Design
+from ordinalis.model.design import Design
 from ordinalis.posterior.answers.comparisons import ordered_values
 from ordinalis.posterior.criticism.misfit import Miss, find_misses
 from ordinalis.posterior.criticism.prior_pull import PriorPull
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.wording import level_span
-from ordinalis.spec.expressions import quote
-from ordinalis.words import counted, listed, printable
+from ordinalis.words import counted, listed, printable, quote
 
 _MOST_MISSES = 3  # that are printed
 

@@ -4,16 +4,13 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 from scipy.sparse.linalg import LinearOperator, lsmr
 
-from ordinalis.arrays import Ints
-from ordinalis.data.design import Design
-from ordinalis.data.encoding import Encoded
-from ordinalis.data.terms.layout import Rows
 from ordinalis.errors import OrdinalisError
+from ordinalis.model.design import Design
+from ordinalis.model.encoding import Encoding
+from ordinalis.model.part import Encoded
 from ordinalis.posterior.criticism.pairing import NamedCells, match_cells
-from ordinalis.spec.cuts import spacing
 from ordinalis.words import listed
 
-_BY_FREEDOM = ("equidistant", "symmetric", "free")
 _OUTSIDE = 1e-5  # the share of a column's length that rounding cannot explain
 
 
@@ -24,21 +21,20 @@ def _not_nested(reason: str) -> OrdinalisError:
     )
 
 
-def _indicators(code: Ints) -> csr_array:
-    return csr_array((np.ones(len(code)), (np.arange(len(code)), code)))
-
-
-def _columns(rows: Rows, *codes: Ints) -> csr_array:
-    return csr_array(hstack([rows.fixed, *map(_indicators, (*rows.rank, *codes))]))
-
-
-def _parts(rows: Design | Encoded) -> dict[str, csr_array]:
+def _parts(encoding: Encoding, rows: Encoded) -> dict[str, csr_array]:
     """Return the columns on which each part of the model can depend."""
-    return {
-        "location": _columns(rows.location, rows.cut_group),
-        "scale": _columns(rows.scale),
-        "cuts": _columns(rows.varying, rows.cut_group),
+    cuts = encoding.cuts.matrix(rows[encoding.cuts])
+    # Cuts that differ between rows can also shift them.
+    spans = {
+        "location": [*encoding.location.span(rows), cuts],
+        "scale": encoding.scale.span(rows),
+        "cuts": [cuts],
     }
+    return {name: csr_array(hstack(matrices)) for name, matrices in spans.items()}
+
+
+def _distinct_gaps(design: Design) -> int:
+    return len(set(design.encoding.cuts.gap_classes(len(design.encoding.levels))))
 
 
 def _standardised(matrix: csr_array) -> LinearOperator:
@@ -81,9 +77,10 @@ def require_nested(smaller: Design, larger: Design, gain: float, extra: int) -> 
         raise _not_nested("they have the same number of parameters")
     if absent := [repr(c) for c in smaller.cells.table.columns if c not in larger.cells.table]:
         raise _not_nested(f"only the smaller model uses {listed(absent)}")
-    if _BY_FREEDOM.index(spacing(small.cuts)) > _BY_FREEDOM.index(spacing(large.cuts)):
+    if _distinct_gaps(smaller) > _distinct_gaps(larger):
         raise _not_nested("the smaller model's cuts are spaced more freely")
-    inner, outer = _parts(smaller.encoding.encode(larger.cells.table)), _parts(larger)
+    inner = _parts(smaller.encoding, smaller.encoding.encode(larger.cells.table))
+    outer = _parts(larger.encoding, larger.rows)
     for part in inner:
         if not _spans(outer[part], inner[part]):
             raise _not_nested(f"the larger model's terms cannot form the smaller one's {part}")

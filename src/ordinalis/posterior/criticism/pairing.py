@@ -8,13 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.design import Design
-from ordinalis.data.reduction.cells import Cells, group_rows, read_cells
-from ordinalis.data.reduction.columns import as_labels
-from ordinalis.data.terms.uses import column_uses
 from ordinalis.errors import DataError
+from ordinalis.io.reduction.cells import Cells, group_rows, read_cells
+from ordinalis.io.reduction.columns import as_labels
+from ordinalis.model.design import Design
 from ordinalis.posterior.criticism.pointwise import total_and_error
-from ordinalis.spec.cuts import cut_group
 from ordinalis.words import listed
 
 
@@ -40,7 +38,7 @@ class NamedCells:
         """Reduce a table by every column that any of the designs uses."""
         spec, encoding = designs[0].spec, designs[0].encoding
         labels = [list(scale.labels) for scale in encoding.scales]
-        by = cut_group(spec.cuts) if any(own != labels[0] for own in labels) else None
+        by = spec.cuts.group_column if any(own != labels[0] for own in labels) else None
         if levels is None:
             levels = dict(zip(encoding.cut_groups, labels, strict=True)) if by else labels[0]
         cells = read_cells(
@@ -52,7 +50,7 @@ class NamedCells:
             levels=levels,
             missing=missing,
             levels_by=by,
-            uses={name: use for d in designs for name, use in column_uses(d.spec).items()},
+            uses={name: use for d in designs for name, use in d.spec.uses.items()},
         )
         scale = as_labels(cells.table[by]).codes if by else np.zeros_like(cells.low)
         return cls("data", spec.answer, cells, scale)

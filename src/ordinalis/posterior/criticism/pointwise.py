@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.design import Design
-from ordinalis.kernels.pareto import leave_one_out
-from ordinalis.posterior.core.cases import Cases, encoded_cells
+from ordinalis.engine.pareto import leave_one_out
+from ordinalis.model.design import Design
+from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.draws import Draws
@@ -22,7 +22,7 @@ def _reduced(
     def work(rows: Ints, latent: Latent) -> Floats:
         return reduce(rows, latent.log_probability(cells.low[rows], cells.high[rows]))
 
-    return Cases(parameters, encoded_cells(design)).map(work, depth=1)
+    return Cases(parameters, design.rows).map(work, depth=1)
 
 
 def total_log_likelihood(design: Design, parameters: Parameters) -> Floats:

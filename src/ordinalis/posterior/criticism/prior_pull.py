@@ -12,10 +12,10 @@ from statistics import NormalDist
 import numpy as np
 
 from ordinalis.arrays import Bools, Floats
-from ordinalis.data.design import Design
+from ordinalis.model.design import Design
 from ordinalis.posterior.core.thinning import kept_draws
-from ordinalis.posterior.criticism.log_prior import log_prior
 from ordinalis.posterior.draws import Draws
+from ordinalis.posterior.simulating.prior_draws import log_prior
 
 MOST_SHIFT = 0.5  # in posterior sds: past this, a 95% interval holds the truth under 92% of times
 MOST_SHARE = 0.5  # of the precision: past this, the priors say more than the data
@@ -55,7 +55,7 @@ class PriorPull:
         variables = sorted(self.draws.variables, key=lambda variable: variable.name == "cut")
         for variable in variables if self.centred.any() else ():
             # Few studies can estimate a correlation, and few answers depend on one.
-            if variable.role == "structural" and not variable.is_correlation:
+            if variable.role == "structural" and variable.domain != "correlation":
                 values = self.draws[variable.name].reshape(-1, self.draws.total)
                 if (driven := self.drives(values) & variable.free).any():
                     names += np.array(variable.element_names(), object)[driven].tolist()

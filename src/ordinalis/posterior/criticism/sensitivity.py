@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.design import Design
 from ordinalis.errors import OrdinalisError
+from ordinalis.model.design import Design
 from ordinalis.posterior.core.thinning import kept_draws, thinned
-from ordinalis.posterior.criticism.log_prior import log_prior
 from ordinalis.posterior.criticism.pointwise import total_log_likelihood
 from ordinalis.posterior.draws import Draws
+from ordinalis.posterior.simulating.prior_draws import log_prior
 
 THRESHOLD = 0.05
 _HOPELESS = 0.25  # noise; a parameter that the data alone determine has a sensitivity near 0.1
@@ -46,7 +46,7 @@ def power_scale(design: Design, draws: Draws) -> Sensitivities:
     prior = log_prior(design, {v.name: draws[v.name] for v in draws.variables})
     names, values, total = _elements(draws, prior)
     work = len(design.cells.count)
-    if design.spec.family != "cumulative" or design.encoding.varying.columns:
+    if design.spec.family != "cumulative" or design.encoding.cuts.varying_columns:
         work *= len(design.encoding.levels) // 2
     most = max(_FEWEST_DRAWS, _LIKELIHOOD_WORK // work)
     few, kept = thinned(design, draws, most), kept_draws(draws, most)

@@ -22,7 +22,19 @@ def _entries_with(value: Any, *keys: str) -> Iterator[Document]:
         yield from _entries_with(inner, *keys)
 
 
+def _format_1_domain(name: str) -> str:
+    """Return the values that a variable can take, which format 1 told only by its name."""
+    name = name.removeprefix("scale_")
+    if name.startswith("sd_") or name in ("cut_spread", "evidence"):
+        return "positive"
+    if name.startswith("steps_") or name in ("baseline", "cut_base", "base_rate", "stage_share"):
+        return "simplex"
+    return "correlation" if name.startswith("cor_") else "real"
+
+
 def _from_format_1(document: Document, arrays: dict[str, Any]) -> None:
+    for variable in _entries_with(document, "name", "dims", "labels", "role"):
+        variable["domain"] = _format_1_domain(variable["name"])
     for design in _entries_with(document, "spec", "columns", "scales"):
         design["spec"]["conventions"] = 1
         design["priors"] = None  # the defaults of that time are worked out again

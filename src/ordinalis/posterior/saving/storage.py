@@ -7,10 +7,10 @@ from typing import Any, get_args
 
 import numpy as np
 
-from ordinalis.data.variables import Variable
 from ordinalis.files import FilePath
 from ordinalis.inference.convergence import Statistics
 from ordinalis.inference.samples import Attempt, Mode, Samples, Trajectories
+from ordinalis.model.variables import Domain, Variable
 from ordinalis.posterior.diagnostics import Diagnosis, Kind, Problem
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.saving.archive import (
@@ -95,7 +95,7 @@ def _pack_draws(draws: Draws, arrays: dict[str, Any]) -> dict[str, Any]:
         }
     return {
         "variables": [
-            {"name": v.name, "dims": v.dims, "labels": v.labels, "role": v.role}
+            {"name": v.name, "dims": v.dims, "labels": v.labels, "role": v.role, "domain": v.domain}
             for v in draws.variables
         ],
         "method": samples.method,
@@ -160,10 +160,16 @@ def _unpack_draws(stored: Mapping[str, Any], arrays: Mapping[str, Any]) -> Draws
 def _unpack_variable(entry: Mapping[str, Any], constant: Any) -> Variable:
     labels = tuple(map(texts, entry["labels"]))
     variable = Variable(
-        expect(entry["name"], str), texts(entry["dims"]), labels, entry["role"], constant
+        expect(entry["name"], str),
+        texts(entry["dims"]),
+        labels,
+        entry["role"],
+        constant,
+        entry["domain"],
     )
     require(
         len(variable.dims) == len(labels)
+        and variable.domain in get_args(Domain)
         and variable.role in ("structural", "effect", "derived")
         and (constant is None or (constant.dtype == bool and constant.shape == variable.shape)),
         f"the description of {variable.name!r} is inconsistent",

@@ -7,13 +7,13 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from ordinalis.data.design import Design, design_from_cells
-from ordinalis.data.levels.scales import Scale
-from ordinalis.data.reduction.cells import Cells
-from ordinalis.data.reduction.times import Time
-from ordinalis.data.variables import Variable
+from ordinalis.io.levels.scales import Scale
+from ordinalis.io.reduction.cells import Cells
+from ordinalis.io.reduction.times import Time
+from ordinalis.model.design import Design, design_from_cells
+from ordinalis.model.spec import ModelSpec
+from ordinalis.model.variables import Variable
 from ordinalis.posterior.saving.archive import expect, require, texts
-from ordinalis.spec.model import ModelSpec
 
 
 def pack_design(design: Design) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -8,15 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Bools, Floats
-from ordinalis.data.design import Design
-from ordinalis.data.values import listing, text_of
-from ordinalis.data.variables import Variable
 from ordinalis.errors import OrdinalisError
-from ordinalis.posterior.core.baseline import groups_by_scale
-from ordinalis.posterior.simulating.prior_draws import Values, draw_effects, draw_pooled_cuts
-from ordinalis.spec.cuts import PooledCuts
-from ordinalis.spec.prior_keys import split_key
-from ordinalis.spec.priors import Fixed
+from ordinalis.io.values import listing, text_of
+from ordinalis.model.design import Design
+from ordinalis.model.priors.assignment import split_key
+from ordinalis.model.tables import Values
+from ordinalis.model.variables import Variable
 
 SIMULATED_ANSWERS = "answers"  # the variable that holds them in a prior predictive Dataset
 _ROUNDING = 0.021  # shares are usually typed to two decimals
@@ -60,24 +57,12 @@ def find_element(design: Design, key: str) -> tuple[str, tuple[int, ...]]:
 
 def with_effects(design: Design, values: Values, rng: np.random.Generator) -> Values:
     """Return the values, with each group that was left out drawn from its population."""
-    full = dict(values)
-    for variable in design.variables:
-        name = variable.name
-        if variable.role == "effect" and np.isnan(values[name]).any():
-            if name == "cut":
-                drawn = draw_pooled_cuts(rng, design, values)
-            else:
-                sd, cor = population_of(name)
-                drawn = draw_effects(rng, variable.shape[0], values[sd], values.get(cor))
-            full[name] = np.where(np.isnan(values[name]), drawn, values[name])
+    full, encoding = dict(values), design.encoding
+    for part in (encoding.cuts, *encoding.terms):
+        if any(each.drawn_from and np.isnan(values[each.name]).any() for each in part.parameters()):
+            for name, drawn in part.draw_groups(rng, values).items():
+                full[name] = np.where(np.isnan(values[name]), drawn, values[name])
     return full
-
-
-def population_of(effect: str) -> list[str]:
-    """Return the variables that describe the population of `effect_<g>`, or of pooled cuts."""
-    if effect == "cut":
-        return ["cut_base", "cut_spread"]
-    return [effect.replace("effect_", f"{kind}_", 1) for kind in ("sd", "cor")]
 
 
 def _entries(given: Any) -> dict[str, Any]:
@@ -93,19 +78,20 @@ def _entries(given: Any) -> dict[str, Any]:
 
 def _known(design: Design, variable: Variable) -> Floats:
     """Return the elements that the model itself sets, and NaN for the others."""
-    name, values = variable.name, np.full(variable.shape, np.nan)
-    kind = design.spec.variable_kinds.get(name)
+    values = np.full(variable.shape, np.nan)
     if variable.constant is None:
         return values
-    if name == "cut":
-        if design.spec.pinned:
-            values[[0, -1]] = design.encoding.pins
-    elif kind in ("cor", "steps"):
-        values = np.where(variable.constant, np.eye(len(values)) if kind == "cor" else 1.0, values)
+    if variable.name == "cut":
+        if pins := design.encoding.cuts.pins:
+            values[[0, -1]] = pins
+        return values
+    if variable.domain in ("correlation", "simplex"):
+        known = np.eye(len(values)) if variable.domain == "correlation" else 1.0
     else:
-        fixed = [p.value if isinstance(p, Fixed) else np.nan for p in design.priors.of(name)]
-        values = np.reshape(fixed, variable.shape)
-    return values
+        known = np.reshape(
+            [prior.bounds[0] for prior in design.priors.of(variable.name)], values.shape
+        )
+    return np.where(variable.constant, known, values)
 
 
 def _assign(
@@ -158,14 +144,14 @@ def _by_label(key: str, array: Any, labels: Sequence[Sequence[str]]) -> Any:
 def _require_complete(
     design: Design, variables: Mapping[str, Variable], values: Values, present: Mapping[str, Bools]
 ) -> None:
-    kinds, needed = design.spec.variable_kinds, set(values)
-    for name in (name for name in values if kinds.get(name) == "cor"):
+    needed = set(values)
+    for name in (name for name in values if variables[name].domain == "correlation"):
         values[name] = np.where(np.isnan(values[name]), values[name].T, values[name])
     absent = {name: np.isnan(values[name]) & present[name] for name in values}
-    for name, variable in variables.items():
-        if variable.role == "effect" and (name == "cut" or name in design.priors.populations):
+    for name in variables:
+        if population := design.encoding.parameters[name].drawn_from:
             if not absent[name].any():
-                needed -= set(population_of(name))
+                needed -= set(population)
             absent[name] &= ~absent[name].all(axis=1, keepdims=True)
     missing = [
         variable.name if absent[name].all() and variable.shape != (1,) else element
@@ -183,21 +169,20 @@ def _require_complete(
 def _require_valid(design: Design, values: Values) -> None:
     encoding = design.encoding
     cuts = values["cut"].reshape(-1, len(encoding.boundaries))
-    pooled = isinstance(design.spec.cuts, PooledCuts)
-    for groups in groups_by_scale(encoding) if design.spec.family == "cumulative" else ():
+    for groups in encoding.groups_by_scale() if encoding.cuts.family.ordered else ():
         own = cuts[np.ix_(groups, encoding.boundary_positions(groups[0]))]
         for row in np.flatnonzero((np.diff(own) < 0).any(axis=1))[:1]:
             whose = f" of {encoding.cut_groups[groups[row]]!r}" if encoding.cut_groups else ""
             raise OrdinalisError(f"The cuts{whose} must increase, but are {listing(own[row])}.")
     for name, array in values.items():
-        kind = design.spec.variable_kinds.get(name)
-        if kind in ("sd", "cut_spread") and (array < 0).any():
+        domain = encoding.parameters[name].variable.domain
+        if domain == "positive" and (array < 0).any():
             raise OrdinalisError(f"{name!r} is a spread, so it cannot be negative.")
-        if np.isnan(array).any() or (pooled and name == "cut"):
+        if np.isnan(array).any():
             continue
-        if kind in ("steps", "cut_base"):
+        if domain == "simplex":
             values[name] = checked_shares(repr(name), array)
-        if kind == "cor" and not _is_correlation(array):
+        if domain == "correlation" and not _is_correlation(array):
             raise OrdinalisError(
                 f"{name!r} must be a correlation matrix: symmetric, with 1 on its diagonal, and "
                 "with correlations between -1 and 1 that can all hold at once."

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Ints
-from ordinalis.data.capacity import require_memory
-from ordinalis.data.design import Design
-from ordinalis.data.reduction.cells import Cells
-from ordinalis.data.values import number_of, text_of
-from ordinalis.data.variables import Variable
 from ordinalis.inference.samples import Samples
-from ordinalis.posterior.core.baseline import groups_by_scale
-from ordinalis.posterior.core.cases import Cases, encoded_cells
+from ordinalis.io.reduction.cells import Cells
+from ordinalis.io.values import number_of, text_of
+from ordinalis.model.design import Design
+from ordinalis.model.tables import Values
+from ordinalis.model.variables import Variable, require_memory
+from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.cell_tables import merged_cells
 from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.core.parameters import Parameters
@@ -22,8 +21,7 @@ from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.fitting import Plan
 from ordinalis.posterior.simulating.assumed import SIMULATED_ANSWERS, read_parameters, with_effects
-from ordinalis.posterior.simulating.prior_draws import Values, draw_prior
-from ordinalis.spec.cuts import cut_group
+from ordinalis.posterior.simulating.prior_draws import draw_prior
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -42,7 +40,7 @@ class Answers(NamedTuple):
 
 def simulated_answers(design: Design, values: Values, seed: int) -> Iterator[Answers]:
     """Yield as many answers as each cell holds, for each sample, in blocks that share a scale."""
-    cases = Cases(Parameters(design.encoding, values, seed), encoded_cells(design))
+    cases = Cases(Parameters(design.encoding, values, seed), design.rows)
 
     def work(rows: Ints, latent: Latent) -> list[Answers]:
         rng = np.random.default_rng([seed, rows[0]])
@@ -141,8 +139,8 @@ def _labelled_answers(design: Design, cells: Cells) -> Any:
     encoding = design.encoding
     numbers = _as_numbers(encoding.levels)
     labels = np.array(encoding.levels, object) if numbers is None else numbers
-    if len(kinds := groups_by_scale(encoding)) > 1:
-        column = cut_group(design.spec.cuts)
+    if len(kinds := encoding.groups_by_scale()) > 1:
+        column = design.spec.cuts.group_column
         names = cells.table[column].map(text_of).astype(object)
         group, position = pd.Index(encoding.cut_groups).get_indexer(names), cells.low.copy()
         for groups in kinds:

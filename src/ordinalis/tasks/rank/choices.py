@@ -10,11 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.density.likelihood import Latent
-from ordinalis.kernels.graph import Node
-from ordinalis.kernels.linear import Linear
-from ordinalis.spec.cuts import cut_group
-from ordinalis.spec.priors import HalfNormal
+from ordinalis.engine.graph import Node
+from ordinalis.engine.linear import Linear
+from ordinalis.model.likelihood import LatentGraph
+from ordinalis.model.priors.normal import HalfNormal
 from ordinalis.tasks.rank.departures import Departures
 from ordinalis.tasks.rank.roles import codes, label_count, meetings
 
@@ -28,7 +27,7 @@ def sd_name(column: str) -> str:
     return f"pull_sd_{column}"
 
 
-def add_choices(departures: Departures, latent: Latent) -> Latent:
+def add_choices(departures: Departures, latent: LatentGraph) -> LatentGraph:
     """Let shifts depend on the items met, where that could otherwise bias an item."""
     for column in departures.roles.panel:
         if (shift := _chosen_shift(departures, column)) is None:
@@ -38,7 +37,7 @@ def add_choices(departures: Departures, latent: Latent) -> Latent:
         latent = replace(latent, location=replace(latent.location, lookups=lookups))
         latent.location.join_small_tables()
         # The fit reports each shift whole, so that its predictions hold.
-        if column == cut_group(design.spec.cuts):
+        if column == design.spec.cuts.group_column:
             owner = np.repeat(np.arange(shift.size), reported["cut"].size // shift.size)
             reported["cut"] = reported["cut"] - shift[owner]
         else:

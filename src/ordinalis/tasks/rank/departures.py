@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ordinalis.arrays import Ints
-from ordinalis.data.design import Design
-from ordinalis.data.variables import Variable
-from ordinalis.density.scalars import scalars
-from ordinalis.density.target import FEW_LEVELS, Builder, Population, coordinates_of
-from ordinalis.kernels.functions import exp, log
-from ordinalis.kernels.graph import Node
+from ordinalis.engine.functions import exp, log
+from ordinalis.engine.graph import Node
+from ordinalis.model.density.target import FEW_LEVELS, Builder, Population, coordinates_of
+from ordinalis.model.design import Design
+from ordinalis.model.priors.normal import HalfNormal
+from ordinalis.model.priors.scalars import scalars
+from ordinalis.model.variables import Variable
 from ordinalis.posterior.draws import Draws
-from ordinalis.spec.priors import HalfNormal
 from ordinalis.tasks.rank.roles import Roles, codes, label_count
 
 _START_SD = 0.2

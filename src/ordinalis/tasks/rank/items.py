@@ -5,7 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.posterior.core.latent import Latent, padded
+from ordinalis.model.tables import padded
+from ordinalis.model.terms.base import LOCATION, SCALE, Role
+from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.draws import Draws
 from ordinalis.result import Fit
 from ordinalis.tasks.rank import own_cuts
@@ -22,8 +24,8 @@ class Items:
         self._position = [grouping.name for grouping in encoding.location.groupings].index(column)
         labels = encoding.location.groupings[self._position].levels
         self.rated, self.have_scales = len(labels), bool(encoding.scale.groupings)
-        prefixes = ("", "scale_") if self.have_scales else ("",)
-        has_population = all(f"{prefix}sd_{column}" in fit.draws for prefix in prefixes)
+        self._terms = {term.role: term for term in encoding.groupings if term.name == column}
+        has_population = all(term.has_population for term in self._terms.values())
         self.labels = labels + unrated * has_population
         self.scores = np.array(encoding.scales[0].scores)
         self.sign = 1 if self.scores[-1] > self.scores[0] else -1  # -1 where lower is better
@@ -46,38 +48,36 @@ class Items:
     def score_of(self, shortfall: Floats) -> Floats:
         return self.scores[-1] - self.sign * shortfall
 
-    def effects(self, prefix: str, items: Ints) -> Floats:
-        """Return the items' locations, or with "scale_" their log scales: (items, padded draws)."""
-        parameters, position = self._fit.parameters, 0 if prefix else self._position
-        grouping = parameters.encoding.layout(prefix).groupings[position]
+    def effects(self, role: Role, items: Ints) -> Floats:
+        """Return the items' locations, or their log scales, as (items, padded draws)."""
+        parameters, term = self._fit.parameters, self._terms[role]
         is_new = items >= self.rated
-        out = padded(parameters.effects(prefix, grouping)[items * ~is_new])
+        out = padded(term.weights(parameters)[items * ~is_new])
         if labels := [self.labels[item] for item in items[is_new]]:
-            out[is_new] = padded(parameters.new_effects(prefix, position, labels))
+            out[is_new] = padded(term.new_effects(parameters, labels))
         return out
 
-    def _means(self, prefix: str) -> Floats:
-        new = self.effects(prefix, np.arange(self.rated, len(self.labels)))
-        rated = self._fit.draws.statistics(f"{prefix}effect_{self._column}").mean
+    def _means(self, role: Role) -> Floats:
+        new = self.effects(role, np.arange(self.rated, len(self.labels)))
+        rated = self._fit.draws.statistics(self._terms[role].effect).mean
         return np.r_[rated, new[:, : self._fit.parameters.samples].mean(axis=1)]
 
     @cached_property
     def quality(self) -> Floats:
-        return self._means("")
+        return self._means(LOCATION)
 
     @cached_property
     def polarisation(self) -> Floats:
         """The geometric mean of each scale: 1 where the model has none."""
-        return np.exp(self._means("scale_")) if self.have_scales else np.ones(len(self.labels))
+        return np.exp(self._means(SCALE)) if self.have_scales else np.ones(len(self.labels))
 
     def latent(self, items: Ints) -> Latent:
         """Return a row for each item. Where raters have cuts, it meets those of a typical one."""
         parameters, spec = self._fit.parameters, self._fit.design.spec
-        location = self.effects("", items)
-        log_scale = self.effects("scale_", items) if self.have_scales else 0 * location[:1]
+        location = self.effects(LOCATION, items)
+        log_scale = self.effects(SCALE, items) if self.have_scales else 0 * location[:1]
         sharpness = np.exp(-log_scale.clip(-300, 300))
-        pooled = bool(self._fit.design.encoding.cut_groups)
-        cuts = parameters.typical_cuts if pooled else parameters.shared_cuts
+        cuts = parameters.encoding.cuts.typical(parameters)
         rows, cut_set = self._own_row[items], np.zeros_like(items)
         if self._own_cuts is not None and (has_own := rows >= 0).any():
             rows, position = np.unique(rows[has_own], return_inverse=True)

@@ -10,18 +10,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ordinalis.data.defaults import LINK_WIDTH
-from ordinalis.data.design import Design, design_from_cells
-from ordinalis.density.ordinal import add_parameters
-from ordinalis.density.target import Builder, Target
-from ordinalis.model import Model
+from ordinalis.model.assembly import add_parameters
+from ordinalis.model.cuts.free import FreeCuts
+from ordinalis.model.cuts.pooled import PooledCuts
+from ordinalis.model.density.target import Builder, Target
+from ordinalis.model.design import Design, design_from_cells
+from ordinalis.model.priors.assignment import split_key
+from ordinalis.model.priors.base import Prior
+from ordinalis.model.priors.normal import HalfNormal
+from ordinalis.model.spec import LINK_WIDTH, ModelSpec
+from ordinalis.model.terms.base import LOCATION, SCALE
 from ordinalis.posterior.draws import Draws
+from ordinalis.regression import Model
 from ordinalis.result import Fit
-from ordinalis.spec.cuts import FreeCuts, PooledCuts
-from ordinalis.spec.expressions import quote
-from ordinalis.spec.model import ModelSpec
-from ordinalis.spec.prior_keys import split_key
-from ordinalis.spec.priors import HalfNormal, Prior
 from ordinalis.tasks.rank.choices import add_choices
 from ordinalis.tasks.rank.departures import Departures, split_draws
 from ordinalis.tasks.rank.own_cuts import add_own_cuts
@@ -29,6 +30,7 @@ from ordinalis.tasks.rank.reading import Ratings
 from ordinalis.tasks.rank.repeats import paired_columns, without_copies
 from ordinalis.tasks.rank.roles import Roles
 from ordinalis.tasks.rank.shares import add_shares
+from ordinalis.words import quote
 
 # The scales of the half-normal priors on sds. A ranking may have two items or two judges, whose sd
 # is then nearly its prior, so these are tighter than a regression's. On the logit scale, films and
@@ -54,15 +56,15 @@ def ranking_design(
 
 def _with_defaults(spec: ModelSpec) -> dict[str, Prior]:
     """Return the priors that were given, and a ranking's own for the sds that they leave open."""
-    kinds, priors = spec.variable_kinds, dict(spec.priors)
-    given = {found[0] for key in priors if (found := split_key(key, kinds))}
-    for prefix, predictor, size in (
-        ("", spec.location_terms, _SD * LINK_WIDTH[spec.link]),
-        ("scale_", spec.scale_terms, _SCALE_SD),
+    priors = dict(spec.priors)
+    for role, side, size in (
+        (LOCATION, spec.location_terms, _SD * LINK_WIDTH[spec.link]),
+        (SCALE, spec.scale_terms, _SCALE_SD),
     ):
-        for name in predictor.groupings:
-            if not given & {f"{prefix}sd_{name}", f"{prefix}effect_{name}"}:
-                priors[f"{prefix}sd_{name}"] = HalfNormal(size)
+        for name in side.groupings:
+            sd, effect = role.variable(f"sd_{name}"), role.variable(f"effect_{name}")
+            if not any(split_key(key, [sd, effect]) for key in spec.priors):
+                priors[sd] = HalfNormal(size)
     return priors
 
 

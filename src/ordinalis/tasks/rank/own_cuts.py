@@ -10,13 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.data.variables import Variable
-from ordinalis.density.cut_sets import CutValues, Sets
-from ordinalis.density.likelihood import Latent
-from ordinalis.kernels.functions import exp
-from ordinalis.kernels.linear import Linear
-from ordinalis.spec.cuts import middle_cut
-from ordinalis.spec.priors import HalfNormal
+from ordinalis.engine.functions import exp
+from ordinalis.engine.linear import Linear
+from ordinalis.model.density.cut_sets import CutValues, Sets, middle_cut
+from ordinalis.model.likelihood import LatentGraph
+from ordinalis.model.priors.normal import HalfNormal
+from ordinalis.model.variables import Variable
 from ordinalis.tasks.rank.departures import Departures
 from ordinalis.tasks.rank.roles import codes, meetings
 
@@ -29,7 +28,7 @@ _FEWEST_UNITS = 5  # raters x prompts. With fewer, each has shares of its own, w
 _MOST_WAVES = 6  # faster ones barely move an item's mean
 
 
-def add_own_cuts(departures: Departures, latent: Latent) -> Latent:
+def add_own_cuts(departures: Departures, latent: LatentGraph) -> LatentGraph:
     """Give each well-rated item its own cuts."""
     design, roles, shared = departures.design, departures.roles, latent.values
     cells, gaps = design.cells, shared.gaps.size

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ordinalis.present.pages.closing import checks_section, closing_sections
-from ordinalis.present.pages.report import Part, Picture, Points, Section, Table, percent
+from ordinalis.report.pages.closing import checks_section, closing_sections
+from ordinalis.report.pages.report import Part, Picture, Points, Section, Table, percent
 from ordinalis.tasks.rank.methods import Methods
 from ordinalis.tasks.rank.text import REVERSALS, SURE, RankView, averages, rank_range
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.posterior.core.latent import padded
+from ordinalis.model.tables import padded
 from ordinalis.result import Fit
 from ordinalis.tasks.rank.quadrature import Rule
 from ordinalis.tasks.rank.roles import FEWEST_SAMPLED, Roles, codes, label_count, meetings

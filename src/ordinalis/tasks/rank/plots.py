@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 from matplotlib.transforms import Bbox
 
+from ordinalis.arguments import require_whole
 from ordinalis.errors import OrdinalisError
-from ordinalis.present.charts.figures import GREY, INK, PALETTE, add_title, label, new_figure
-from ordinalis.present.charts.forest import MOST_NAMED, forest
-from ordinalis.spec.arguments import require_whole
+from ordinalis.report.charts.figures import GREY, INK, PALETTE, add_title, label, new_figure
+from ordinalis.report.charts.forest import MOST_NAMED, forest
 
 _MOST_POINTS = 5_000
 _MOST_NAMES = 14

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordinalis.data.reading.tables import Tally, check_missing, tally
-from ordinalis.data.reduction.cells import Cells, read_cells
-from ordinalis.data.reduction.columns import as_labels
-from ordinalis.data.reduction.count_tables import melt_counts
-from ordinalis.data.values import as_list, listing
 from ordinalis.errors import DataError
+from ordinalis.io.reading.tables import Tally, check_missing, tally
+from ordinalis.io.reduction.cells import Cells, read_cells
+from ordinalis.io.reduction.columns import as_labels
+from ordinalis.io.reduction.count_tables import melt_counts
+from ordinalis.io.values import as_list, listing
 from ordinalis.tasks.rank.roles import Roles
 from ordinalis.tasks.roles import spare_name
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.reduction.cells import Cells
+from ordinalis.io.reduction.cells import Cells
 from ordinalis.tasks.rank.roles import FEWEST_SAMPLED, Roles, codes, label_count, meetings
 
 # The share of ratings that repeat a pair. Below it, too few pairs show the sd of their effects, and

@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.arguments import require_whole
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.values import text_of
+from ordinalis.engine.selection import mean_and_interval
 from ordinalis.errors import DataError
 from ordinalis.files import FilePath
-from ordinalis.kernels.selection import mean_and_interval
+from ordinalis.io.values import text_of
+from ordinalis.model.terms.base import LOCATION
 from ordinalis.posterior.answers.comparisons import match_label
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.saving.archive import expect, require, texts
 from ordinalis.posterior.saving.storage import Saved, write_saved
 from ordinalis.result import Fit
-from ordinalis.spec.arguments import require_whole
 from ordinalis.tasks.rank.departures import joined_draws, split_draws
 from ordinalis.tasks.rank.items import Items
 from ordinalis.tasks.rank.methods import Methods
@@ -49,7 +50,7 @@ class Ranking:
         return format_ranking(self._view)
 
     def _repr_html_(self) -> str:
-        from ordinalis.present.pages.report import notebook_html
+        from ordinalis.report.pages.report import notebook_html
         from ordinalis.tasks.rank.page import notebook_sections
 
         return notebook_html(notebook_sections(self._view))
@@ -163,7 +164,12 @@ class Ranking:
             found = self.fit.draws.statistics(f"effect_{self.item}")
             merit, width = found.mean, found.upper - found.lower
             return reversals(
-                average, merit, width, lambda i: items.effects("", i)[:, :samples], samples, most
+                average,
+                merit,
+                width,
+                lambda i: items.effects(LOCATION, i)[:, :samples],
+                samples,
+                most,
             )
         merit = items.sign * rated["expected"].to_numpy()
         width, depth = (rated["upper"] - rated["lower"]).to_numpy(), samples * scores.rows_per_item
@@ -178,7 +184,7 @@ class Ranking:
 
     def report(self, path: FilePath) -> None:
         """Write the ranking, its plots, the checks and the methods as one offline HTML page."""
-        from ordinalis.present.pages.report import write_report
+        from ordinalis.report.pages.report import write_report
         from ordinalis.tasks.rank.page import rank_sections
 
         sections = rank_sections(self._view, self.plot)

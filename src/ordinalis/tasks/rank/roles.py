@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordinalis.arrays import Ints
-from ordinalis.data.reduction.cells import Cells, group_rows
+from ordinalis.io.reduction.cells import Cells, group_rows
 
 # Fewer prompts than this cannot show how much luck an answer holds. They are taken as fixed
 # occasions, such as two shops, and what an item does on each is part of its score.

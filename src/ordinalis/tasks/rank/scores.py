@@ -10,7 +10,6 @@ from ordinalis.arrays import Floats, Ints
 from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.draws import Draws
 from ordinalis.result import Fit
-from ordinalis.spec.cuts import cut_group
 from ordinalis.tasks.rank.items import Items
 from ordinalis.tasks.rank.panel import Pairs, Panel, answers_are_fresh
 from ordinalis.tasks.rank.quadrature import NO_SHIFT
@@ -54,7 +53,7 @@ class Scores:
     @cached_property
     def _lines(self) -> list[_Line]:
         fit, shortfalls = self._fit, self._items.shortfalls
-        with_cuts = cut_group(fit.design.spec.cuts)
+        with_cuts = fit.design.spec.cuts.group_column
         panels = {
             column: Panel(fit.draws[f"effect_{column}"][:, 0], self._pairs.get(column))
             for column in self._roles.panel

@@ -14,14 +14,14 @@ from itertools import zip_longest
 import numpy as np
 
 from ordinalis.arrays import Ints
-from ordinalis.data.reduction.cells import Cells
-from ordinalis.data.variables import Variable
-from ordinalis.density.likelihood import Latent, likelihood_shards
-from ordinalis.kernels.answers import OPEN
-from ordinalis.kernels.functions import exp, log
-from ordinalis.kernels.graph import Node, as_node
-from ordinalis.kernels.histograms import Histograms
-from ordinalis.kernels.program import Part, shard_count
+from ordinalis.engine.answers import OPEN
+from ordinalis.engine.functions import exp, log
+from ordinalis.engine.graph import Node, as_node
+from ordinalis.engine.histograms import Histograms
+from ordinalis.engine.program import Part, shard_count
+from ordinalis.io.reduction.cells import Cells
+from ordinalis.model.likelihood import LatentGraph, likelihood_shards
+from ordinalis.model.variables import Variable
 from ordinalis.tasks.rank.departures import Departures
 from ordinalis.tasks.rank.roles import meetings
 
@@ -38,7 +38,7 @@ PRIOR = (
 _PART, _SHARD = 2048, 7_000  # cells, as in the likelihood of single ratings
 
 
-def add_shares(departures: Departures, latent: Latent) -> list[list[Part]]:
+def add_shares(departures: Departures, latent: LatentGraph) -> list[list[Part]]:
     """Return the likelihood of all the cells, in shards."""
     cells = departures.design.cells
     unit = meetings(cells, *departures.roles.columns)[0]
@@ -78,7 +78,9 @@ def _concentration(departures: Departures) -> Node:
     return value
 
 
-def _histograms(latent: Latent, cells: Cells, unit: Ints, concentration: Node, run: Ints) -> Node:
+def _histograms(
+    latent: LatentGraph, cells: Cells, unit: Ints, concentration: Node, run: Ints
+) -> Node:
     """Return the log likelihood of a run of cells, which are sorted by their unit."""
     _, starts, own = np.unique(unit[run], return_index=True, return_inverse=True)
     sets, low, high = latent.values.sets, cells.low[run], cells.high[run]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.kernels.selection import TAIL, mean_and_interval
+from ordinalis.engine.selection import TAIL, mean_and_interval
 from ordinalis.posterior.core.blocks import map_blocks
 from ordinalis.posterior.core.thinning import kept_draws
 from ordinalis.posterior.draws import Draws

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ordinalis.data.design import Design
-from ordinalis.data.reading.data_file import with_encoding
-from ordinalis.data.values import as_list
 from ordinalis.errors import FormulaError
-from ordinalis.model import SAMPLING, require_known
-from ordinalis.spec.priors import Prior
+from ordinalis.io.reading.data_file import with_encoding
+from ordinalis.io.values import as_list
+from ordinalis.model.design import Design
+from ordinalis.model.priors.base import Prior
+from ordinalis.regression import SAMPLING, require_known
 from ordinalis.tasks.rank.model import fit_ranking, ranking_design
 from ordinalis.tasks.rank.reading import read_counts, read_rows
 from ordinalis.tasks.rank.result import Ranking

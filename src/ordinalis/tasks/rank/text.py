@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ordinalis.present.typesetting import format_sections, format_table
+from ordinalis.report.typesetting import format_sections, format_table
 from ordinalis.tasks.rank.methods import Methods
 from ordinalis.words import counted, printable
 

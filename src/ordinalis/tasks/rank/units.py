@@ -11,10 +11,10 @@ from dataclasses import replace
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.density.cut_sets import positions_within
-from ordinalis.posterior.core.latent import Latent, padded
+from ordinalis.model.density.cut_sets import positions_within
+from ordinalis.model.tables import padded
+from ordinalis.posterior.core.latent import Latent
 from ordinalis.result import Fit
-from ordinalis.spec.cuts import cut_group
 from ordinalis.tasks.rank.items import Items
 from ordinalis.tasks.rank.panel import Pairs, item_generator
 from ordinalis.tasks.rank.roles import Roles, codes, label_count, meetings
@@ -67,8 +67,8 @@ class Units:
         fit, cell = self._fit, self._cell[units]
         latent = self._items.latent(self._item[units])
         for column, member in self._members.items():
-            if column == cut_group(fit.design.spec.cuts):
-                cuts = fit.parameters.cuts_of(member[cell])
+            if column == fit.design.spec.cuts.group_column:
+                cuts = fit.design.encoding.cuts.of_groups(fit.parameters, member[cell])
                 latent = replace(latent, cuts=cuts, cut_set=np.arange(len(cell)))
             else:
                 latent.location[:] += padded(fit.draws[f"effect_{column}"][member[cell], 0])

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ordinalis.data.reduction.cells import Cells
-from ordinalis.data.survey_design import effective_size
-from ordinalis.present.text import format_rows
-from ordinalis.spec.priors import InducedDirichlet
+from ordinalis.io.reduction.cells import Cells
+from ordinalis.io.survey_design import effective_size
+from ordinalis.model.priors.induced_dirichlet import InducedDirichlet
+from ordinalis.report.text import format_rows
 from ordinalis.tasks.survey.blocks import Block
 from ordinalis.tasks.survey.bootstrap import Bootstrap
 from ordinalis.tasks.survey.item_fits import item_cells

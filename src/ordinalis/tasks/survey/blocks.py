@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats
-from ordinalis.kernels.selection import mean_and_interval
+from ordinalis.engine.selection import mean_and_interval
 from ordinalis.posterior.answers.questions import chance_higher
 from ordinalis.tasks.survey.measures import Measures, Name
 from ordinalis.tasks.survey.share_priors import GroupDraws

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.reduction.cells import group_rows
-from ordinalis.data.replicates import Units
+from ordinalis.io.reduction.cells import group_rows
+from ordinalis.io.replicates import Units
 from ordinalis.tasks.survey.blocks import Block, Pair, summarise
 from ordinalis.tasks.survey.dropout import Panel
 from ordinalis.tasks.survey.measures import NO_ANSWER, Measures, all_measures

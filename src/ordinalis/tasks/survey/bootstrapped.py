@@ -8,10 +8,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.data.variables import Variable
 from ordinalis.errors import OrdinalisError
 from ordinalis.inference.samples import Samples
 from ordinalis.inference.sampling import Progress
+from ordinalis.model.variables import Variable
 from ordinalis.posterior.diagnostics import diagnose
 from ordinalis.posterior.draws import Draws
 from ordinalis.result import Fit

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ordinalis.arrays import Bools, Floats, Ints
-from ordinalis.data.reduction.cells import group_rows
-from ordinalis.data.replicates import Units
+from ordinalis.io.reduction.cells import group_rows
+from ordinalis.io.replicates import Units
 from ordinalis.tasks.survey.tallies import Answered
 
 # The latest answer enters as a straight line, and as a bend at each of so many knots: one at each

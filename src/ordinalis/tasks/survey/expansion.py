@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ordinalis.data.reading.tables import Tally
-from ordinalis.data.reduction.columns import as_counts
-from ordinalis.data.reduction.expansion import expansion_question, look_like_expansion
 from ordinalis.errors import DataError
+from ordinalis.io.reading.tables import Tally
+from ordinalis.io.reduction.columns import as_counts
+from ordinalis.io.reduction.expansion import expansion_question, look_like_expansion
 
 
 def refuse_expansion_weights(

@@ -7,9 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ordinalis.posterior.diagnostics import Diagnosis
-from ordinalis.present.text import prior_lines
+from ordinalis.report.text import prior_lines
 from ordinalis.result import Fit
-from ordinalis.spec.cuts import cut_group
 from ordinalis.tasks.survey.accounts import data_lines
 from ordinalis.tasks.survey.blocks import Block, Pair, against, summarise
 from ordinalis.tasks.survey.measures import basic_measures
@@ -29,7 +28,7 @@ class Fitted:
 
     @property
     def _by(self) -> str | None:
-        return cut_group(next(iter(self.fits.values())).design.spec.cuts)
+        return next(iter(self.fits.values())).design.spec.cuts.group_column
 
     @cached_property
     def view(self) -> SurveyView:

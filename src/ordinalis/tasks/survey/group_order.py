@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from ordinalis.data.levels.answers import read_answers
-from ordinalis.data.values import fold, is_non_answer, number_of
 from ordinalis.errors import DataError
+from ordinalis.io.levels.answers import read_answers
+from ordinalis.io.values import fold, is_non_answer, number_of
 
 _LEFTOVERS = re.compile(r"others?|none of .*|not sure")
 _MONTHS = (

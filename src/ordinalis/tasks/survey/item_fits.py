@@ -6,20 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordinalis.data.design import Design, design_from_cells
-from ordinalis.data.reduction.cells import Cells, group_rows
 from ordinalis.inference.samples import Samples
+from ordinalis.io.reduction.cells import Cells, group_rows
+from ordinalis.model.cuts.free import FreeCuts
+from ordinalis.model.cuts.placing import separated
+from ordinalis.model.cuts.separate import SeparateCuts
+from ordinalis.model.design import Design, design_from_cells
+from ordinalis.model.priors.induced_dirichlet import InducedDirichlet
+from ordinalis.model.spec import ModelSpec
 from ordinalis.posterior.diagnostics import diagnose
 from ordinalis.posterior.draws import Draws
-from ordinalis.posterior.simulating.prior_cuts import cuts_of_shares, separated
 from ordinalis.result import Fit
-from ordinalis.spec.cuts import FreeCuts, SeparateCuts
-from ordinalis.spec.expressions import quote
-from ordinalis.spec.model import ModelSpec
-from ordinalis.spec.priors import InducedDirichlet
 from ordinalis.tasks.survey.bootstrap import Bootstrap
 from ordinalis.tasks.survey.responses import Grouping, Responses
 from ordinalis.tasks.survey.share_priors import shared_out
+from ordinalis.words import quote
 
 METHOD = "Bayesian bootstrap"
 
@@ -62,7 +63,7 @@ def bootstrap_fit(bootstrap: Bootstrap, number: int) -> Fit:
         prior = rng.standard_gamma(alpha[:, None], (len(alpha), settings.total_draws)).clip(1e-200)
         whole = np.maximum(shared_out(drawn, posterior.covers, prior), 0) + prior
         shares.append(whole / whole.sum(axis=0))
-    cuts = separated(cuts_of_shares(design.spec, np.log(shares)))
+    cuts = separated(design.encoding.cuts.family.cuts_of_log_shares(np.log(shares)))
     found, run = {"cut": cuts, "baseline": np.array(shares)}, (settings.chains, settings.draws)
     values = {each.name: found[each.name].reshape(*each.shape, *run) for each in design.variables}
     samples = Samples(values, METHOD, settings.seed, 0)

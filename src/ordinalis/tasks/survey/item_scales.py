@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordinalis.data.levels.answers import read_answers, read_scale
-from ordinalis.data.levels.codes import StrayLabels, number_codes, stray_advice
-from ordinalis.data.levels.meaning import wording_of
-from ordinalis.data.levels.scales import Scale
-from ordinalis.data.reading.lists import all_scores
-from ordinalis.data.values import listing, number_of, text_of
 from ordinalis.errors import DataError
+from ordinalis.io.levels.answers import read_answers, read_scale
+from ordinalis.io.levels.codes import StrayLabels, number_codes, stray_advice
+from ordinalis.io.levels.meaning import wording_of
+from ordinalis.io.levels.scales import Scale
+from ordinalis.io.reading.lists import all_scores
+from ordinalis.io.values import listing, number_of, text_of
 
 _USUAL_TOPS = (5, 7, 10)  # a numbered scale that ends here is complete
 _MOST_NAMED = 200  # the limit on a survey's items

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.data.levels.scales import Scale
+from ordinalis.io.levels.scales import Scale
 
 Name = tuple[str, str | None]  # the table's `measure` and `level`
 ORDERINGS: tuple[Name, ...] = (("higher", None), ("superiority", None))

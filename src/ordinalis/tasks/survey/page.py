@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from ordinalis import __version__
-from ordinalis.present.pages.closing import checks_section, sampling_sentences
-from ordinalis.present.pages.report import Facts, Part, Picture, Points, Section, Table
+from ordinalis.report.pages.closing import checks_section, sampling_sentences
+from ordinalis.report.pages.report import Facts, Part, Picture, Points, Section, Table
 from ordinalis.tasks.survey.item_fits import METHOD
 from ordinalis.tasks.survey.text import DIFFERENCES, MOST_ROWS, comparisons, overview
 from ordinalis.tasks.survey.view import SurveyView, named
@@ -94,7 +94,7 @@ def _trends(view: SurveyView, plots: "SurveyPlots") -> Iterator[Part]:
 
 def _questions(view: SurveyView, plots: "SurveyPlots") -> Iterator[Part]:
     """Yield a chart of each question, where one chart of them all does not name every group."""
-    from ordinalis.present.charts.bars import MOST_NAMED
+    from ordinalis.report.charts.bars import MOST_NAMED
 
     bars = len(view.rows("top_box"))
     is_needed = view.by and not view.wave and (view.has_total or bars > MOST_NAMED)

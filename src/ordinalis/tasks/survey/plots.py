@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ordinalis.data.values import as_list, listing
+from ordinalis.arguments import require_choice
 from ordinalis.errors import OrdinalisError
-from ordinalis.present.charts.bars import MOST_NAMED, diverging_bars
-from ordinalis.present.charts.figures import GREY
-from ordinalis.present.charts.forest import forest
-from ordinalis.spec.arguments import require_choice
+from ordinalis.io.values import as_list, listing
+from ordinalis.report.charts.bars import MOST_NAMED, diverging_bars
+from ordinalis.report.charts.figures import GREY
+from ordinalis.report.charts.forest import forest
 from ordinalis.tasks.survey.measures import DESCRIPTIONS
 from ordinalis.tasks.survey.responses import Item
 from ordinalis.tasks.survey.trend_plot import MOST_LINES, MOST_PANELS, trend_lines

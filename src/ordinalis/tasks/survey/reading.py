@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Bools, Floats, Ints
-from ordinalis.data.levels.answers import BLANK, LISTED, Answers, read_answers
-from ordinalis.data.reading.lists import holds_lists
-from ordinalis.data.reading.tables import Tally, check_missing, tally
-from ordinalis.data.reduction.cells import drop_rows, group_rows
-from ordinalis.data.reduction.columns import as_counts, as_labels
-from ordinalis.data.reduction.lists import one_score_a_row
-from ordinalis.data.survey_design import DesignColumns, incomplete_rows, read_survey_design
-from ordinalis.data.values import listing
 from ordinalis.errors import DataError
+from ordinalis.io.levels.answers import BLANK, LISTED, Answers, read_answers
+from ordinalis.io.reading.lists import holds_lists
+from ordinalis.io.reading.tables import Tally, check_missing, tally
+from ordinalis.io.reduction.cells import drop_rows, group_rows
+from ordinalis.io.reduction.columns import as_counts, as_labels
+from ordinalis.io.reduction.lists import one_score_a_row
+from ordinalis.io.survey_design import DesignColumns, incomplete_rows, read_survey_design
+from ordinalis.io.values import listing
 from ordinalis.tasks.survey.expansion import refuse_expansion_weights
 from ordinalis.tasks.survey.group_order import natural_order
 from ordinalis.tasks.survey.item_scales import item_scales

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.levels.scales import Scale
-from ordinalis.data.survey_design import SurveyDesign
+from ordinalis.io.levels.scales import Scale
+from ordinalis.io.survey_design import SurveyDesign
 
 EVERYONE = "all"  # the group of all respondents
 

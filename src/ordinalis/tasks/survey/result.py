@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ordinalis.data.values import listing, text_of
 from ordinalis.errors import DataError
 from ordinalis.files import FilePath
+from ordinalis.io.values import listing, text_of
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.saving.storage import Saved, write_saved
 from ordinalis.result import Fit
@@ -35,7 +35,7 @@ class SurveyFit:
         return format_survey(self.view)
 
     def _repr_html_(self) -> str:
-        from ordinalis.present.pages.report import notebook_html
+        from ordinalis.report.pages.report import notebook_html
         from ordinalis.tasks.survey.page import notebook_sections
 
         return notebook_html(notebook_sections(self.view))
@@ -114,7 +114,7 @@ class SurveyFit:
 
     def report(self, path: FilePath) -> None:
         """Write the results, their plots, the checks and the methods as one offline HTML page."""
-        from ordinalis.present.pages.report import write_report
+        from ordinalis.report.pages.report import write_report
         from ordinalis.tasks.survey.page import survey_sections
 
         write_report(path, self._heading, survey_sections(self.view, self.plot))

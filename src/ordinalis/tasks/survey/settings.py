@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.data.levels.scales import Scale
 from ordinalis.errors import FormulaError
+from ordinalis.io.levels.scales import Scale
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.data.survey_design import DesignColumns, SurveyDesign
+from ordinalis.io.survey_design import DesignColumns, SurveyDesign
 from ordinalis.posterior.saving.archive import expect, require, texts
 from ordinalis.posterior.saving.storage import Saved, bundle, unbundle
 from ordinalis.posterior.saving.stored_design import unpack_scale

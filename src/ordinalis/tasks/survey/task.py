@@ -5,19 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from ordinalis.data.reading.data_file import with_encoding
-from ordinalis.data.survey_design import DesignColumns
-from ordinalis.data.values import as_list, listing, text_of
+from ordinalis.arguments import require_choice, require_whole
 from ordinalis.errors import DataError, FormulaError
-from ordinalis.model import SAMPLING, Model, chosen_sampler, require_known
+from ordinalis.io.reading.data_file import with_encoding
+from ordinalis.io.survey_design import DesignColumns
+from ordinalis.io.values import as_list, listing, text_of
+from ordinalis.model.priors.assignment import unknown_key
+from ordinalis.model.priors.base import Prior, checked_priors, require_suited
+from ordinalis.model.priors.induced_dirichlet import InducedDirichlet
+from ordinalis.model.spec import LINKS
 from ordinalis.posterior.answers.comparisons import match_label
 from ordinalis.posterior.draws import warn_if_failed
 from ordinalis.posterior.fitting import Plan
-from ordinalis.present.progress import ProgressBar
-from ordinalis.spec.arguments import require_choice, require_whole
-from ordinalis.spec.model import LINKS
-from ordinalis.spec.prior_keys import check_priors, unknown_key
-from ordinalis.spec.priors import InducedDirichlet, Prior
+from ordinalis.regression import SAMPLING, Model, chosen_sampler, require_known
+from ordinalis.report.progress import ProgressBar
 from ordinalis.tasks.roles import require_columns
 from ordinalis.tasks.survey.bootstrapped import Bootstrapped
 from ordinalis.tasks.survey.fitted import Fitted
@@ -134,11 +135,10 @@ def _roles(
 
 
 def _cut_prior(priors: Any) -> Any:
-    if not isinstance(priors, Mapping | None):
-        raise FormulaError('priors must be a dict, such as {"cut": od.InducedDirichlet(1)}.')
-    check_priors(priors or {}, {"cut": "cut"})
-    if unknown := [key for key in priors or () if key != "cut"]:
-        raise unknown_key(unknown[0], ["cut"])
+    for key, prior in checked_priors(priors).items():
+        if key != "cut":
+            raise unknown_key(key, ["cut"])
+        require_suited(key, prior, ("cuts", "any number"))
     return (priors or {}).get("cut")
 
 

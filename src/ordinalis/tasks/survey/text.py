@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from ordinalis.present.typesetting import format_sections, format_table
+from ordinalis.report.typesetting import format_sections, format_table
 from ordinalis.tasks.survey.view import SurveyView
 from ordinalis.words import printable
 

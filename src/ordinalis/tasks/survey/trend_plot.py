@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ordinalis.present.charts.figures import (
+from ordinalis.report.charts.figures import (
     PALE,
     PALETTE,
     add_title,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
-from ordinalis.present.text import format_sampling, format_scale
+from ordinalis.report.text import format_sampling, format_scale
 from ordinalis.tasks.survey.blocks import Block, table_of
 from ordinalis.tasks.survey.responses import Item
 from ordinalis.words import listed

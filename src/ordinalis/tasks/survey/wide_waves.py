@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordinalis.data.reading.tables import Tally
-from ordinalis.data.reduction.columns import as_counts
-from ordinalis.data.values import as_list, listing, text_of
 from ordinalis.errors import DataError, FormulaError
+from ordinalis.io.reading.tables import Tally
+from ordinalis.io.reduction.columns import as_counts
+from ordinalis.io.values import as_list, listing, text_of
 from ordinalis.tasks.roles import spare_name
 from ordinalis.tasks.survey.reading import Roles
 

@@ -1,1 +1,0 @@
-"""From a table to cells and design matrices, with the checks that precede sampling."""

@@ -1,1 +1,0 @@
-"""From a formula's terms to the columns of a design."""

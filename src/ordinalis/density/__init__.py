@@ -1,1 +1,0 @@
-"""Log densities of the models, as differentiable graphs."""

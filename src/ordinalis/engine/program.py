@@ -1,0 +1,283 @@
+"""A graph laid out in memory as kernel calls: forward for its value, backward for its gradient."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ordinalis.arrays import Floats, Ints
+from ordinalis.engine import arithmetic
+from ordinalis.engine.graph import ONE, Node, View, add, copy, serials, total
+from ordinalis.engine.instructions import Instruction, Kernel, assemble, execute
+from ordinalis.engine.lanes import BYTES, WIDTH, Vector, allocate
+from ordinalis.engine.memory import (
+    Memory,
+    ancestors,
+    differentiated,
+    in_place_nodes,
+    is_movable,
+    place,
+    stored_nodes,
+    viewed_node,
+)
+from ordinalis.engine.operands import require_shape
+
+_CALL_WORK = 10  # of calling a kernel, in the units of `Node.work`
+_MOST_SHARDS = 16  # each has its own adjoints to clear and merge, even on one thread
+
+
+class Part:
+    """A term of the log density that is differentiated at once, while its nodes are in the cache.
+
+    The nodes that `build` makes are the part's own, and it reuses their memory for the next part.
+    Older nodes that they read are `borrowed`. A vector counts as the sum of its elements.
+    """
+
+    def __init__(self, build: Callable[[], Node]) -> None:
+        first = next(serials)
+        term = build()
+        # The term's adjoint will be the constant 1, so it must be a scalar with memory of its own.
+        is_own_scalar = term.size == 1 and term.serial > first and bool(stored_nodes([term]))
+        self.term = term if is_own_scalar else term.sum()
+        self.own = ancestors([self.term], first)
+        used = (x for node in self.own for x in node.inputs if x.serial < first)
+        self.borrowed = list(dict.fromkeys(used))
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A function of `point`: a log density, in `terms` and `shards`, and perhaps an `output`.
+
+    Shards may run on different threads. Their number is set by the data, never by the threads, and
+    they are summed in order, so the result is the same to the last bit on any machine's core count.
+    """
+
+    point: Node
+    terms: Sequence[Node] = ()
+    shards: Sequence[Sequence[Part]] = ()
+    output: Node | None = None
+
+
+def shard_count(affordable: int) -> int:
+    """Return how many shards to make: a power of two, which spreads evenly over most machines."""
+    most = min(max(affordable, 1), _MOST_SHARDS)
+    return 2 ** (most.bit_length() - 1)
+
+
+@Kernel
+def _run_each(
+    code: int,
+    length: int,
+    count: int,
+    size: int,
+    points: Vector,
+    point: Vector,
+    result_size: int,
+    result: Vector,
+    results: Vector,
+) -> None:
+    """Copy each of `count` points to `point`, run the code, and collect what is at `result`."""
+    for item in range(count):
+        for i in range(size):
+            point[i] = points[item * size + i]
+        execute(code, length)
+        for i in range(result_size):
+            results[item * result_size + i] = result[i]
+
+
+class Program:
+    """A runnable graph, for one thread at a time.
+
+    With `then`, the graph's output is that program's point and their log densities add, which makes
+    this a change of variables. `pool` runs the shards side by side. `poll` is called before each
+    evaluation from Python, and may raise to cut a long set-up short.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        then: "Program | None" = None,
+        pool: Executor | None = None,
+        poll: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._poll: Callable[[], None] = poll if then is None else then._poll
+        self.graph, self.then, self.size = graph, then, graph.point.size
+        self._kept: list[object] = []
+        self._total = total(graph.terms)
+        self._output = graph.output
+        borrowed = [x for shard in graph.shards for part in shard for x in part.borrowed]
+        outputs = [] if self._output is None else [self._output]
+        self._nodes = ancestors([graph.point, self._total, *outputs, *borrowed])
+        self._pool = pool
+        self._validate()
+        self._lay_out([*outputs, *borrowed])
+
+    def _validate(self) -> None:
+        point, parts = self.graph.point, [part for shard in self.graph.shards for part in shard]
+        nodes = [*self._nodes, *(node for part in parts for node in part.own)]
+        if type(point) is not Node or any(type(x) is Node and x is not point for x in nodes):
+            raise ValueError("a graph has one input, a bare Node, which is its point")
+        outside_the_sum = [*(x for part in parts for x in part.borrowed), self._output or ONE]
+        if any(node.fused_terms for node in outside_the_sum):
+            raise ValueError("a fused log likelihood can only be a term of its own graph or part")
+        if self.then is not None:
+            size = 0 if self._output is None else self._output.size
+            require_shape("the output, which is the next program's point,", size, self.then.size)
+
+    def _lay_out(self, read_elsewhere: list[Node]) -> None:
+        """Give each node the addresses of its value and its adjoint."""
+        point, at = self.graph.point, Memory({}, {self._total: ONE.address})
+        self._memory, in_place = at, in_place_nodes(self._nodes, read_elsewhere)
+        # `then` clears its gradient when it starts, which would wipe what was added there earlier.
+        adds_early = bool(self.graph.shards or self._total.fused_terms)
+        if self.then and self._output and is_movable(self._output) and not adds_early:
+            at.values[self._output] = self.then.point
+            at.adjoints[self._output] = self.then.result + BYTES
+        placed = {point, *at.adjoints, *in_place}
+        allocated = [point, *(node for node in stored_nodes(self._nodes) if node not in placed)]
+        # The total's adjoint is the constant 1, and its value heads the adjoints instead, so that
+        # the log density and the gradient are one run of memory.
+        self._cleared = 1 + sum(node.size for node in differentiated(allocated))
+        self.result: int = self._reserve(self._cleared)
+        self.point: int = self._reserve(sum(node.size + node.spare for node in allocated))
+        at.values[self._total] = self.result
+        place(at.adjoints, ((n, n.size) for n in differentiated(allocated)), self.result + BYTES)
+        place(at.values, ((node, node.size + node.spare) for node in allocated), self.point)
+        for node, (reader, start) in in_place.items():
+            at.values[node] = at.values[reader] + start * BYTES
+            at.adjoints[node] = at.adjoints[reader] + start * BYTES
+
+    def _reserve(self, size: int) -> int:
+        self._kept.append(block := allocate(size))
+        return int(block.ctypes.data)
+
+    @cached_property
+    def _instructions(self) -> list[Instruction]:
+        at = self._memory
+        code = [arithmetic.clear(self._cleared, self.result)]
+        code += [call for node in self._nodes for call in node.forward(at)]
+        code += self._shard_calls()
+        if self.then is not None and self._output is not None:
+            code += copy(self.then.size, at.value(self._output), self.then.point)
+            code += self.then._instructions
+            code += add(1, self.then.result, self.result)
+            code += add(self.then.size, self.then.result + BYTES, at.adjoint(self._output))
+        return code + [call for node in reversed(self._nodes) for call in node.backward(at)]
+
+    @cached_property
+    def code(self) -> Ints:
+        """The calls that leave the log density at `result`, and the gradient just after it."""
+        return assemble(self._instructions)
+
+    @cached_property
+    def work(self) -> int:
+        """A rough cost of one gradient, in element operations, that no clock enters."""
+        parts = (node for shard in self.graph.shards for part in shard for node in part.own)
+        own = sum(node.work + _CALL_WORK for node in stored_nodes([*self._nodes, *parts]))
+        return own + (self.then.work if self.then else 0)
+
+    def _shard_calls(self) -> list[Instruction]:
+        shards = self.graph.shards
+        if len(shards) < 2:
+            return [
+                c for parts in shards for c in self._part_calls(parts, self._memory, self.result)
+            ]
+        bodies, merges = zip(*map(self._isolated_shard, shards), strict=True)
+        merge = [call for calls in merges for call in calls]
+        if self._pool is None:
+            return [call for body in bodies for call in body] + merge
+        tables, pool = [assemble(body) for body in bodies], self._pool
+
+        def run_shard(table: Ints) -> None:
+            _run_each.run(table.ctypes.data, len(table), 1)
+
+        # Python's pool costs tens of microseconds a gradient, and lets idle threads sleep.
+        run_shards = ctypes.CFUNCTYPE(None)(lambda: list(pool.map(run_shard, tables)))
+        self._kept.append(run_shards)
+        return [(ctypes.cast(run_shards, ctypes.c_void_p).value or 0,), *merge]
+
+    def _isolated_shard(self, parts: Sequence[Part]) -> tuple[list[Instruction], list[Instruction]]:
+        """Return a shard's calls, which write to its own sums, and the calls that merge those."""
+        spans: dict[Node, tuple[int, int]] = {}
+        for part in parts:
+            for x in (x for node in part.own if not isinstance(node, View) for x in node.inputs):
+                whole, start = viewed_node(x), x.start if isinstance(x, View) else 0
+                if whole in self._memory.adjoints:
+                    low, high = spans.get(whole, (start, start))
+                    spans[whole] = min(low, start), max(high, start + x.size)
+        size = 1 + sum(high - low for low, high in spans.values())
+        sums = self._reserve(size)
+        adjoints: dict[Node, int] = {}
+        place(adjoints, ((node, high - low) for node, (low, high) in spans.items()), sums + BYTES)
+        merge = [*add(1, sums, self.result)]
+        for node, (low, high) in spans.items():
+            merge += add(high - low, adjoints[node], self._memory.adjoint(node) + low * BYTES)
+            adjoints[node] -= low * BYTES
+        memory = Memory(self._memory.values, adjoints)
+        return [arithmetic.clear(size, sums), *self._part_calls(parts, memory, sums)], merge
+
+    def _part_calls(self, parts: Sequence[Part], shared: Memory, out: int) -> list[Instruction]:
+        """Return the calls that add each part to `out`, and its derivatives to `shared`."""
+        needs = (sum(2 * n.size + n.spare for n in stored_nodes(part.own)) for part in parts)
+        scratch = self._reserve(max(needs))
+        code: list[Instruction] = []
+        for part in parts:
+            at, stored = Memory(dict(shared.values), dict(shared.adjoints)), stored_nodes(part.own)
+            size = sum(node.size for node in differentiated(stored))
+            place(at.adjoints, ((n, n.size) for n in differentiated(stored)), scratch)
+            place(at.values, ((n, n.size + n.spare) for n in stored), scratch + size * BYTES)
+            at.adjoints[part.term] = ONE.address
+            code.append(arithmetic.clear(size, scratch))
+            code += [call for node in part.own for call in node.forward(at)]
+            code += [call for node in reversed(part.own) for call in node.backward(at)]
+            code += add(1, at.value(part.term), out)
+        return code
+
+    def _run_at_each(self, code: Ints, points: Floats, result: int, size: int) -> Floats:
+        require_shape("a point in lanes", points.shape[1:], (self.size, WIDTH))
+        results = np.empty((len(points), size, WIDTH))
+        points = np.ascontiguousarray(points, dtype=float)
+        inputs = (len(points), self.size, points.ctypes.data, self.point)
+        _run_each.run(code.ctypes.data, len(code), *inputs, size, result, results.ctypes.data)
+        return results
+
+    def evaluate(self, points: Floats) -> tuple[Floats, Floats]:
+        """Return the log density and the gradient at each row of `points`."""
+        self._poll()
+        results = self._run_at_each(self.code, to_lanes(points), self.result, 1 + self.size)
+        rows = from_lanes(results)[: len(points)]
+        return rows[:, 0], rows[:, 1:]
+
+    @cached_property
+    def _output_code(self) -> Ints:
+        nodes = ancestors([] if self._output is None else [self._output])
+        return assemble([call for node in nodes for call in node.forward(self._memory)])
+
+    def output_of_lanes(self, points: Floats) -> Floats:
+        """Return the graph's output at points of shape (count, size, WIDTH), in the same form."""
+        assert self._output is not None
+        output = self._memory.value(self._output)
+        return self._run_at_each(self._output_code, points, output, self._output.size)
+
+    def innermost(self, points: Floats) -> Floats:
+        """Apply every change of variables to points in lanes, giving the last program's points."""
+        return points if self.then is None else self.then.innermost(self.output_of_lanes(points))
+
+    def output(self, points: Floats) -> Floats:
+        """Return the graph's output at each row of `points`."""
+        return from_lanes(self.output_of_lanes(to_lanes(points)))[: len(points)]
+
+
+def to_lanes(rows: Floats) -> Floats:
+    """Return (count, size) as (groups, size, WIDTH), with the last row filling any spare lanes."""
+    groups = -(-len(rows) // WIDTH)
+    filled = rows.take(np.arange(groups * WIDTH), axis=0, mode="clip")
+    return filled.reshape(groups, WIDTH, rows.shape[1]).transpose(0, 2, 1)
+
+
+def from_lanes(lanes: Floats) -> Floats:
+    """Return (groups, size, WIDTH) as (groups * WIDTH, size)."""
+    return lanes.transpose(0, 2, 1).reshape(len(lanes) * WIDTH, lanes.shape[1])

@@ -1,0 +1,98 @@
+"""Count tables: a row for each item, and a column of counts for each level."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinalis.arrays import Floats
+from ordinalis.errors import DataError
+from ordinalis.io.faults import Faults
+from ordinalis.io.levels.scales import infer_scale
+from ordinalis.io.reading.provenance import without_totals
+from ordinalis.io.reading.tables import select
+from ordinalis.io.reduction.columns import as_counts
+from ordinalis.io.values import FAILED_CELLS, fold, is_total, listing, text_of
+
+
+def melt_counts(
+    data: Any,
+    *,
+    counts: Sequence[str],
+    keep: Sequence[str],
+    levels: Sequence[Any] | None = None,
+    answer: str = "answer",
+    count: str = "count",
+) -> pd.DataFrame:
+    """Return a long table of the `keep` columns, an ordered `answer`, and its `count`.
+
+    `counts` runs from the lowest level to the highest, unless the names show their own order
+    (n5 to n1, or a standard wording). An empty cell is 0. A last row of totals is left out.
+    """
+    if len(set(counts)) < max(len(counts), 2):
+        raise DataError(f"`counts` must name two or more different columns; got {listing(counts)}.")
+    if clash := set(keep) & {*counts, answer, count}:
+        raise DataError(f"{listing(sorted(clash))} cannot be both a label and the counts.")
+    if levels is not None and len({text_of(level) for level in levels}) != len(counts):
+        raise DataError(f"`levels` must give one label for each of the {len(counts)} `counts`.")
+    counts, labels = _own_order(counts) if levels is None else (counts, map(text_of, levels))
+    table = select(data, [*keep, *counts])
+    columns = []
+    with Faults() as faults:
+        for name in counts:
+            with faults.noted():
+                columns.append(_counts_of(table[name]))
+    matrix = np.column_stack(columns)
+    sums_up = len(table) > 2 and np.array_equal(matrix[-1], matrix[:-1].sum(axis=0))
+    if sums_up and _ends_in_totals(data, table, counts):
+        table, matrix = without_totals(table), matrix[:-1]
+    row, level = np.divmod(np.arange(matrix.size), len(counts))
+    long = table[list(keep)].iloc[row].reset_index(drop=True)
+    long[answer] = pd.Categorical.from_codes(level, list(labels), ordered=True)
+    long[count] = matrix.ravel()
+    measures = {count: "count"} | ({} if levels is None else {answer: "given"})
+    long.attrs["measures"] = long.attrs.get("measures", {}) | measures
+    return long
+
+
+def _ends_in_totals(data: Any, table: pd.DataFrame, counts: Sequence[str]) -> bool:
+    """Whether the last row calls itself the total, perhaps in a column that is not in use."""
+
+    def says_so(cells: Iterable[Any]) -> bool:
+        return any(is_total(text) or fold(text) == "all" for text in map(text_of, cells))
+
+    index = data.index[-1:] if isinstance(data, pd.DataFrame) else ()  # as in a crosstab's margins
+    return says_so([*table.iloc[-1], *index]) or says_so(select(data, None, header=counts).iloc[-1])
+
+
+def _counts_of(column: pd.Series) -> Floats:
+    """Return one level's counts. An empty cell is 0, but a count that failed is unknown."""
+    counts = as_counts(column)
+    row = column.attrs.get("failed", {}).get(column.name)
+    gaps = column[np.isnan(counts)].dropna()
+    if row := row or next((k for k, cell in gaps.items() if fold(cell) in FAILED_CELLS), None):
+        raise DataError(
+            f"The count in {column.name!r} (row {row}) is a spreadsheet's error. Correct it, or "
+            "empty the cell if the count is 0."
+        )
+    return np.nan_to_num(counts)
+
+
+def _own_order(counts: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return the columns from lowest to highest, and the label of each."""
+    names = list(counts)
+    parts = [re.fullmatch(r"(\D*?)((?<![^\W_])-)?(\d+(?:\.\d+)?)(\D*)", name) for name in names]
+    if len(found := [part for part in parts if part]) == len(names):
+        numbers = [float((part[2] or "") + part[3]) for part in found]
+        if len({fold(part[1]) for part in found}) == 1 and len(set(numbers)) == len(names):
+            order = np.argsort(numbers)
+            return [names[k] for k in order], [text_of(numbers[k]) for k in order]
+    try:
+        heights = {fold(label): k for k, label in enumerate(infer_scale(names, "counts").labels)}
+    except DataError:
+        return names, names
+    if all(fold(name) in heights for name in names):
+        names.sort(key=lambda name: heights[fold(name)])
+    return names, names

@@ -1,0 +1,53 @@
+"""A set of cuts for each group, which owes nothing to the others."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+from ordinalis.arguments import require_choice
+from ordinalis.formula.factors import positions
+from ordinalis.formula.group_labels import Membership
+from ordinalis.formula.transforms import Table
+from ordinalis.model.cuts.base import CUTS, Cutpoints, CutRows, Cuts, CutTraining
+from ordinalis.model.cuts.tied import SpacedCutpoints, Spacing
+
+
+@CUTS.register
+@dataclass(frozen=True)
+class SeparateCuts(Cuts):
+    """Each level of the column `group` has its own cuts, and may have its own answer levels.
+
+    `spacing` constrains each group's cuts: "free", "equidistant" or "symmetric".
+    """
+
+    group: str
+    spacing: Spacing = "free"
+
+    keyword = "separate"
+
+    @property
+    def group_column(self) -> str:
+        return self.group
+
+    @property
+    def scale_column(self) -> str:
+        return self.group
+
+    @property
+    def method(self) -> str:
+        return f"Each {self.group} had its own cut points."
+
+    def check(self, family: str) -> None:
+        super().check(family)
+        require_choice("spacing", self.spacing, get_args(Spacing))
+
+    def learn(self, training: CutTraining) -> tuple[Cutpoints, CutRows]:
+        return _SeparateCutpoints.learn(self, training, spacing=self.spacing)
+
+
+@dataclass(frozen=True, eq=False)
+class _SeparateCutpoints(SpacedCutpoints):
+    request: SeparateCuts
+
+    def encode(self, table: Table, size: int, *, ignore_groups: bool = False) -> CutRows:
+        column = self.request.group
+        return CutRows(Membership(positions(table[column], self.answers.cut_groups, column)))

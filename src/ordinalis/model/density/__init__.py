@@ -1,0 +1,1 @@
+"""The pieces from which parts build the graph of a log density."""

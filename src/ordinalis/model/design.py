@@ -1,0 +1,122 @@
+"""The design: a model's spec joined with its data, complete and checked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ordinalis.arrays import Floats, Ints
+from ordinalis.errors import FormulaError
+from ordinalis.formula.parser import RightHandSide
+from ordinalis.io.reduction.cells import Cells, read_cells
+from ordinalis.model.cuts.base import CutTraining
+from ordinalis.model.encoding import Encoding, as_table
+from ordinalis.model.families import FAMILIES
+from ordinalis.model.part import Encoded
+from ordinalis.model.priors.assignment import Priors, assign_priors
+from ordinalis.model.priors.defaults import Defaults, Format1Defaults
+from ordinalis.model.spec import LINK_WIDTH, ModelSpec
+from ordinalis.model.terms.base import LOCATION, SCALE, Role, Training
+from ordinalis.model.terms.predictor import Predictor
+from ordinalis.model.variables import Variable
+
+
+@dataclass(frozen=True)
+class Design:
+    """All that a density needs."""
+
+    spec: ModelSpec
+    cells: Cells
+    encoding: Encoding
+    rows: Encoded  # the cells
+    priors: Priors
+    variables: tuple[Variable, ...]
+
+    @property
+    def cut_group(self) -> Ints:
+        """That of each cell; zeros if the cuts are shared."""
+        return self.rows.cut_group
+
+    def answers_by_level(self) -> Floats:
+        """Return the answers at each level of each set of cuts, set after set."""
+        cuts = self.encoding.cuts
+        return cuts.answer_counts(self.rows[cuts], self.cells)[1]
+
+    @property
+    def matrix(self) -> csr_array:
+        """The location's design matrix, with a row for each cell."""
+        return self.rows[self.encoding.location.fixed]
+
+
+def build_design(spec: ModelSpec, data: Any, *, levels: Any = None, missing: Any = None) -> Design:
+    """Reduce a table, or the file at a path, to cells, and encode them."""
+    return design_from_cells(spec, model_cells(spec, data, levels, missing))
+
+
+def model_cells(
+    spec: ModelSpec,
+    data: Any,
+    levels: Any,
+    missing: Any,
+    extra: Sequence[str] = (),
+    labels: Sequence[str] = (),
+    *,
+    whole: bool = True,
+) -> Cells:
+    """Return the cells of a model's columns, and of any `extra` ones. `labels` are no numbers."""
+    return read_cells(
+        data,
+        answer=spec.answer,
+        predictors=[*spec.predictors, *(name for name in extra if name not in spec.groups)],
+        groups=spec.groups,
+        weights=spec.weights,
+        levels=levels,
+        missing=missing,
+        levels_by=spec.cuts.scale_column,
+        uses=spec.uses | dict.fromkeys(labels, "labels"),
+        whole=whole,
+    )
+
+
+def design_from_cells(spec: ModelSpec, cells: Cells) -> Design:
+    """Encode `cells`. The result depends on nothing else, so a saved fit need store no more."""
+    _check_levels(spec, cells)
+    table = as_table(cells.table)
+    units = spec.cuts.latent_units(cells.scales[0], LINK_WIDTH[spec.link])
+    defaults = Format1Defaults if spec.conventions == 1 else Defaults
+
+    def learn(role: Role, side: RightHandSide, intercept: float) -> tuple[Predictor, Any]:
+        own = defaults(units.width, intercept, role.is_log)
+        trims = spec.trims_baseline and not role.is_log
+        return Predictor.learn(
+            Training(role, side, table, cells.count, own, spec.priors, spec.cuts.sets_units, trims)
+        )
+
+    location, location_rows = learn(LOCATION, spec.location_terms, units.centre)
+    scale, scale_rows = learn(SCALE, spec.scale_terms, units.log_scale)
+    family = FAMILIES[spec.family](spec.link)
+    cuts, cut_rows = spec.cuts.learn(
+        CutTraining(family, cells, table, location, scale, spec.syntax, spec.priors)
+    )
+    categories = {
+        name: tuple(values.categories.tolist())
+        for name, values in table.items()
+        if not isinstance(values, np.ndarray)
+    }
+    answers = cuts.answers
+    encoding = Encoding(answers.cut_groups, answers.scales, spec, location, scale, cuts, categories)
+    rows = Encoded(location_rows | scale_rows | {cuts: cut_rows}, cut_rows.groups.level)
+    parameters = list(encoding.parameters.values())
+    priors = assign_priors(parameters, spec.priors)
+    return Design(spec, cells, encoding, rows, priors, tuple(map(priors.variable, parameters)))
+
+
+def _check_levels(spec: ModelSpec, cells: Cells) -> None:
+    levels, least = len(cells.scales[0].labels), spec.cuts.least_levels
+    if levels < least:
+        raise FormulaError(
+            f"{type(spec.cuts).__name__} needs at least {least} answer levels, but "
+            f"{spec.answer!r} has {levels}. Leave out cuts, or list the whole scale in levels."
+        )

@@ -1,0 +1,60 @@
+"""The shapes of the default priors. docs/priors.md gives the reasons."""
+
+from dataclasses import dataclass
+
+from ordinalis.formula.columns import Column
+from ordinalis.model.priors.base import ScalarPrior
+from ordinalis.model.priors.dirichlet import Dirichlet
+from ordinalis.model.priors.induced_dirichlet import InducedDirichlet
+from ordinalis.model.priors.normal import HalfNormal, Normal
+from ordinalis.model.priors.student_t import StudentT
+
+_LEAST_CONCENTRATION = 0.1  # below it, shares that the data barely fix are very slow to sample
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """The defaults of one linear predictor."""
+
+    width: float = 1.0  # of the latent noise, against the standard logistic's
+    intercept: float = 0.0  # the prior mean of a column that plays the part of one
+    # The predictor is the log of a scale or of a gap, where a heavy tail would reach absurd values.
+    is_log: bool = False
+
+    def unit(self, column: Column) -> float:
+        return column.unit
+
+    def coef(self, column: Column) -> ScalarPrior:
+        mean, unit = self.intercept if column.carries_level else 0.0, self.unit(column)
+        return Normal(mean, unit) if self.is_log else self._large_effect(mean, unit)
+
+    def _large_effect(self, mean: float, unit: float) -> ScalarPrior:
+        return StudentT(3, mean, 2.5 * self.width * unit)
+
+    def sd(self, unit: float) -> ScalarPrior:
+        return HalfNormal(0.5 * unit) if self.is_log else self._large_effect(0, unit)
+
+    def cut(self, levels: int) -> InducedDirichlet:
+        return InducedDirichlet(1 / levels)
+
+    def shares(self, size: int) -> Dirichlet:
+        return Dirichlet(max(1 / size, _LEAST_CONCENTRATION))
+
+
+class Format1Defaults(Defaults):
+    """The defaults of fits saved in format 1, whose files hold only the priors that were given."""
+
+    def unit(self, column: Column) -> float:
+        return column.sd_unit
+
+    def _large_effect(self, mean: float, unit: float) -> ScalarPrior:
+        return Normal(mean, 2.5 * self.width * unit)
+
+    def sd(self, unit: float) -> ScalarPrior:
+        return HalfNormal((0.5 if self.is_log else 2 * self.width) * unit)
+
+    def cut(self, levels: int) -> InducedDirichlet:
+        return InducedDirichlet(min(1, 5 / levels))
+
+    def shares(self, size: int) -> Dirichlet:
+        return Dirichlet(1)

@@ -1,0 +1,146 @@
+"""A printed fit of latent stages: who is at which stage, then how that was found."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ordinalis.io.values import text_of
+from ordinalis.posterior.draws import Draws
+from ordinalis.report.text import format_estimates, format_sampling, prior_lines
+from ordinalis.report.typesetting import format_sections, format_table
+from ordinalis.stages.trials.counts import Responses
+from ordinalis.stages.trials.design import StageDesign
+from ordinalis.stages.trials.knower_levels import UNKNOWN, Convention
+from ordinalis.words import counted, listed, printable
+
+_MOST_CHILDREN = 40
+_FIRST_CHILDREN = 20
+
+
+def children_counted(count: int) -> str:
+    """Return "1 child" or "2,400 children"."""
+    return f"{count:,} {'child' if count == 1 else 'children'}"
+
+
+def unscored_lines(responses: Responses) -> list[str]:
+    """Return a line for each reason that children were left out."""
+    return [
+        f"{children_counted(len(names))} dropped, {reason}: {listed(names, most=8)}"
+        for reason, names in responses.unscored.items()
+    ]
+
+
+def stage_sections(
+    design: StageDesign, draws: Draws, convention: Convention | None, notes: Sequence[str]
+) -> dict[str, list[str]]:
+    """Return the model and the data as read, as lines under headings."""
+    spec = design.spec
+    return {
+        "Stages": [" < ".join(spec.stages)],
+        "Data": _data_lines(design),
+        "Conventional": [] if convention is None else convention.describe(spec.has_tasks),
+        "Priors": _prior_lines(design),
+        "Sampler": [format_sampling(draws)],
+        "Notes": list(notes),
+    }
+
+
+def format_stages(
+    design: StageDesign, draws: Draws, sections: dict[str, list[str]], table: pd.DataFrame
+) -> str:
+    """Return the sections, the children's stages, the estimates and the checks."""
+    stages = design.spec.stages
+    shown = shown_variables(draws)
+    hidden = [variable.name for variable in draws.variables if variable.name not in shown]
+    closing = [f"summary() also has {listed([*hidden, 'stage_prob'], most=8)}."]
+    if "coef" in draws:
+        closing.insert(0, f'A positive coef means a later stage (towards "{stages[-1]}").')
+    parts = [
+        format_sections(sections),
+        _format_children(table, stages),
+        "\n".join(map(printable, stage_findings(table, stages))),
+        format_estimates(draws, shown),
+        "\n".join([*map(printable, closing), str(draws.diagnosis)]),
+    ]
+    return "\n\n".join(parts)
+
+
+def shown_variables(draws: Draws) -> list[str]:
+    """Return the variables that an overview lists."""
+    return [v.name for v in draws.variables if v.role == "structural" and v.name != "base_rate"]
+
+
+def stage_findings(table: pd.DataFrame, stages: Sequence[str]) -> list[str]:
+    """Return how many children are at each stage, and where the conventional score differs."""
+    totals = table["stage"].value_counts()
+    lines = [f"Most likely stage: {', '.join(f'{totals.get(z, 0):,} {z}' for z in stages)}."]
+    if "disagree" in table:
+        names = table["child"][table["disagree"]].tolist()
+        unknown = table["child"][table["conventional"] == UNKNOWN].tolist()
+        lines.append(
+            f"The conventional score differs (*) for {children_counted(len(names))}: "
+            f"{listed(names, most=6)}."
+            if names
+            else f"The conventional score agrees for every child{' who has one' * bool(unknown)}."
+        )
+        if unknown:
+            lines.append(
+                f"It is unknown for {children_counted(len(unknown))} who failed their lowest "
+                f"request and had none for 1: {listed(unknown, most=6)}."
+            )
+    return lines
+
+
+def _format_children(table: pd.DataFrame, stages: Sequence[str]) -> str:
+    some = table if len(table) <= _MOST_CHILDREN else table.iloc[:_FIRST_CHILDREN]
+    header = ["child", "trials", *stages, "stage", *["conventional"] * ("conventional" in table)]
+    kept = [name for name in table if name not in (*header, "disagree")]
+    rows = [
+        [
+            row["child"],
+            str(row["trials"]),
+            *(f"{row[stage]:.2f}" for stage in stages),
+            printable(row["stage"]),
+            *([f"{'*' * row['disagree']}{row['conventional']}"] if "disagree" in row else []),
+            *(printable(text_of(row[name])) for name in kept),
+        ]
+        for row in some.to_dict("records")
+    ]
+    if rest := len(table) - len(some):
+        rows.append([f"... {rest:,} more in .table"])
+    return format_table(list(map(printable, header + kept)), rows)
+
+
+def _data_lines(design: StageDesign) -> list[str]:
+    responses = design.responses
+    trials, dropped = responses.trials, {why: n for why, n in responses.dropped.items() if n}
+    each = f"{trials.min():,}" + (f" to {trials.max():,}" if trials.min() < trials.max() else "")
+    first = f"{counted(trials.sum(), 'trial')} of {children_counted(len(trials))}, {each} each"
+    lines = [first if dropped or responses.unscored else f"{first}; none dropped"]
+    lines += [f"{count:,} dropped: {reason}" for reason, count in dropped.items()]
+    lines += unscored_lines(responses)
+    for (task, rule), asked in zip(design.spec.rules.items(), design.counts.questions, strict=True):
+        requests = listed([rule.questions[q] for q in asked], most=12) or "none"
+        answers = listed(rule.answers, most=13)
+        if rule.answers == tuple(str(k + 1) for k in range(len(rule.answers))):
+            answers = f"1 to {rule.answers[-1]}"
+        lines.append(f"{f'{task}: ' if task else ''}requests {requests}; answers {answers}")
+    return lines
+
+
+def _prior_lines(design: StageDesign) -> list[str]:
+    spec, lines = design.spec, []
+    for name in ("base_rate", "evidence"):
+        priors = {f"{name}[{task}]": spec.prior(name, task) for task in spec.rules}
+        if len(distinct := set(priors.values())) == 1:
+            priors = {name: distinct.pop()}
+        for key, prior in priors.items():
+            is_cut = name == "evidence" and prior.bounds[1] == np.inf
+            lines.append(f"{key} ~ {prior}{', above 1' * is_cut}")
+    if (regression := design.regression) is not None:
+        lines.append(f"{' '.join(regression.spec.formula.split())} (cumulative, {spec.link} link)")
+        return lines + prior_lines(regression)
+    if spec.stage == "estimated":
+        return [*lines, f"stage_share ~ {spec.prior('stage_share')}"]
+    return [*lines, "every stage equally likely"]

@@ -1,1 +1,0 @@
-"""What the user asked for: formula, priors, cuts and sampler. Frozen values; no data."""

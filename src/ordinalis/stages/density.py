@@ -1,0 +1,158 @@
+"""The posterior of a model of latent stages, with each child's stage summed out."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from ordinalis.arrays import Ints
+from ordinalis.engine.functions import LinkFunctions, exp, log
+from ordinalis.engine.graph import Constant, Node, concatenate
+from ordinalis.engine.linear import matmul
+from ordinalis.engine.mixtures import Mixture
+from ordinalis.engine.program import Part, shard_count
+from ordinalis.io.reduction.cells import group_rows
+from ordinalis.model.assembly import add_parameters
+from ordinalis.model.density.simplex import log_simplex
+from ordinalis.model.density.summands import distinct_rows
+from ordinalis.model.density.target import Builder, ModeHint, Target
+from ordinalis.model.likelihood import LatentGraph
+from ordinalis.model.mode_hints import hint_at_either_sign
+from ordinalis.model.priors.base import ScalarPrior
+from ordinalis.model.priors.scalars import add_priors, supported
+from ordinalis.stages.spec import StageRule
+from ordinalis.stages.trials.design import START_EVIDENCE, StageDesign
+
+_PART = 512  # distinct children evaluated at a time
+_SHARD = 2048  # the fewest that repay waking a thread
+# Answers may be put down to weak evidence and some stages, or to strong evidence and others. From
+# random starts on 90 small studies, such pairs of modes had an evidence of 3 to 80, and about 500.
+_WEAK_AND_STRONG_EVIDENCE = (3.0, 500.0)
+
+
+def answer_logs(
+    rules: Sequence[StageRule],
+    questions: Sequence[Ints],
+    base_rates: Sequence[Node],
+    evidence: Node,
+) -> Node:
+    """Return each task's log evidence, then the log normaliser of each question at each stage.
+
+    A normaliser is sum(base_rate * evidence ** entries), which is three sums of base rates.
+    """
+    log_evidence = log(evidence)
+    inverse, pieces = exp(-log_evidence), [log_evidence]
+    for task, (rule, asked) in enumerate(zip(rules, questions, strict=True)):
+        if not len(asked):
+            continue
+        entries = rule.table[:, asked].swapaxes(0, 1).reshape(-1, len(rule.answers))
+        kind, example = distinct_rows(entries.astype(float))
+        members = np.vstack([entries[example] == entry for entry in (1, 0, -1)]).astype(float)
+        subset, first = distinct_rows(members)
+        mass = matmul(members[first], base_rates[task])[subset]
+        size = len(example)
+        favoured, neutral, avoided = mass[:size], mass[size : 2 * size], mass[2 * size :]
+        normalisers = favoured * evidence[task] + (avoided * inverse[task] + neutral)
+        pieces.append(log(normalisers)[kind])
+    return concatenate(pieces)
+
+
+def log_stage_shares(link: LinkFunctions, x: Node, log_gaps: Node, rows: int) -> Node:
+    """Return log P(stage) as (stages, rows), given cut - location as (cuts, rows)."""
+    pieces = [link.log_below(x[:rows])]
+    if x.size > rows:
+        gaps = log_gaps[np.repeat(np.arange(log_gaps.size), rows)]
+        pieces.append(link.log_between(x[:-rows], x[rows:], gaps))
+    return concatenate([*pieces, link.log_above(x[-rows:])])
+
+
+def _regression_shares(latent: LatentGraph, cells: Ints) -> Node:
+    cuts, own = np.divmod(np.arange(latent.values.cuts.size * len(cells)), len(cells))
+    assert latent.values.log_gaps is not None
+    x = latent.standardised(cells, own, cuts)
+    return log_stage_shares(latent.family.link, x, latent.values.log_gaps, len(cells))
+
+
+def _add_evidence(builder: Builder, prior: ScalarPrior) -> Node:
+    """Return an evidence strength. A prior without bounds of its own is cut off at 1."""
+    start = np.array([START_EVIDENCE])
+    evidence = supported(builder, [prior], start, positive=True)
+    has_bounds = np.isfinite(prior.bounds[1])
+    if not has_bounds:
+        evidence = evidence + 1.0
+    add_priors(builder, [prior], evidence)
+    if not prior.is_known:
+        values = np.array(_WEAK_AND_STRONG_EVIDENCE)
+        if has_bounds:  # at the same places in its range as in the default's
+            values = np.interp(values, [1, 1000], prior.bounds)
+        builder.mode_hints += [ModeHint(log(evidence), np.log(value)) for value in values]
+    return evidence
+
+
+def _add_answer_model(builder: Builder, design: StageDesign) -> tuple[Node, Node]:
+    """Return `answer_logs`, and the part of the log likelihood that no stage affects."""
+    spec, counts = design.spec, design.counts
+    log_rates = concatenate(
+        log_simplex(builder, spec.base_rate_alpha(task), spec.base_rate_alpha(task) + given)
+        for task, given in zip(spec.rules, counts.answers, strict=True)
+    )
+    evidence = concatenate(_add_evidence(builder, spec.prior("evidence", t)) for t in spec.rules)
+    rates, ends = exp(log_rates), np.cumsum([len(given) for given in counts.answers])
+    runs = np.split(np.arange(rates.size), ends[:-1])
+    by_task = [rates[run] for run in runs]
+
+    source = np.full((len(runs), len(design.answers)), rates.size)
+    for task, run in enumerate(runs):
+        source[task, design.answer_positions(task)] = run
+    builder.reported["base_rate"] = concatenate([rates, np.nan])[source.ravel()]
+    builder.reported["evidence"] = evidence
+    return answer_logs(design.rules, counts.questions, by_task, evidence), log_rates
+
+
+def _add_stage_prior(builder: Builder, design: StageDesign) -> tuple[Ints, Callable[[Ints], Node]]:
+    """Return each child's kind of prior, and the function that gives children's log priors."""
+    spec, alike = design.spec, np.zeros(len(design.rough_stage), dtype=np.intp)
+    if design.regression is not None:
+        columns = [column for _, column in design.regression.cells.table.items()]
+        keys = [c.cat.codes.to_numpy() if hasattr(c, "cat") else c.to_numpy() for c in columns]
+        latent = add_parameters(builder, design.regression)
+        if design.regression.spec.link != "cauchit":  # which has given these hints already
+            hint_at_either_sign(builder, design.regression)
+        return group_rows([alike, *keys])[0], partial(_regression_shares, latent)
+    stages = len(spec.stages)
+    log_shares: Node = Constant(np.full(stages, -np.log(stages)))
+    if spec.stage == "estimated":
+        alpha = spec.share_alpha()
+        log_shares = log_simplex(
+            builder, alpha, alpha + np.bincount(design.rough_stage, None, stages)
+        )
+        builder.reported["stage_share"] = exp(log_shares)
+    return alike, lambda _: log_shares
+
+
+def stage_target(design: StageDesign) -> Target:
+    """Return the posterior of a design. Its shards sum to the exact log likelihood."""
+    builder, counts = Builder(), design.counts
+    logs, log_rates = _add_answer_model(builder, design)
+    prior_kind, log_prior = _add_stage_prior(builder, design)
+    schedule, with_schedule = distinct_rows(counts.times)
+    times, net = counts.times[with_schedule], counts.net.reshape(len(schedule), -1)
+    # Children with the same counts and the same prior are one, sorted by schedule.
+    profile, example = group_rows([schedule, prior_kind, *(net - net.min()).T.astype(np.int64)])
+    weight = np.bincount(profile).astype(float)
+
+    def mixture(run: Ints) -> Node:
+        children = example[run]
+        _, first, row = np.unique(prior_kind[children], return_index=True, return_inverse=True)
+        prior = log_prior(children[first])
+        return Mixture(
+            logs, prior, row, times, schedule[children], counts.net[children], weight[run]
+        )
+
+    count = shard_count(len(example) // _SHARD)
+    shards = [
+        [Part(partial(mixture, run)) for run in np.array_split(share, -(-len(share) // _PART))]
+        for share in np.array_split(np.arange(len(example)), count)
+    ]
+    shards[0].append(Part(lambda: log_rates.dot(np.concatenate(counts.answers))))
+    return builder.finish(design.variables, shards)

@@ -1,0 +1,95 @@
+"""A model of latent stages joined with its trials."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ordinalis.arrays import Ints
+from ordinalis.io.levels.scales import Scale
+from ordinalis.io.reduction.cells import Cells
+from ordinalis.io.values import number_of
+from ordinalis.model.design import Design, design_from_cells
+from ordinalis.model.variables import Variable
+from ordinalis.stages.spec import StageRule, StageSpec
+from ordinalis.stages.trials.counts import Responses, StageCounts, count_responses
+
+START_EVIDENCE = 30.0
+
+
+@dataclass(frozen=True)
+class StageDesign:
+    """All that the density needs."""
+
+    spec: StageSpec
+    responses: Responses
+    counts: StageCounts
+    rough_stage: Ints  # of each child, for starting values only
+    regression: Design | None  # its cells are the children
+    answers: tuple[str, ...]  # of all tasks together
+    variables: tuple[Variable, ...]
+
+    @property
+    def rules(self) -> list[StageRule]:
+        return list(self.spec.rules.values())
+
+    def answer_positions(self, task: int) -> Ints:
+        """Return where one task's answers lie within `answers`."""
+        return _positions(self.answers, self.rules[task])
+
+
+def design_stages(spec: StageSpec, responses: Responses) -> StageDesign:
+    """Encode the trials. The result depends on nothing else, so a saved fit stores only these."""
+    rules = list(spec.rules.values())
+    counts = count_responses(responses, rules)
+    rough = _rough_stages(rules, counts)
+    answers = list(dict.fromkeys(answer for rule in rules for answer in rule.answers))
+    if len(rules) > 1 and None not in map(number_of, answers):
+        answers.sort(key=lambda answer: number_of(answer) or 0.0)
+    variables = _answer_variables(spec, tuple(answers))
+    regression = None
+    if spec.stage == "estimated":
+        variables += (Variable("stage_share", ("stage",), (spec.stages,), domain="simplex"),)
+    elif spec.regression is not None:
+        scale = Scale(spec.stages, tuple(k + 1.0 for k in range(len(spec.stages))), "the rule")
+        ones = np.ones(len(rough))
+        cells = Cells(responses.covariates, rough, rough, ones, (scale,), len(rough), {})
+        regression = design_from_cells(spec.regression, cells)
+        variables += regression.variables
+    return StageDesign(spec, responses, counts, rough, regression, tuple(answers), variables)
+
+
+def _rough_stages(rules: list[StageRule], counts: StageCounts) -> Ints:
+    """Return each child's most likely stage if answers had equal base rates."""
+    normalisers = [
+        (START_EVIDENCE ** rule.table[:, asked].astype(float)).mean(axis=2).T
+        for rule, asked in zip(rules, counts.questions, strict=True)
+    ]
+    terms = counts.net.sum(axis=1) * np.log(START_EVIDENCE)
+    return (terms - counts.times @ np.log(np.vstack(normalisers))).argmax(axis=1)
+
+
+def _positions(answers: tuple[str, ...], rule: StageRule) -> Ints:
+    return pd.Index(answers).get_indexer(rule.answers)
+
+
+def _answer_variables(spec: StageSpec, answers: tuple[str, ...]) -> tuple[Variable, ...]:
+    tasks = tuple(spec.rules)
+    absent = np.ones((len(tasks), len(answers)), dtype=bool)
+    for row, rule in zip(absent, spec.rules.values(), strict=True):
+        row[_positions(answers, rule)] = False
+    fixed = np.array([spec.prior("evidence", task).is_known for task in tasks])
+    dims, labels = (("task",), (tasks,)) if spec.has_tasks else ((), ())
+    fixed = fixed.reshape(tuple(map(len, labels)))
+    return (
+        Variable(
+            "base_rate",
+            (*dims, "answer"),
+            (*labels, answers),
+            constant=absent if absent.any() else None,
+            domain="simplex",
+        ),
+        Variable(
+            "evidence", dims, labels, constant=fixed if fixed.any() else None, domain="positive"
+        ),
+    )

@@ -1,0 +1,72 @@
+"""Faults that defaults once had, each with its right value."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import ordinalis as od
+from ordinalis.model.density.summands import distinct_rows
+from ordinalis.model.priors.defaults import Defaults
+
+FORMAT_1 = Path(__file__).parent / "posterior" / "samples" / "format-1"
+
+
+def test_rows_that_differ_in_their_last_digits_are_told_apart():
+    rng = np.random.default_rng(1)
+    patterns = 1e9 + rng.normal(size=(50_000, 2))
+    number, example = distinct_rows(np.repeat(patterns, 2, axis=0))
+    assert len(example) == 50_000
+    assert (number[::2] == number[1::2]).all()
+
+
+def test_an_offset_of_1e9_changes_no_likelihood():
+    rng = np.random.default_rng(1)
+    x = np.repeat(rng.normal(size=(8000, 2)), 12, axis=0)
+    y = np.digitize(x @ [2, -2] + rng.logistic(size=len(x)), np.linspace(-2, 2, 6))
+    near, far = (
+        od.mle("y ~ a + b", {"y": y, "a": x[:, 0] + c, "b": x[:, 1] + c}) for c in (0, 1e9)
+    )
+    assert far.log_likelihood == pytest.approx(near.log_likelihood, abs=0.01)
+
+
+@pytest.mark.parametrize("levels", [range(0, 101, 10), range(100, -1, -10)])
+def test_pinned_cuts_are_in_the_units_of_the_scale(levels):
+    group, scores = np.repeat([0, 1], 11), np.tile(np.arange(0, 101, 10), 2)
+    edges = np.r_[-np.inf, np.arange(5, 100, 10), np.inf]
+    shares = [np.diff(expit((edges - centre) / 12)) for centre in (40, 60)]
+    table = {"y": scores, "g": group, "n": (np.concatenate(shares) * 5000).round()}
+    fit = od.fit("y ~ g", table, weights="n", levels=levels, cuts=od.PinnedCuts(), seed=1)
+    assert_allclose(fit.summary("cut")["mean"].iloc[[0, -1]], [5, 95])
+    assert abs(fit.summary("coef")["mean"].iloc[1]) == pytest.approx(20, abs=0.2)
+
+
+def test_pins_can_be_given():
+    model = od.Model("y ~ 1", {"y": [0, 10, 20, 30]}, cuts=od.PinnedCuts(1.5, 3.5))
+    assert_allclose(model.prior_predictive(5, seed=1)["cut"][0][:, [0, -1]], [[1.5, 3.5]] * 5)
+    with pytest.raises(od.FormulaError, match="two that increase"):
+        od.PinnedCuts(3, 1)
+
+
+def test_a_fit_of_format_1_keeps_its_priors(tmp_path):
+    fit = od.load(FORMAT_1 / "ordinal.fit")
+    fit.save(tmp_path / "again.fit")
+    for each in (fit, od.load(tmp_path / "again.fit")):
+        priors, x = each.design.priors, each.design.encoding.location.columns[0]
+        assert priors.of("coef") == (od.Normal(0, 2.5 * (1 / x.sd)), *[od.Normal(0, 2.5)] * 2)
+        assert priors.of("cut") == od.InducedDirichlet(1)
+        assert priors.of("steps_dose") == od.Dirichlet(1)
+        assert all(isinstance(prior, od.HalfNormal) for prior in priors.of("sd_judge"))
+
+
+def test_a_saved_fit_keeps_its_priors_when_the_defaults_change(tmp_path, monkeypatch):
+    table = pd.DataFrame({"y": [1, 2, 3, 2, 3, 1], "x": [0, 0, 0, 1, 1, 1]})
+    fit = od.fit("y ~ x", table, seed=1)
+    fit.save(tmp_path / "a.fit")
+    monkeypatch.setattr(Defaults, "coef", lambda *_: od.Normal(0, 9))
+    monkeypatch.setattr(Defaults, "cut", lambda *_: od.InducedDirichlet(9))
+    assert od.Model("y ~ x", table).design.priors != fit.design.priors
+    assert od.load(tmp_path / "a.fit").design.priors == fit.design.priors
