@@ -14,8 +14,8 @@ from scipy import optimize, special, stats
 import ordinalis as od
 from ordinalis.engine import precompile
 from ordinalis.engine.program import Program
-from ordinalis.inference.coordinates.centre import rescale
-from ordinalis.inference.coordinates.whitening import whiten
+from ordinalis.inference.reparameterisations.centre import rescale
+from ordinalis.inference.reparameterisations.whitening import whiten
 from ordinalis.report import progress
 
 LINKS = ["logit", "probit", "cloglog", "loglog", "cauchit"]

@@ -7,7 +7,7 @@ from monte_carlo import assert_alike, assert_clean, assert_mean
 from scipy import special
 
 import ordinalis as od
-from ordinalis.inference.coordinates import whitening
+from ordinalis.inference.reparameterisations import whitening
 
 
 def steps(fit):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ordinalis.arrays import Bools, Floats
 from ordinalis.errors import DataError, FormulaError, IdentifiabilityError, OrdinalisError
-from ordinalis.inference.maximum import find_maximum
+from ordinalis.inference.mle import find_maximum
 from ordinalis.inference.sampling import blas
 from ordinalis.io.reading.data_file import with_encoding
 from ordinalis.model.assembly import ordinal_target

@@ -10,7 +10,7 @@ from scipy import stats
 from workloads import MODELS
 
 import ordinalis as od
-from ordinalis.inference.gibbs.chains import Chains
+from ordinalis.inference.gibbs.chains import GibbsChains
 from ordinalis.inference.gibbs.truncated import truncated_normal
 
 UPDATES = ["collapsed", "uniform"]
@@ -180,7 +180,7 @@ def test_an_interrupt_stops_the_chains():
         raise KeyboardInterrupt
 
     model = od.Model("y ~ x", simulated().assign(n=1000), weights="n", link="probit")
-    chains = Chains(model.design, model._target, od.Gibbs(), count=4, seed=1)
+    chains = GibbsChains(model.design, model._target, od.Gibbs(), count=4, seed=1)
     # Left to run, this would take an hour.
     with pytest.raises(KeyboardInterrupt):
         chains.advance(10**6, 1, 2, interrupt, "Sampling", tune=False)

@@ -172,12 +172,16 @@ def test_a_short_run_that_does_not_mix_is_not_excused(rng):
 
 def test_the_uniform_cut_update_is_blamed_only_for_slow_cuts(rng):
     slow, fast = rng.normal(size=RUN).cumsum(axis=1), rng.normal(size=RUN)
-    uniform = "Gibbs, uniform cut update"
-    text = str(judge({"cut": slow}, uniform))
+
+    def creeping(values):
+        variables, samples = posterior(values)
+        return diagnose(variables, replace(samples, creeping_cuts=True))
+
+    text = str(creeping({"cut": slow}))
     assert "1/n a sweep" in text
     assert 'cut_update="collapsed"' in text
-    assert "slow_cuts" not in kinds(judge({"cut": slow}, "Gibbs, collapsed cut update"))
-    assert "slow_cuts" not in kinds(judge({"cut": fast, "coef": slow}, uniform))
+    assert "slow_cuts" not in kinds(judge({"cut": slow}))
+    assert "slow_cuts" not in kinds(creeping({"cut": fast, "coef": slow}))
 
 
 def test_labels_cannot_drive_the_terminal():

@@ -14,9 +14,9 @@ from ordinalis.engine.lanes import WIDTH
 from ordinalis.engine.linear import matmul
 from ordinalis.engine.program import Graph, Program
 from ordinalis.inference.budget import Budget
-from ordinalis.inference.coordinates.whitening import Whitening
 from ordinalis.inference.moments import Moments
 from ordinalis.inference.nuts import Batch, NutsChains, NutsParameters, Stat
+from ordinalis.inference.reparameterisations.whitening import Whitening
 from ordinalis.inference.settings import NUTS
 
 # The mean angle between successive draws of a standard normal. A quarter turn makes them

@@ -9,11 +9,11 @@ from ordinalis.engine.lanes import WIDTH
 from ordinalis.engine.program import Program, from_lanes, to_lanes
 from ordinalis.inference.adaptation import AdaptiveChains
 from ordinalis.inference.budget import Budget
-from ordinalis.inference.coordinates.centre import rescale
-from ordinalis.inference.coordinates.whitening import whiten
 from ordinalis.inference.curvature import Root
 from ordinalis.inference.mode_jumps import JumpingChains, split_density
 from ordinalis.inference.modes import ModeSearch, Peak
+from ordinalis.inference.reparameterisations.centre import rescale
+from ordinalis.inference.reparameterisations.whitening import whiten
 from ordinalis.inference.samples import Mode
 from ordinalis.inference.settings import NUTS
 from ordinalis.inference.warmup import WarmUp

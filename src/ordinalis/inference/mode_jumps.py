@@ -19,10 +19,10 @@ from ordinalis.engine.lanes import WIDTH
 from ordinalis.engine.linear import matmul
 from ordinalis.engine.program import Graph
 from ordinalis.inference.adaptation import AdaptiveChains
-from ordinalis.inference.coordinates.smoothing import Smoothed
 from ordinalis.inference.curvature import Root
 from ordinalis.inference.modes import Peak, heights_between
 from ordinalis.inference.nuts import Stat
+from ordinalis.inference.reparameterisations.smoothing import Smoothed
 
 _LEAST_LOG_ODDS = 6.0  # for its own part, at each mode: the other parts take under 0.3% of it
 _BATCH = 25  # draws between chances to report progress and to stop

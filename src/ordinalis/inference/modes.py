@@ -6,9 +6,9 @@ import numpy as np
 
 from ordinalis.arrays import Floats
 from ordinalis.engine.program import Graph, Program, from_lanes, to_lanes
-from ordinalis.inference.coordinates.smoothing import Smoothed
 from ordinalis.inference.curvature import Curvature, Differentiable, Structure
-from ordinalis.inference.mode import maximise
+from ordinalis.inference.newton import maximise
+from ordinalis.inference.reparameterisations.smoothing import Smoothed
 from ordinalis.model.density.target import ModeHint, Target
 
 # A mode with a millionth of the best one's mass is dropped. Laplace's estimate could be a hundred

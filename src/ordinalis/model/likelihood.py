@@ -37,7 +37,7 @@ class LatentGraph:
     cut_set: Ints
     pairs: Any = None  # as in `CellCuts`
 
-    def sharpness(self, cells: Ints) -> Node:
+    def inverse_scale(self, cells: Ints) -> Node:
         """Return 1 / scale in some cells."""
         return exp(-self.scale.at(cells)) if self.scale else ONE
 
@@ -45,7 +45,7 @@ class LatentGraph:
         """Return (cut - location) / scale, for pairs of a position in `cells` and a cut."""
         gathers = [(self.values.cuts, cuts), (-self.location.at(cells), own)]
         distance = Linear(len(own), gathers)
-        return distance * self.sharpness(cells)[own] if self.scale else distance
+        return distance * self.inverse_scale(cells)[own] if self.scale else distance
 
 
 def _looked_up(summands: Summands, cells: Ints, own: Ints) -> _Lookup:
@@ -67,19 +67,19 @@ class _Likelihood:
         self.extra: list[Part] = []
         self.cuts = latent.values.cuts, Odds(latent.values.cuts)
         is_table = latent.scale.is_one_table
-        self.table_sharpness = exp(-latent.scale.lookups[0][0]) if is_table else None
+        self.table_inverse_scale = exp(-latent.scale.lookups[0][0]) if is_table else None
         # The quick kernel reads two tables. All that does not fit is summed into one of them.
         location = latent.location
         direct = 1 if location.slopes or location.dense or len(location.lookups) > 2 else 2
         self.tables = [(table, Odds(table), index) for table, index in location.lookups[:direct]]
         self.rest = replace(location, lookups=location.lookups[direct:])
 
-    def _location_and_sharpness(self, cells: Ints, own: Ints) -> tuple[_Lookup, _Lookup]:
+    def _location_and_inverse_scale(self, cells: Ints, own: Ints) -> tuple[_Lookup, _Lookup]:
         """Return where to look up the location, and 1 / scale, of each of cells[own]."""
         location, scale = _looked_up(self.latent.location, cells, own), self.latent.scale
-        if self.table_sharpness is None:
-            return location, (self.latent.sharpness(cells), own * bool(scale))
-        return location, reached(self.table_sharpness, scale.lookups[0][1][cells][own])
+        if self.table_inverse_scale is None:
+            return location, (self.latent.inverse_scale(cells), own * bool(scale))
+        return location, reached(self.table_inverse_scale, scale.lookups[0][1][cells][own])
 
     def intervals(self, cells: Ints, own: Ints, bounds: Ints) -> Node:
         """Return the log likelihood of intervals, each of which belongs to cells[own]."""
@@ -89,9 +89,9 @@ class _Likelihood:
             cells, own = cells[own], np.arange(len(own))
         weight = self.count[cells][own]
         if not self.is_quick:
-            location, sharpness = self._location_and_sharpness(cells, own)
+            location, inverse_scale = self._location_and_inverse_scale(cells, own)
             link = latent.family.link.link
-            return Intervals(link, bounds, weight, location, self.cuts[0], self.gaps, sharpness)
+            return Intervals(link, bounds, weight, location, self.cuts[0], self.gaps, inverse_scale)
         lookups = []
         for table, odds, index in self.tables:
             read = index[cells][own]
@@ -113,9 +113,9 @@ class _Likelihood:
         lower = np.where(low > 0, low - 1, high)
         cuts, gaps = self.latent.pairs(cells, lower, np.where(high < top, high, lower))
         sides = [np.where(low > 0, own, OPEN), np.where(high < top, own + len(own), OPEN), own]
-        location, sharpness = self._location_and_sharpness(cells, own)
+        location, inverse_scale = self._location_and_inverse_scale(cells, own)
         link, weight = self.latent.family.link.link, self.count[cells]
-        return Intervals(link, np.column_stack(sides), weight, location, cuts, gaps, sharpness)
+        return Intervals(link, np.column_stack(sides), weight, location, cuts, gaps, inverse_scale)
 
     def cumulative(self) -> tuple[Ints, Callable[[Ints], Node]]:
         if self.latent.pairs is not None:
@@ -171,9 +171,9 @@ class _Likelihood:
         def part(cells: Ints) -> Node:
             cells = cells[np.lexsort([self.low[cells], self.count[cells] == 1])]
             link, own = latent.family.link.link, np.arange(len(cells))
-            location, sharpness = self._location_and_sharpness(cells, own)
+            location, inverse_scale = self._location_and_inverse_scale(cells, own)
             return AdjacentRanges(
-                link, bounds[cells], self.count[cells], location, latent.values.cuts, sharpness
+                link, bounds[cells], self.count[cells], location, latent.values.cuts, inverse_scale
             )
 
         return self.top, part

@@ -6,7 +6,7 @@ import numpy as np
 
 from ordinalis.arrays import Floats
 from ordinalis.inference.convergence import compute_statistics
-from ordinalis.inference.gibbs.chains import SAMPLED, Chains
+from ordinalis.inference.gibbs.chains import SAMPLED, GibbsChains
 from ordinalis.inference.samples import Samples
 from ordinalis.inference.sampling import Progress
 from ordinalis.inference.settings import Gibbs
@@ -55,7 +55,7 @@ def draw_by_gibbs(
     persist: bool = True,
 ) -> Draws:
     """Sample and check. With `persist`, slow mixing leads to thinning, within a limit on work."""
-    chains = Chains(design, target, settings, plan.chains, plan.seed)
+    chains = GibbsChains(design, target, settings, plan.chains, plan.seed)
     most = min(_MOST_THINNING, _MOST_WORK[settings.cut_update] // chains.work) if persist else 1
     warmed, thin, runs, stage = settings.warmup, 1, _MOST_RUNS, "Sampling"
     pilot = chains.advance(warmed, 1, plan.threads, progress, "Warming up", tune=True)

@@ -13,9 +13,9 @@ from ordinalis.inference.curvature import Root, Structure
 from ordinalis.inference.gibbs import updates
 from ordinalis.inference.gibbs.density import Lines
 from ordinalis.inference.gibbs.directions import axes, conjugate_lines, first_lengths, work_space
-from ordinalis.inference.gibbs.layout import Density, Problem, Regression, Sparse, lay_out
+from ordinalis.inference.gibbs.layout import Density, ProbitModel, Regression, Sparse, lay_out
 from ordinalis.inference.gibbs.updates import Chain
-from ordinalis.inference.mode import maximise
+from ordinalis.inference.newton import maximise
 from ordinalis.inference.sampling import Progress, blas
 from ordinalis.inference.settings import Gibbs
 from ordinalis.model.density.target import Target, split_variables
@@ -73,10 +73,10 @@ def _starts(target: Target, rngs: list[np.random.Generator]) -> Floats:
     return np.vstack([values[name] for name in SAMPLED if name in values])
 
 
-def _new_chain(problem: Problem, start: Floats, lines: Lines) -> Chain:
-    density, rows = problem.density, problem.regression
+def _new_chain(model: ProbitModel, start: Floats, lines: Lines) -> Chain:
+    density, rows = model.density, model.regression
     levels, others = len(rows.factor_columns) + 1, len(rows.other_columns)
-    state, cuts = problem.to_state @ start, density.size - density.first_cut
+    state, cuts = model.to_state @ start, density.size - density.first_cut
     return Chain(
         state=state,
         trial=state.copy(),
@@ -95,50 +95,50 @@ def _new_chain(problem: Problem, start: Floats, lines: Lines) -> Chain:
     )
 
 
-class Chains:
+class GibbsChains:
     """Chains that each have their own memory and generator, so threads change no draw."""
 
     def __init__(
         self, design: Design, target: Target, settings: Gibbs, count: int, seed: int
     ) -> None:
-        problem = self.problem = lay_out(design)
+        model = self.model = lay_out(design)
         self._rngs = np.random.default_rng(seed).spawn(count)
         uniform, none = settings.cut_update == "uniform", np.arange(0)
         with blas().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
-            mode, *starts = problem.from_natural(_starts(target, self._rngs)).T
-            lines = axes(problem, none) if uniform else conjugate_lines(problem, mode)
+            mode, *starts = model.from_natural(_starts(target, self._rngs)).T
+            lines = axes(model, none) if uniform else conjugate_lines(model, mode)
         if uniform and (pins := design.encoding.cuts.pins):
             # The update's customary start: each cut halfway between its two levels.
             even = np.linspace(*pins, len(design.encoding.boundaries))
             halfway, reach = even[1:-1], 0.03 * (even[1] - even[0])
             for start, rng in zip(starts, self._rngs, strict=True):
-                start[problem.free_cuts] = halfway + rng.uniform(-reach, reach, len(halfway))
+                start[model.free_cuts] = halfway + rng.uniform(-reach, reach, len(halfway))
 
         line_count, answers = len(lines.change.start) - 1, int(design.cells.count.sum())
         pass_work = len(lines.cells.column) + 20 * line_count
         # The collapsed update gets about as much time as the latent values.
         passes = min(max(answers // pass_work, 1), _MOST_PASSES) if line_count else 0
-        self.work = answers + passes * pass_work + problem.to_state.nnz // 4  # of one sweep
+        self.work = answers + passes * pass_work + model.to_state.nnz // 4  # of one sweep
         sweep = _Sweep(
-            problem.density,
-            problem.regression,
-            Sparse.of(problem.to_state),
+            model.density,
+            model.regression,
+            Sparse.of(model.to_state),
             lines,
             passes,
-            axes(problem, problem.free_cuts if uniform else none),
-            axes(problem, problem.spreads),
+            axes(model, model.free_cuts if uniform else none),
+            axes(model, model.spreads),
         )
         self._sweeps = [  # each chain draws its priors' precisions
             sweep._replace(density=sweep.density._replace(precision=sweep.density.precision.copy()))
             for _ in starts
         ]
-        self._chains = [_new_chain(problem, start, lines) for start in starts]
+        self._chains = [_new_chain(model, start, lines) for start in starts]
 
     def advance(
         self, draws: int, thin: int, threads: int, progress: Progress, stage: str, *, tune: bool
     ) -> Floats:
         """Return the next draws of the parameters, as (parameters, chains, draws)."""
-        size, count = self.problem.density.size, len(self._chains)
+        size, count = self.model.density.size, len(self._chains)
         out, batch = np.empty((size, count, draws)), max(1, _BATCH_WORK // (self.work * thin))
         done, stop = [0] * count, threading.Event()
 
@@ -149,7 +149,7 @@ class Chains:
                 sweep, chain = self._sweeps[index], self._chains[index]
                 _run(sweep, chain, self._rngs[index], thin, tuned, block)
                 done[index] += block.shape[1]
-                out[:, index, first : done[index]] = self.problem.to_natural @ block
+                out[:, index, first : done[index]] = self.model.to_natural @ block
 
         # This thread only waits, so it is free to draw progress and to hear Ctrl-C.
         with ThreadPoolExecutor(threads) as pool:

@@ -37,8 +37,8 @@ def log_intervals(count: int, work: Floats) -> None:
     uppers = vector_at(work.ctypes.data + row)
     log_scales = vector_at(work.ctypes.data + 2 * row)
     for i in range((count + WIDTH - 1) // WIDTH):
-        sharpness = exp(-log_scales[i])
-        lower, upper = lowers[i] * sharpness, uppers[i] * sharpness
+        inverse_scale = exp(-log_scales[i])
+        lower, upper = lowers[i] * inverse_scale, uppers[i] * inverse_scale
         lower = at_least(lower, at_most(upper, 0.0) - _FAR)
         upper = at_most(upper, at_least(lower, 0.0) + _FAR)
         shift, factor, _, _, _ = _between(lower, upper, upper - lower)
@@ -106,7 +106,7 @@ def cut_prior(density: Density, state: Floats, work: Floats) -> float:
     for cell in range(first, len(density.weight)):
         total += density.weight[cell] * work[0, cell - first]
     location, log_scale = state[density.locations + first], state[density.log_scales + first]
-    sharpness = math.exp(-log_scale)
+    inverse_scale = math.exp(-log_scale)
     for cut in density.induced:
-        total -= 0.5 * ((state[cut] - location) * sharpness) ** 2 + log_scale
+        total -= 0.5 * ((state[cut] - location) * inverse_scale) ** 2 + log_scale
     return total

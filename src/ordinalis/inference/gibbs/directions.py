@@ -15,7 +15,7 @@ from scipy.sparse.linalg import splu
 from ordinalis.arrays import Floats, Ints
 from ordinalis.engine.lanes import WIDTH
 from ordinalis.inference.gibbs.density import Lines, log_intervals
-from ordinalis.inference.gibbs.layout import Density, Problem, Sparse
+from ordinalis.inference.gibbs.layout import Density, ProbitModel, Sparse
 
 _STEP = 1e-6
 _FIRST_LENGTH = 2.3  # in sds; the best for a normal
@@ -35,10 +35,10 @@ def _cuts_around(density: Density) -> tuple[csr_array, csr_array]:
     return padded[density.low], padded[density.high + 1]
 
 
-def _lines(problem: Problem, directions: Any) -> Lines:
+def _lines(model: ProbitModel, directions: Any) -> Lines:
     """Return the lines whose directions are the columns of a (parameters, lines) matrix."""
-    density = problem.density
-    change = csr_array(problem.to_state @ directions)
+    density = model.density
+    change = csr_array(model.to_state @ directions)
     below, above = _cuts_around(density)
     touched = (below + above) @ abs(directions) + abs(change[density.log_scales :])
     touched += abs(change[density.locations : density.log_scales])
@@ -48,14 +48,14 @@ def _lines(problem: Problem, directions: Any) -> Lines:
     return Lines(state, cells, priors, np.zeros(count, np.int64), np.zeros(count))
 
 
-def axes(problem: Problem, parameters: Ints) -> Lines:
+def axes(model: ProbitModel, parameters: Ints) -> Lines:
     """Return a line for each of these parameters alone. Its first entry is that parameter."""
-    return _lines(problem, csc_array(eye_array(problem.density.size))[:, parameters])
+    return _lines(model, csc_array(eye_array(model.density.size))[:, parameters])
 
 
-def _information(problem: Problem, point: Floats) -> csr_array:
+def _information(model: ProbitModel, point: Floats) -> csr_array:
     """Return the summed outer products of the answers' scores, plus the priors' curvature."""
-    density, to_state = problem.density, problem.to_state
+    density, to_state = model.density, model.to_state
     count, (below, above) = len(density.weight), _cuts_around(density)
     location = to_state[density.locations : density.log_scales]
     inputs = [below - location, above - location, to_state[density.log_scales :]]
@@ -83,27 +83,27 @@ def _information(problem: Problem, point: Floats) -> csr_array:
     return csr_array(information + diags_array(ridge))
 
 
-def _cut_moves(problem: Problem) -> tuple[Floats, Ints]:
+def _cut_moves(model: ProbitModel) -> tuple[Floats, Ints]:
     """Return columns that each widen one inner level, commonest first, and the cut above each.
 
     Free cuts also shift together. Between pinned cuts, the commonest level gives way.
     """
-    density = problem.density
+    density = model.density
     cuts, seen = density.size - density.first_cut, slice(density.observed)
     answers = np.bincount(density.low[seen], density.weight[seen], cuts + 1)[1:-1]
     above = density.first_cut + 1 + np.argsort(-answers, kind="stable")
     moves = 1.0 * (np.arange(density.size)[:, None] >= np.r_[density.first_cut, above])
-    if len(problem.free_cuts) == cuts:
+    if len(model.free_cuts) == cuts:
         return moves, above
     return moves[:, 2:] - moves[:, 1:2], above[1:]
 
 
-def conjugate_lines(problem: Problem, point: Floats) -> Lines:
+def conjugate_lines(model: ProbitModel, point: Floats) -> Lines:
     """Return a line for each free parameter, one sd long near `point`."""
-    information, density = _information(problem, point), problem.density
-    means, spreads = problem.regression.factor_columns, problem.factor_spreads
+    information, density = _information(model, point), model.density
+    means, spreads = model.regression.factor_columns, model.factor_spreads
     local, unit = np.r_[means, spreads], csc_array(eye_array(density.size))
-    cut_moves, above = _cut_moves(problem)
+    cut_moves, above = _cut_moves(model)
     others = np.setdiff1d(np.arange(density.first_cut), local)
     shared = np.hstack([unit[:, others].toarray(), cut_moves])
 
@@ -119,7 +119,7 @@ def conjugate_lines(problem: Problem, point: Floats) -> Lines:
     parts = [unit[:, means], unit[:, spreads] - unit[:, means] @ slopes, csc_array(shared)]
     directions = csc_array(hstack(parts))
     curvature = (directions * (information @ directions)).sum(axis=0)
-    lines = _lines(problem, directions @ diags_array(np.abs(curvature) ** -0.5))
+    lines = _lines(model, directions @ diags_array(np.abs(curvature) ** -0.5))
 
     own = np.arange(-len(above), 0)
     lines.cut[own] = above

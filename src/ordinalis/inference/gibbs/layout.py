@@ -69,7 +69,7 @@ class Regression(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Problem:
+class ProbitModel:
     """What all chains share."""
 
     density: Density
@@ -136,7 +136,7 @@ def _regression(cells: csr_array, priors: csr_array, is_normal: Bools, factor: I
     )
 
 
-def lay_out(design: Design) -> Problem:
+def lay_out(design: Design) -> ProbitModel:
     """Return the sampler's form of a design, or raise if it is out of scope."""
     require_scope(design)
     cells, pinned, cuts = design.cells, design.spec.cuts.sets_units, len(design.encoding.boundaries)
@@ -187,7 +187,7 @@ def lay_out(design: Design) -> Problem:
         student_scale=sd,
         induced=first_cut + induced,
     )
-    return Problem(
+    return ProbitModel(
         density,
         _regression(x, arguments[:, :coefs], density.precision > 0, factor),
         csr_array(vstack([eye_array(size), arguments, predictors])),

@@ -147,7 +147,7 @@ class Headlines:
 
         def above_middle(_: Ints, latent: Latent) -> Floats:
             middle = latent.cuts[:, middle_cut(latent.levels)][latent.cut_set]
-            return ((latent.location - middle) * latent.sharpness).mean(axis=1)
+            return ((latent.location - middle) * latent.inverse_scale).mean(axis=1)
 
         order = np.concatenate([found for _, found in cases.map(above_middle, depth=1)]).argsort()
         return table.iloc[order], weight[order]

@@ -276,7 +276,7 @@ def _event_at(family: str, scale: Scale, cut: int) -> str:
 
 def _log_odds_above(cases: Cases, row: int) -> Floats:
     latent = cases.latent(np.array([row]))
-    return ((latent.location - latent.cuts[0]) * latent.sharpness)[:, : latent.samples]
+    return ((latent.location - latent.cuts[0]) * latent.inverse_scale)[:, : latent.samples]
 
 
 def _typical(design: Design, column: str) -> Any:

@@ -155,10 +155,10 @@ class Cases:
         """Return the location, scale and cuts of a few rows that share an answer scale."""
         parameters, encoding, spec = self.parameters, self.encoding, self.encoding.spec
         of_rows = parameters, self.encoded, rows
-        sharpness: Floats = np.ones((1, parameters.width))
+        inverse_scale: Floats = np.ones((1, parameters.width))
         if encoding.scale:
-            sharpness = encoding.scale.evaluate(*of_rows, self.groups)
-            np.exp(-sharpness.clip(-300, 300, out=sharpness), out=sharpness)
+            inverse_scale = encoding.scale.evaluate(*of_rows, self.groups)
+            np.exp(-inverse_scale.clip(-300, 300, out=inverse_scale), out=inverse_scale)
         cuts, cut_set = encoding.cuts.evaluate(
             parameters, self.encoded[encoding.cuts], rows, self.groups
         )
@@ -173,4 +173,4 @@ class Cases:
             )
         location = encoding.location.evaluate(*of_rows, self.groups)
         kind = spec.family, spec.link, parameters.samples
-        return Latent(*kind, location, sharpness, cuts, cut_set, odds, new_groups)
+        return Latent(*kind, location, inverse_scale, cuts, cut_set, odds, new_groups)

@@ -40,7 +40,7 @@ class Latent:
     link: str
     samples: int
     location: Floats  # (rows, padded draws)
-    sharpness: Floats  # 1 / scale: the same, or (1, padded draws) for all rows
+    inverse_scale: Floats  # 1 / scale: the same, or (1, padded draws) for all rows
     cuts: Floats  # (sets, cuts, padded draws)
     cut_set: Ints  # (rows,)
     odds: tuple[Floats, Floats] | None = None  # an origin and exp(cuts - origin), as a short cut
@@ -95,7 +95,7 @@ class Latent:
             raise IndexError(f"an answer lies outside a scale of {self.levels} levels")
         out = np.zeros(self.location.shape)
         kernel = range_kernel(self.family, self.link)
-        run(kernel, *self._arguments(self.sharpness, self.cuts), links.astype(np.uint32), out)
+        run(kernel, *self._arguments(self.inverse_scale, self.cuts), links.astype(np.uint32), out)
         return out[:, : self.samples]
 
     def level_at(self, share: ArrayLike) -> Ints:
@@ -105,7 +105,9 @@ class Latent:
             with np.errstate(divide="ignore"):
                 log_odds = np.log(values / (1 - values)).clip(-700, 700)
             noise = link_functions(self.link).quantile.of(log_odds)
-            values = self.location[:, : self.samples] + noise / self.sharpness[:, : self.samples]
+            values = (
+                self.location[:, : self.samples] + noise / self.inverse_scale[:, : self.samples]
+            )
             edges, edge_set = self.cuts, self.cut_set
         else:
             edges, edge_set = self.padded_sums()[:, :-1].cumsum(axis=1), np.arange(shape[0])
@@ -118,15 +120,15 @@ class Latent:
         """Return one answer for each row and draw."""
         return self.level_at(rng.random((len(self.location), self.samples)))
 
-    def _arguments(self, sharpness: Floats, cuts: Floats) -> tuple[int | Floats, ...]:
+    def _arguments(self, inverse_scale: Floats, cuts: Floats) -> tuple[int | Floats, ...]:
         rows, width = self.location.shape
         shape = (width // WIDTH, rows, self.levels - 1)
-        return (*shape, self.location, sharpness, len(sharpness) > 1, cuts)
+        return (*shape, self.location, inverse_scale, len(inverse_scale) > 1, cuts)
 
     def _add(self, out: Floats, target: Ints, weight: Floats, score: Floats | None) -> None:
         run(
             levels_kernel(self.family, self.link, self.odds is not None),
-            *self._arguments(*self.odds or (self.sharpness, self.cuts)),
+            *self._arguments(*self.odds or (self.inverse_scale, self.cuts)),
             np.column_stack([self.cut_set, target]).astype(np.uint32),
             np.ascontiguousarray(weight, dtype=float),
             np.ones(self.levels) if score is None else np.ascontiguousarray(score, dtype=float),
@@ -149,7 +151,7 @@ class Latent:
         return replace(
             self,
             location=self.location[rows],
-            sharpness=_of_rows(self.sharpness, rows),
+            inverse_scale=_of_rows(self.inverse_scale, rows),
             cut_set=self.cut_set[rows],
             new_groups=None,
         )
@@ -167,9 +169,11 @@ class Latent:
         for rows, nodes, shares in self._normal_nodes(groups.log_scale_sd / _LOG_SCALE_STEP):
             typical, location_sd = self.only(rows), _of_rows(groups.location_sd, rows)
             for z, scale_share in zip(nodes, shares, strict=True):
-                sharpness = typical.sharpness * np.exp(z * _of_rows(groups.log_scale_sd, rows))
+                inverse_scale = typical.inverse_scale * np.exp(
+                    z * _of_rows(groups.log_scale_sd, rows)
+                )
                 for cut_set, cut_share in sets:
-                    own = replace(typical, sharpness=sharpness, cut_set=cut_set[rows])
+                    own = replace(typical, inverse_scale=inverse_scale, cut_set=cut_set[rows])
                     for some, group, share in own._over_locations(location_sd):
                         yield rows[some], group, scale_share * cut_share * share
 
@@ -177,13 +181,13 @@ class Latent:
         """Yield the same for groups that differ only in their location."""
         if (self.family, self.link) == ("cumulative", "probit"):
             # A normal location only widens the normal noise.
-            wider = replace(self, sharpness=1 / np.hypot(1 / self.sharpness, sd))
+            wider = replace(self, inverse_scale=1 / np.hypot(1 / self.inverse_scale, sd))
             yield np.arange(len(self.location)), wider, 1.0
             return
         # Each further level makes the other families' probabilities turn faster.
         haste = {"cumulative": 1, "sequential": min(self.levels / 2, 2.5)}
         step = _STEP[self.link] / haste.get(self.family, self.levels / 2)
-        for rows, nodes, shares in self._normal_nodes(sd * self.sharpness / step):
+        for rows, nodes, shares in self._normal_nodes(sd * self.inverse_scale / step):
             typical, own_sd, side = self.only(rows), _of_rows(sd, rows), len(nodes) // 2
             if (self.family, self.link) == ("cumulative", "logit") and 0 < side < _MOST_NODES:
                 yield rows, typical._with_mean_odds(nodes[side + 1] * own_sd, shares[side:]), 1.0
@@ -193,9 +197,9 @@ class Latent:
 
     def _with_mean_odds(self, step: Floats, shares: Floats) -> "Latent":
         """Average over locations that lie `step` apart. `shares` run outwards from the middle."""
-        rows, growth = len(self.location), 2 * np.cosh(step * self.sharpness)
+        rows, growth = len(self.location), 2 * np.cosh(step * self.inverse_scale)
         odds = np.empty((rows, *self.cuts.shape[1:]))
-        line = *self._arguments(self.sharpness, self.cuts), self.cut_set.astype(np.uint32)
+        line = *self._arguments(self.inverse_scale, self.cuts), self.cut_set.astype(np.uint32)
         run(mean_odds, *line, growth, len(growth) > 1, len(shares), shares, odds)
         return replace(self, cut_set=np.arange(rows), odds=(self.location, odds))
 

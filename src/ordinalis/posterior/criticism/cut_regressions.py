@@ -81,7 +81,7 @@ class _Trials:
     """Each cell's binary outcome at some cuts. Arrays broadcast to (cells, cuts, draws)."""
 
     x: Floats  # (cut - location) / scale
-    sharpness: Floats
+    inverse_scale: Floats
     lower: Floats  # how many answers fall on the lower side
     upper: Floats
 
@@ -98,9 +98,11 @@ def _trials(design: Design, cuts: Ints, rows: Ints, latent: Latent) -> _Trials:
         shares[:, vague] = below[:, edges + 1].swapaxes(0, 1)
     start = 0 if latent.family == "cumulative" else shares[0]
     end = shares[2] if latent.family == "adjacent" else 1
-    sharpness = np.broadcast_to(latent.sharpness, latent.location.shape)[:, None, :samples]
+    inverse_scale = np.broadcast_to(latent.inverse_scale, latent.location.shape)[:, None, :samples]
     x = (latent.cuts[:, cuts][latent.cut_set] - latent.location[:, None])[..., :samples]
-    return _Trials(x * sharpness, sharpness, count * (shares[1] - start), count * (end - shares[1]))
+    return _Trials(
+        x * inverse_scale, inverse_scale, count * (shares[1] - start), count * (end - shares[1])
+    )
 
 
 class CutRegressions:
@@ -119,8 +121,8 @@ class CutRegressions:
         blocks = list(cases.map(lambda rows, latent: _trials(design, self.cuts, rows, latent)))
         self.matrix = self._matrix(draws, places)
         # With pinned cuts the latent line has the units of the answers, not those of the link.
-        sharpness = np.mean([trials.sharpness.mean() for _, trials in blocks])
-        self.unit = LINK_WIDTH[self.link] / sharpness
+        inverse_scale = np.mean([trials.inverse_scale.mean() for _, trials in blocks])
+        self.unit = LINK_WIDTH[self.link] / inverse_scale
         self.ridge = np.eye(self.matrix.shape[1]) / (_PRIOR_SD * self.unit) ** 2
         self.ridge[len(columns) :] /= 100  # the intercept only takes up what is left
         self.blocks = [(self.matrix[rows], trials) for rows, trials in blocks]
@@ -173,8 +175,8 @@ class CutRegressions:
         band = np.repeat(np.arange(bands), np.diff(self.ends))
         for matrix, trials in self.blocks:
             shift = (matrix @ self.departures).transpose(1, 0, 2)[:, band]
-            below, above = _hazards(self.link, trials.x - shift * trials.sharpness)
-            below, above = below * trials.sharpness, above * trials.sharpness
+            below, above = _hazards(self.link, trials.x - shift * trials.inverse_scale)
+            below, above = below * trials.inverse_scale, above * trials.inverse_scale
             residual = trials.upper * above - trials.lower * below
             weight = (
                 np.einsum("iks,iks->ik", (trials.lower + trials.upper) * below, above) / samples

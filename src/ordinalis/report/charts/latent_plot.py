@@ -76,11 +76,11 @@ def _line(cases: Cases, strata: Strata, stratum: int) -> Line:
     chosen, weight = sample_rows(strata.cells.count[cells], _ROWS)
 
     def means(rows: Ints, latent: Latent) -> tuple[Floats, ...]:
-        location, log_sharpness, cuts = (
+        location, log_inverse_scale, cuts = (
             values[..., : latent.samples].mean(axis=-1)
-            for values in (latent.location, np.log(latent.sharpness), latent.cuts)
+            for values in (latent.location, np.log(latent.inverse_scale), latent.cuts)
         )
-        return location, np.exp(-log_sharpness) * np.ones(len(rows)), cuts[latent.cut_set]
+        return location, np.exp(-log_inverse_scale) * np.ones(len(rows)), cuts[latent.cut_set]
 
     blocks = [found for _, found in cases.map(means, cells[chosen])]
     location, scale, cuts = map(np.concatenate, zip(*blocks, strict=True))
@@ -119,11 +119,11 @@ def _draw_chances(
 ) -> None:
     colours = level_colours(len(bands.labels), diverging=True)
     for row, line in enumerate(lines):
-        location, sharpness, cuts = (
+        location, inverse_scale, cuts = (
             padded(values[..., None])
             for values in (grid, 1 / (line.weight @ line.scale)[None], line.cuts[None])
         )
-        latent = Latent(family, link, 1, location, sharpness, cuts, np.zeros(len(grid), int))
+        latent = Latent(family, link, 1, location, inverse_scale, cuts, np.zeros(len(grid), int))
         chances = np.add.reduceat(latent.probabilities()[..., 0], bands.starts, axis=1)
         tops = _HEIGHT * chances.cumsum(axis=1).T - row
         for bottom, top, colour in zip([-row, *tops], tops, colours, strict=False):

@@ -76,12 +76,12 @@ class Items:
         parameters, spec = self._fit.parameters, self._fit.design.spec
         location = self.effects(LOCATION, items)
         log_scale = self.effects(SCALE, items) if self.have_scales else 0 * location[:1]
-        sharpness = np.exp(-log_scale.clip(-300, 300))
+        inverse_scale = np.exp(-log_scale.clip(-300, 300))
         cuts = parameters.encoding.cuts.typical(parameters)
         rows, cut_set = self._own_row[items], np.zeros_like(items)
         if self._own_cuts is not None and (has_own := rows >= 0).any():
             rows, position = np.unique(rows[has_own], return_inverse=True)
             cuts, cut_set[has_own] = np.vstack([cuts, padded(self._own_cuts[rows])]), 1 + position
         return Latent(
-            spec.family, spec.link, parameters.samples, location, sharpness, cuts, cut_set
+            spec.family, spec.link, parameters.samples, location, inverse_scale, cuts, cut_set
         )

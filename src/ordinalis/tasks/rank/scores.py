@@ -126,6 +126,6 @@ class Scores:
         cuts = latent.cuts.mean(axis=2)[latent.cut_set]
         shifts = prompts.shifts.mean(axis=1)
         distance = cuts - (shifts[:, None] + latent.location.mean(axis=1))[..., None]
-        noise = _LOGISTIC_VARIANCE / latent.sharpness.mean(axis=1, keepdims=True) ** 2
+        noise = _LOGISTIC_VARIANCE / latent.inverse_scale.mean(axis=1, keepdims=True) ** 2
         variance = noise + max(self._shift_variance - shifts.var(), 0)
         return np.exp(-0.5 * distance**2 / variance) @ -np.diff(self._items.shortfalls) + 1e-12

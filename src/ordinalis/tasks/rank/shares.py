@@ -92,7 +92,7 @@ def _histograms(
         np.column_stack(bounds),
         cells.count[run],
         location=latent.location.at(run[starts]),
-        sharpness=exp(-latent.scale.at(run[starts])),
+        inverse_scale=exp(-latent.scale.at(run[starts])),
         cuts=latent.values.cuts,
         concentration=concentration,
     )

@@ -13,11 +13,15 @@ from ordinalis.engine.graph import Constant, Node
 from ordinalis.engine.lanes import WIDTH
 from ordinalis.engine.linear import Entries, Linear, matmul, placed
 from ordinalis.engine.program import Graph, Program
-from ordinalis.inference.coordinates.bends import measured_bends
-from ordinalis.inference.coordinates.marginals import marginal_map, measured_profiles, measured_skew
-from ordinalis.inference.coordinates.ridges import straightened
-from ordinalis.inference.coordinates.smoothing import Smoothed
 from ordinalis.inference.curvature import Curvature, Root, Structure
+from ordinalis.inference.reparameterisations.bends import measured_bends
+from ordinalis.inference.reparameterisations.marginals import (
+    marginal_map,
+    measured_profiles,
+    measured_skew,
+)
+from ordinalis.inference.reparameterisations.ridges import straightened
+from ordinalis.inference.reparameterisations.smoothing import Smoothed
 from ordinalis.model.density.target import Target
 
 _LANCZOS_STEPS = 24

@@ -13,8 +13,8 @@ from ordinalis.arrays import Floats
 from ordinalis.engine.functions import exp, log, warp, warp_log_slope
 from ordinalis.engine.graph import Node, View, concatenate
 from ordinalis.engine.program import Graph, Program
-from ordinalis.inference.coordinates.smoothing import Smoothed
 from ordinalis.inference.curvature import Curvature
+from ordinalis.inference.reparameterisations.smoothing import Smoothed
 from ordinalis.model.density.target import Shares, Target, coordinates_of
 
 _LEAST_LEAN = 0.01

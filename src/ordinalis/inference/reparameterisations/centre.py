@@ -11,12 +11,12 @@ import numpy as np
 
 from ordinalis.arrays import Floats
 from ordinalis.engine.program import Program, from_lanes, to_lanes
-from ordinalis.inference.coordinates.conditional import PopulationPriors
-from ordinalis.inference.coordinates.rescaling import rescaling_map
-from ordinalis.inference.coordinates.shares import ShareMaps
-from ordinalis.inference.coordinates.smoothing import Smoothed, standard_offsets
 from ordinalis.inference.curvature import Curvature, Root, Structure
-from ordinalis.inference.mode import maximise
+from ordinalis.inference.newton import maximise
+from ordinalis.inference.reparameterisations.conditional import PopulationPriors
+from ordinalis.inference.reparameterisations.rescaling import rescaling_map
+from ordinalis.inference.reparameterisations.shares import ShareMaps
+from ordinalis.inference.reparameterisations.smoothing import Smoothed, standard_offsets
 from ordinalis.model.density.target import Target
 
 _TOLERANCE = 0.2  # posterior sds

@@ -11,8 +11,8 @@ from ordinalis.engine.functions import log, warp, warp_log_slope
 from ordinalis.engine.graph import Node
 from ordinalis.engine.linear import Linear, placed
 from ordinalis.engine.program import Graph
-from ordinalis.inference.coordinates import splines
 from ordinalis.inference.curvature import Differentiable, Structure
+from ordinalis.inference.reparameterisations import splines
 
 _SKEW_REACH = 1.5  # sds from the centre at which skew is measured
 _LEAST_SKEW, _MOST_SKEW = 0.1, 6.0

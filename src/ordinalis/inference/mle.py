@@ -10,7 +10,7 @@ from scipy.linalg import LinAlgError, cholesky, lapack
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.engine.program import Graph, Program
 from ordinalis.inference.curvature import Structure, covariance_root
-from ordinalis.inference.mode import maximise
+from ordinalis.inference.newton import maximise
 from ordinalis.model.density.target import Target
 
 _STEP = 1e-5  # of central differences

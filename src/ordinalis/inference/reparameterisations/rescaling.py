@@ -15,12 +15,12 @@ from ordinalis.arrays import Floats, Ints
 from ordinalis.engine.graph import Node, Operand, View, concatenate
 from ordinalis.engine.linear import Linear, matmul
 from ordinalis.engine.program import Graph
-from ordinalis.inference.coordinates.conditional import (
+from ordinalis.inference.curvature import Curvature, Root, Structure, covariance_root
+from ordinalis.inference.reparameterisations.conditional import (
     PopulationPriors,
     conditional_effects,
     proper,
 )
-from ordinalis.inference.curvature import Curvature, Root, Structure, covariance_root
 from ordinalis.model.density.target import Population, Target
 
 _ABSORBED = 0.9  # the share of a direction's precision that global coordinates can take over

@@ -14,10 +14,10 @@ from ordinalis.engine.functions import exp, log
 from ordinalis.engine.graph import Node
 from ordinalis.engine.linear import matmul
 from ordinalis.engine.program import Graph
-from ordinalis.inference.coordinates import splines
-from ordinalis.inference.coordinates.smoothing import Smoothed
 from ordinalis.inference.curvature import Structure
-from ordinalis.inference.mode import maximise
+from ordinalis.inference.newton import maximise
+from ordinalis.inference.reparameterisations import splines
+from ordinalis.inference.reparameterisations.smoothing import Smoothed
 
 _DEPTH = 9.0  # the fall in log density at which a walk ends
 _GENTLE, _STEEP = 1.5, 5.0  # changes in one stride that lengthen the next, or have it retaken

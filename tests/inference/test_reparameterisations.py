@@ -14,12 +14,12 @@ from ordinalis.engine.graph import Node
 from ordinalis.engine.program import Graph, Program, from_lanes, to_lanes
 from ordinalis.inference.adaptation import AdaptiveChains
 from ordinalis.inference.budget import Budget
-from ordinalis.inference.coordinates import splines
-from ordinalis.inference.coordinates.centre import rescale
-from ordinalis.inference.coordinates.ridges import straightened
-from ordinalis.inference.coordinates.smoothing import Smoothed
-from ordinalis.inference.coordinates.whitening import whiten
 from ordinalis.inference.curvature import Structure
+from ordinalis.inference.reparameterisations import splines
+from ordinalis.inference.reparameterisations.centre import rescale
+from ordinalis.inference.reparameterisations.ridges import straightened
+from ordinalis.inference.reparameterisations.smoothing import Smoothed
+from ordinalis.inference.reparameterisations.whitening import whiten
 from ordinalis.model.assembly import ordinal_target
 
 
