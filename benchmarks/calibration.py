@@ -17,7 +17,7 @@ import pandas as pd
 import ordinalis as od
 from ordinalis.model.spec import LINKS
 from ordinalis.posterior.fitting import available_threads
-from ordinalis.tasks.calibration import LEVEL
+from ordinalis.tasks.calibration.task import LEVEL
 
 FIVE = [1, 2, 3, 4, 5]
 MIXED = {"long": FIVE, "short": ["no", "yes"]}

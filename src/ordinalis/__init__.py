@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ordinalis.classical import MaximumLikelihood as MaximumLikelihood, mle as mle
     from ordinalis.comparison import compare as compare
     from ordinalis.conversions import (
         cuts_from_probabilities as cuts_from_probabilities,
@@ -25,14 +24,16 @@ if TYPE_CHECKING:
     from ordinalis.model.priors import *  # noqa: F403
     from ordinalis.regression import Model as Model, fit as fit
     from ordinalis.result import Fit as Fit
-    from ordinalis.stages.spec import StageRule as StageRule
-    from ordinalis.tasks.calibration import Calibration as Calibration, calibrate as calibrate
-    from ordinalis.tasks.power import Power as Power, power as power
+    from ordinalis.tasks.calibration.task import Calibration as Calibration, calibrate as calibrate
+    from ordinalis.tasks.mle.result import MaximumLikelihood as MaximumLikelihood
+    from ordinalis.tasks.mle.task import mle as mle
+    from ordinalis.tasks.power.task import Power as Power, power as power
     from ordinalis.tasks.rank.result import Ranking as Ranking
     from ordinalis.tasks.rank.task import rank as rank
-    from ordinalis.tasks.simulated_children import simulate_give_n as simulate_give_n
-    from ordinalis.tasks.stage_fit import StageFit as StageFit
-    from ordinalis.tasks.stages import fit_stages as fit_stages, give_n as give_n
+    from ordinalis.tasks.stages.result import StageFit as StageFit
+    from ordinalis.tasks.stages.simulated_children import simulate_give_n as simulate_give_n
+    from ordinalis.tasks.stages.spec import StageRule as StageRule
+    from ordinalis.tasks.stages.task import fit_stages as fit_stages, give_n as give_n
     from ordinalis.tasks.survey.result import SurveyFit as SurveyFit
     from ordinalis.tasks.survey.task import survey as survey
 
@@ -44,21 +45,22 @@ _PUBLIC = {
     "inference.settings": "NUTS Gibbs",
     "result": "Fit",
     "regression": "Model fit",
-    "classical": "mle MaximumLikelihood",
+    "tasks.mle.task": "mle",
+    "tasks.mle.result": "MaximumLikelihood",
     "conversions": "cuts_from_probabilities probabilities_from_cuts log_probabilities_from_cuts",
     "loading": "load",
     "comparison": "compare",
-    "stages.spec": "StageRule",
+    "tasks.stages.spec": "StageRule",
     "tasks.rank.task": "rank",
     "tasks.rank.result": "Ranking",
     "tasks.survey.task": "survey",
     "tasks.survey.result": "SurveyFit",
-    "tasks.stages": "give_n fit_stages",
-    "tasks.stage_fit": "StageFit",
-    "tasks.simulated_children": "simulate_give_n",
+    "tasks.stages.task": "give_n fit_stages",
+    "tasks.stages.result": "StageFit",
+    "tasks.stages.simulated_children": "simulate_give_n",
     "io.reading.files": "read",
-    "tasks.power": "power Power",
-    "tasks.calibration": "calibrate Calibration",
+    "tasks.power.task": "power Power",
+    "tasks.calibration.task": "calibrate Calibration",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 _CATALOGUES = ("model.priors", "model.cuts")  # every class that these import is public

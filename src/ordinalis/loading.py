@@ -8,7 +8,7 @@ from ordinalis.posterior.saving.archive import explaining_damage, newer, read_ar
 from ordinalis.posterior.saving.storage import Saved, unpack_saved
 from ordinalis.result import Fit
 from ordinalis.tasks.rank.result import Ranking
-from ordinalis.tasks.stage_fit import StageFit
+from ordinalis.tasks.stages.result import StageFit
 from ordinalis.tasks.survey.result import SurveyFit
 
 _RESTORERS: dict[str, Callable[[Saved], Any]] = {
@@ -26,7 +26,7 @@ def load(path: FilePath) -> Any:
     """
     document, arrays = read_archive(path)
     if document.get("kind") == "power":  # the one result that has no draws
-        from ordinalis.tasks.power import Power
+        from ordinalis.tasks.power.task import Power
 
         with explaining_damage(path):
             return Power.from_details(document["details"])

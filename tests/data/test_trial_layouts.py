@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, strategies as st
 
 import ordinalis as od
-from ordinalis.stages.spec import give_n_rule, regression_spec
-from ordinalis.stages.trials.exclusions import marks_by_column
-from ordinalis.stages.trials.knower_levels import Convention
-from ordinalis.stages.trials.reading import TrialColumns
+from ordinalis.tasks.stages.spec import give_n_rule, regression_spec
+from ordinalis.tasks.stages.trials.exclusions import marks_by_column
+from ordinalis.tasks.stages.trials.knower_levels import Convention
+from ordinalis.tasks.stages.trials.reading import TrialColumns
 
 RULE = give_n_rule(range(1, 11), False)
 LONG = {"child": [*"aaaabb"], "asked": [1, 2, 1, 2, 1, 2], "given": [1, 5, 1, 2, 1, 9]}

@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 import ordinalis as od
-from ordinalis.stages.spec import give_n_rule, regression_spec
-from ordinalis.stages.trials.reading import TrialColumns
+from ordinalis.tasks.stages.spec import give_n_rule, regression_spec
+from ordinalis.tasks.stages.trials.reading import TrialColumns
 
 LONG = {
     "child": [*"aaab"],

@@ -8,7 +8,7 @@ from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 
 import ordinalis as od
-from ordinalis.tasks.studies import TwoArms, assumed_study, resized
+from ordinalis.tasks.power.studies import TwoArms, assumed_study, resized
 
 CONTROL = [0.2, 0.5, 0.2, 0.1]
 SMALL = {"control": CONTROL, "odds_ratio": 2, "n": [40, 80], "simulations": 4, "seed": 1}

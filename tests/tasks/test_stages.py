@@ -14,10 +14,10 @@ from workloads import REFERENCE
 import ordinalis as od
 from ordinalis.engine.program import Program
 from ordinalis.model.density.target import split_variables
-from ordinalis.stages.density import stage_target
-from ordinalis.stages.spec import StageSpec
-from ordinalis.stages.trials.counts import Responses
-from ordinalis.stages.trials.design import design_stages
+from ordinalis.tasks.stages.density import stage_target
+from ordinalis.tasks.stages.spec import StageSpec
+from ordinalis.tasks.stages.trials.counts import Responses
+from ordinalis.tasks.stages.trials.design import design_stages
 
 COLUMNS = {"child": "child", "asked": "asked", "given": "given"}
 STAGES = ["pre", "one", "two", "three", "four", "cardinal"]

@@ -40,7 +40,7 @@ def outcome_of(command: str, result: Any) -> Outcome:
     elif command == "survey":
         facts, draws = result.view.facts(), result.view.draws[0]
     else:
-        from ordinalis.report.stage_text import stage_sections
+        from ordinalis.tasks.stages.text import stage_sections
 
         draws = result.draws
         facts = stage_sections(result.design, draws, result.convention, result.notes)

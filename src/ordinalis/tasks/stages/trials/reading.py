@@ -11,9 +11,9 @@ from ordinalis.errors import DataError
 from ordinalis.io.reading.tables import check_missing, column_names
 from ordinalis.io.values import as_list, fold, listing, number_of, text_of
 from ordinalis.model.spec import ModelSpec
-from ordinalis.stages.spec import StageRule, StageSpec
-from ordinalis.stages.trials.counts import Responses
-from ordinalis.stages.trials.trials import TrialFormat, covariates_of, read_trials
+from ordinalis.tasks.stages.spec import StageRule, StageSpec
+from ordinalis.tasks.stages.trials.counts import Responses
+from ordinalis.tasks.stages.trials.trials import TrialFormat, covariates_of, read_trials
 
 MAX_TOYS = 1_000  # the largest answer of a Give-N task
 NEW_CHILD = "new"

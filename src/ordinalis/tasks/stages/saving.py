@@ -16,9 +16,9 @@ from ordinalis.posterior.saving.stored_design import (
     unpack_design,
     unpack_tally,
 )
-from ordinalis.stages.spec import StageRule, StageSpec
-from ordinalis.stages.trials.counts import Responses
-from ordinalis.stages.trials.design import StageDesign, design_stages
+from ordinalis.tasks.stages.spec import StageRule, StageSpec
+from ordinalis.tasks.stages.trials.counts import Responses
+from ordinalis.tasks.stages.trials.design import StageDesign, design_stages
 
 _POSITIONS = ("child", "task", "question", "answer")
 

@@ -9,8 +9,8 @@ import numpy as np
 from ordinalis.arguments import require_choice
 from ordinalis.arrays import Ints
 from ordinalis.errors import FormulaError
-from ordinalis.stages.spec import CARDINAL, KNOWER_LEVELS, StageRule
-from ordinalis.stages.trials.counts import Responses
+from ordinalis.tasks.stages.spec import CARDINAL, KNOWER_LEVELS, StageRule
+from ordinalis.tasks.stages.trials.counts import Responses
 
 UNKNOWN = "unknown"  # a child who failed the lowest request, and was never asked for 1
 

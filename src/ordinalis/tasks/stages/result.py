@@ -19,19 +19,19 @@ from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import SUMMARY_COLUMNS, Draws, warn_if_failed
 from ordinalis.posterior.saving.archive import texts
 from ordinalis.posterior.saving.storage import Saved, write_saved
-from ordinalis.report.stage_text import format_stages, stage_sections, unscored_lines
-from ordinalis.stages.posterior.membership import Membership
-from ordinalis.stages.saving import pack_stages, unpack_stages
-from ordinalis.stages.trials.contrasts import child_notes, design_notes, usual_requests
-from ordinalis.stages.trials.counts import Responses
-from ordinalis.stages.trials.design import StageDesign
-from ordinalis.stages.trials.knower_levels import UNKNOWN, Convention
-from ordinalis.stages.trials.reading import TrialColumns, find_requests
+from ordinalis.tasks.stages.posterior.membership import Membership
+from ordinalis.tasks.stages.saving import pack_stages, unpack_stages
+from ordinalis.tasks.stages.text import format_stages, stage_sections, unscored_lines
+from ordinalis.tasks.stages.trials.contrasts import child_notes, design_notes, usual_requests
+from ordinalis.tasks.stages.trials.counts import Responses
+from ordinalis.tasks.stages.trials.design import StageDesign
+from ordinalis.tasks.stages.trials.knower_levels import UNKNOWN, Convention
+from ordinalis.tasks.stages.trials.reading import TrialColumns, find_requests
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from ordinalis.report.charts.stage_plots import StagePlots
+    from ordinalis.tasks.stages.plots import StagePlots
 
 _PLANNING_DRAWS = 1000
 
@@ -50,7 +50,7 @@ class StageFit:
         return format_stages(self.design, self.draws, self._sections, self.table)
 
     def _repr_html_(self) -> str:
-        from ordinalis.report.pages.stage_report import stages_html
+        from ordinalis.tasks.stages.page import stages_html
 
         return stages_html(self.design, self.draws, self._sections, self.table)
 
@@ -102,7 +102,7 @@ class StageFit:
 
         With many children, `stage_prob` is computed when read, and only for those selected.
         """
-        from ordinalis.stages.posterior.draws import with_stage_probabilities
+        from ordinalis.tasks.stages.posterior.draws import with_stage_probabilities
 
         return with_stage_probabilities(self._membership)
 
@@ -144,13 +144,13 @@ class StageFit:
     @property
     def plot(self) -> "StagePlots":
         """The plots: `.stages()`, `.base_rate()`, `.answers()` and `.stage_by()`."""
-        from ordinalis.report.charts.stage_plots import StagePlots
+        from ordinalis.tasks.stages.plots import StagePlots
 
         return StagePlots(self._membership, self._probabilities)
 
     def report(self, path: FilePath) -> None:
         """Write one offline HTML page: each child's stage, then plots, checks and methods."""
-        from ordinalis.report.pages.stage_report import write_stage_report
+        from ordinalis.tasks.stages.page import write_stage_report
 
         write_stage_report(path, self.design, self.draws, self._sections, self.table, self.plot)
 

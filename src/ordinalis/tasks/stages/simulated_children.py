@@ -11,7 +11,7 @@ from ordinalis.arguments import require_whole
 from ordinalis.conversions import probabilities_from_cuts
 from ordinalis.errors import OrdinalisError
 from ordinalis.io.values import as_list
-from ordinalis.stages.spec import give_n_rule
+from ordinalis.tasks.stages.spec import give_n_rule
 
 _CUTS = (-2.2, -1.1, 0.0, 0.8, 1.4)  # at the middle age
 _MONTHS = (24.0, 54.0)

@@ -9,9 +9,9 @@ from ordinalis.io.values import text_of
 from ordinalis.posterior.draws import Draws
 from ordinalis.report.text import format_estimates, format_sampling, prior_lines
 from ordinalis.report.typesetting import format_sections, format_table
-from ordinalis.stages.trials.counts import Responses
-from ordinalis.stages.trials.design import StageDesign
-from ordinalis.stages.trials.knower_levels import UNKNOWN, Convention
+from ordinalis.tasks.stages.trials.counts import Responses
+from ordinalis.tasks.stages.trials.design import StageDesign
+from ordinalis.tasks.stages.trials.knower_levels import UNKNOWN, Convention
 from ordinalis.words import counted, listed, printable
 
 _MOST_CHILDREN = 40

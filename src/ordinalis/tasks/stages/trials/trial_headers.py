@@ -10,7 +10,7 @@ import pandas as pd
 from ordinalis.arrays import Bools
 from ordinalis.errors import DataError
 from ordinalis.io.values import fold, is_blank, listing, number_of, text_of
-from ordinalis.stages.trials.sessions import session_kind, words_of
+from ordinalis.tasks.stages.trials.sessions import session_kind, words_of
 
 PAIR = re.compile(r"(\d+) ?_ ?(.*)")  # a cell of request_answer
 

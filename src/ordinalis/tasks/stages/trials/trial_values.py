@@ -9,8 +9,8 @@ import pandas as pd
 from ordinalis.arrays import Bools, Ints
 from ordinalis.io.reading.provenance import ROW
 from ordinalis.io.values import fold, listing, number_of, text_of
-from ordinalis.stages.spec import StageRule
-from ordinalis.stages.trials.trial_sheets import Sheet
+from ordinalis.tasks.stages.spec import StageRule
+from ordinalis.tasks.stages.trials.trial_sheets import Sheet
 from ordinalis.words import abridged, counted
 
 _MOST_LISTED = 100  # distinct bad values; past this the column is the wrong one

@@ -14,13 +14,13 @@ from ordinalis.posterior.draws import warn_if_failed
 from ordinalis.posterior.fitting import Plan, draw_posterior
 from ordinalis.regression import SAMPLING, require_known
 from ordinalis.report.progress import ProgressBar
-from ordinalis.stages.density import stage_target
-from ordinalis.stages.spec import StageRule, StageSpec, as_rule, give_n_rule, regression_spec
-from ordinalis.stages.trials.design import design_stages
-from ordinalis.stages.trials.exclusions import marks_by_column
-from ordinalis.stages.trials.knower_levels import Convention
-from ordinalis.stages.trials.reading import TrialColumns, amounts_of
-from ordinalis.tasks.stage_fit import StageFit
+from ordinalis.tasks.stages.density import stage_target
+from ordinalis.tasks.stages.result import StageFit
+from ordinalis.tasks.stages.spec import StageRule, StageSpec, as_rule, give_n_rule, regression_spec
+from ordinalis.tasks.stages.trials.design import design_stages
+from ordinalis.tasks.stages.trials.exclusions import marks_by_column
+from ordinalis.tasks.stages.trials.knower_levels import Convention
+from ordinalis.tasks.stages.trials.reading import TrialColumns, amounts_of
 
 
 def give_n(

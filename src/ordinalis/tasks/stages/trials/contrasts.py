@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from ordinalis.arrays import Bools, Ints
-from ordinalis.stages.trials.design import StageDesign
+from ordinalis.tasks.stages.trials.design import StageDesign
 from ordinalis.words import listed
 
 

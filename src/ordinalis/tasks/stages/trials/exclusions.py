@@ -9,8 +9,8 @@ import pandas as pd
 from ordinalis.arrays import Bools
 from ordinalis.errors import DataError
 from ordinalis.io.values import Missing, as_list, fold, is_blank, listing, number_of, text_of
-from ordinalis.stages.trials.sessions import words_of
-from ordinalis.stages.trials.trial_headers import texts_are
+from ordinalis.tasks.stages.trials.sessions import words_of
+from ordinalis.tasks.stages.trials.trial_headers import texts_are
 
 _MARKS = {"yes", "y", "true", "t", "x", "exclude", "excluded", "drop", "oui", "sí", "si", "ja"}
 _NO_MARKS = {"no", "n", "false", "f", "include", "included", "keep", "ok", "none", "non", "nein"}

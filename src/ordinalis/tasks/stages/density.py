@@ -20,8 +20,8 @@ from ordinalis.model.likelihood import LatentGraph
 from ordinalis.model.mode_hints import hint_at_either_sign
 from ordinalis.model.priors.base import ScalarPrior
 from ordinalis.model.priors.scalars import add_priors, supported
-from ordinalis.stages.spec import StageRule
-from ordinalis.stages.trials.design import START_EVIDENCE, StageDesign
+from ordinalis.tasks.stages.spec import StageRule
+from ordinalis.tasks.stages.trials.design import START_EVIDENCE, StageDesign
 
 _PART = 512  # distinct children evaluated at a time
 _SHARD = 2048  # the fewest that repay waking a thread

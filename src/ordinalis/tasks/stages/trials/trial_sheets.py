@@ -10,9 +10,9 @@ from ordinalis.arrays import Ints
 from ordinalis.io.reading.names import find_columns
 from ordinalis.io.reading.tables import column_names, select
 from ordinalis.io.values import fold, is_blank, text_of
-from ordinalis.stages.trials.exclusions import is_exclusion
-from ordinalis.stages.trials.sessions import session_kind, words_of
-from ordinalis.stages.trials.trial_headers import PAIR, TrialColumn, find_trial_columns
+from ordinalis.tasks.stages.trials.exclusions import is_exclusion
+from ordinalis.tasks.stages.trials.sessions import session_kind, words_of
+from ordinalis.tasks.stages.trials.trial_headers import PAIR, TrialColumn, find_trial_columns
 
 SESSION = "session"  # the column that a sheet gains if its sessions lie side by side
 

@@ -24,13 +24,13 @@ from ordinalis.report.pages.report import (
     short_number,
     write_report,
 )
-from ordinalis.report.stage_text import children_counted, shown_variables, stage_findings
-from ordinalis.stages.trials.design import StageDesign
-from ordinalis.stages.trials.knower_levels import UNKNOWN
+from ordinalis.tasks.stages.text import children_counted, shown_variables, stage_findings
+from ordinalis.tasks.stages.trials.design import StageDesign
+from ordinalis.tasks.stages.trials.knower_levels import UNKNOWN
 from ordinalis.words import counted, listed
 
 if TYPE_CHECKING:
-    from ordinalis.report.charts.stage_plots import StagePlots
+    from ordinalis.tasks.stages.plots import StagePlots
 
 _SURE = 0.8  # the probability from which a child counts as placed
 _IN_REPORT, _IN_NOTEBOOK = 5000, 20  # children

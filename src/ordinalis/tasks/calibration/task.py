@@ -26,11 +26,11 @@ from ordinalis.posterior.simulating.prior_draws import draw_prior
 from ordinalis.posterior.simulating.simulation import simulated_cells
 from ordinalis.posterior.simulating.uniformity import EDGES, RANKS, Uniformity, counts_below
 from ordinalis.report.simulation_text import format_calibration
-from ordinalis.stages.density import stage_target
-from ordinalis.stages.posterior import stage_simulation
-from ordinalis.stages.posterior.membership import Membership
-from ordinalis.stages.trials.design import StageDesign, design_stages
 from ordinalis.tasks.refits import Refitting, next_seed, run_all, silent
+from ordinalis.tasks.stages.density import stage_target
+from ordinalis.tasks.stages.posterior import stage_simulation
+from ordinalis.tasks.stages.posterior.membership import Membership
+from ordinalis.tasks.stages.trials.design import StageDesign, design_stages
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

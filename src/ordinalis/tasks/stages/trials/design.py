@@ -11,8 +11,8 @@ from ordinalis.io.reduction.cells import Cells
 from ordinalis.io.values import number_of
 from ordinalis.model.design import Design, design_from_cells
 from ordinalis.model.variables import Variable
-from ordinalis.stages.spec import StageRule, StageSpec
-from ordinalis.stages.trials.counts import Responses, StageCounts, count_responses
+from ordinalis.tasks.stages.spec import StageRule, StageSpec
+from ordinalis.tasks.stages.trials.counts import Responses, StageCounts, count_responses
 
 START_EVIDENCE = 30.0
 

@@ -19,9 +19,9 @@ from ordinalis.model.part import Encoded
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.draws import Draws
-from ordinalis.stages.density import answer_logs, log_stage_shares
-from ordinalis.stages.trials.counts import Responses, StageCounts, count_responses
-from ordinalis.stages.trials.design import StageDesign
+from ordinalis.tasks.stages.density import answer_logs, log_stage_shares
+from ordinalis.tasks.stages.trials.counts import Responses, StageCounts, count_responses
+from ordinalis.tasks.stages.trials.design import StageDesign
 
 _BLOCK_VALUES = 1 << 20
 

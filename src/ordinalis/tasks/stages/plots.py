@@ -26,8 +26,8 @@ from ordinalis.report.charts.figures import (
     position_of,
 )
 from ordinalis.report.charts.labelling import name_points
-from ordinalis.report.stage_text import children_counted
-from ordinalis.stages.posterior.membership import Membership
+from ordinalis.tasks.stages.posterior.membership import Membership
+from ordinalis.tasks.stages.text import children_counted
 
 _MOST_NAMED = 60  # children, each with a labelled bar
 _MOST_STRIPS = 1000  # beyond this, neighbouring children share a strip

@@ -24,9 +24,9 @@ from ordinalis.posterior.saving.archive import expect, texts, write_archive
 from ordinalis.posterior.simulating.assumed import with_effects
 from ordinalis.posterior.simulating.simulation import simulated_cells
 from ordinalis.report.simulation_text import format_power, shares_in_words
-from ordinalis.tasks import studies
+from ordinalis.tasks.power import studies
+from ordinalis.tasks.power.studies import Study, TwoArms
 from ordinalis.tasks.refits import Refitting, next_seed, run_all
-from ordinalis.tasks.studies import Study, TwoArms
 from ordinalis.words import counted
 
 if TYPE_CHECKING:
@@ -67,8 +67,8 @@ class Power:
 
     def report(self, path: FilePath) -> None:
         """Write the plot, the table and the assumptions as one offline HTML page."""
-        from ordinalis.report.pages.power_page import power_sections
         from ordinalis.report.pages.report import write_report
+        from ordinalis.tasks.power.page import power_sections
 
         sections = power_sections(self.table, self.plot(), self.assumptions, self.ok)
         write_report(path, "Power by sample size", sections)

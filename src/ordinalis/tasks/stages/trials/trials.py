@@ -15,13 +15,13 @@ from ordinalis.io.reduction.cells import drop_rows, group_rows
 from ordinalis.io.reduction.columns import as_labels, as_predictor
 from ordinalis.io.values import Missing, as_list, fold, is_blank, is_total, listing, number_of
 from ordinalis.model.spec import ModelSpec
-from ordinalis.stages.spec import StageRule
-from ordinalis.stages.trials.counts import Responses
-from ordinalis.stages.trials.exclusions import marked_rows, unheeded_marks
-from ordinalis.stages.trials.sessions import changing_columns, repeated_rows, session_kind
-from ordinalis.stages.trials.trial_headers import texts_are
-from ordinalis.stages.trials.trial_sheets import SESSION, Sheet, long_sheet, wide_sheet
-from ordinalis.stages.trials.trial_values import place_trials
+from ordinalis.tasks.stages.spec import StageRule
+from ordinalis.tasks.stages.trials.counts import Responses
+from ordinalis.tasks.stages.trials.exclusions import marked_rows, unheeded_marks
+from ordinalis.tasks.stages.trials.sessions import changing_columns, repeated_rows, session_kind
+from ordinalis.tasks.stages.trials.trial_headers import texts_are
+from ordinalis.tasks.stages.trials.trial_sheets import SESSION, Sheet, long_sheet, wide_sheet
+from ordinalis.tasks.stages.trials.trial_values import place_trials
 
 _IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # a number would lose its zeros or its last digits
 

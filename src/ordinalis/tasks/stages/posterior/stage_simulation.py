@@ -12,8 +12,8 @@ from ordinalis.model.tables import Values
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.simulating.prior_draws import draw_prior
-from ordinalis.stages.trials.counts import Responses
-from ordinalis.stages.trials.design import StageDesign
+from ordinalis.tasks.stages.trials.counts import Responses
+from ordinalis.tasks.stages.trials.design import StageDesign
 
 
 def draw_stage_prior(design: StageDesign, samples: int, seed: int) -> Values:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.stages.spec import StageRule
+from ordinalis.tasks.stages.spec import StageRule
 
 
 @dataclass(frozen=True)

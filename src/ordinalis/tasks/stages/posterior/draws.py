@@ -9,7 +9,7 @@ from xarray.core import indexing
 
 from ordinalis.errors import OrdinalisError
 from ordinalis.model.variables import MAX_DRAWN_VALUES
-from ordinalis.stages.posterior.membership import Membership
+from ordinalis.tasks.stages.posterior.membership import Membership
 
 _MOST_EAGER_VALUES = 1 << 23
 
