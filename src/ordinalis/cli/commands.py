@@ -83,12 +83,8 @@ def fit(
       ordinalis fit poll.csv "pain ~ arm" --levels None,Mild,Severe --missing -99
       ordinalis fit poll.csv '`How was it?` ~ age' --cuts separate:country --format csv
     """
-    from ordinalis.model.spec import ModelSpec
-
     model: dict[str, Any] = {"scale": scale, "family": family, "cuts": values.cuts(cuts)}
-    spec = ModelSpec(formula, **model)
-    data = run.data(spec.answer, *spec.predictors, *spec.groups)
-    return od.fit(formula, data, **model, **run.reading, **run.sampling)
+    return od.fit(formula, run.data, **model, **run.reading, **run.sampling)
 
 
 @command(o.table, o.answers)
@@ -116,10 +112,9 @@ def rank(
       ordinalis rank scores.csv --item model --rating score --rater judge --prompt prompt
     """
     names = run.columns(counts)
-    data = run.data(item, rating, rater, prompt, *names or ())
     roles: dict[str, Any] = {"item": item, "rating": rating, "rater": rater, "prompt": prompt}
     settings = run.reading | run.sampling
-    return od.rank(data, counts=names, rater_cuts=rater_cuts, **roles, **settings)
+    return od.rank(run.data, counts=names, rater_cuts=rater_cuts, **roles, **settings)
 
 
 @command(o.table, o.answers, allow_extra_args=True)
@@ -174,15 +169,13 @@ def survey(
     banner = run.columns(by) or []
     roles: dict[str, Any] = {"wave": wave, "respondent": respondent}
     roles |= {"survey_weights": survey_weights, "strata": strata, "clusters": clusters}
-    answers = [column for own in waves.values() for column in own] or names
-    data = run.data(*answers, *banner, *roles.values())
     settings = run.reading | run.sampling | {"top": top, "dropout": dropout, "title": title}
     if item_levels:
         own = dict(values.item_levels(text, names) for text in item_levels)
         settings["levels"] = dict.fromkeys(names, settings["levels"]) | own
     groups = banner[0] if len(banner) == 1 else banner or None
     return od.survey(
-        data, items=waves or names, by=groups, reference=reference, **roles, **settings
+        run.data, items=waves or names, by=groups, reference=reference, **roles, **settings
     )
 
 
@@ -219,11 +212,10 @@ def give_n(
       ordinalis give-n sheet.xlsx --child id --toys 10 --missing DNF --report children.html
     """
     names = run.columns(child) or ["child"]
-    data = run.data(*names, asked, given, task)
     roles: dict[str, Any] = {"child": names, "asked": asked, "given": given, "task": task}
     scoring: dict[str, Any] = {"five_knower": five_knower, "rule": rule, "cardinal": cardinal}
     settings = run.reading | run.sampling
-    return od.give_n(data, toys=toys, stage=stage, **roles, **scoring, **settings)
+    return od.give_n(run.data, toys=toys, stage=stage, **roles, **scoring, **settings)
 
 
 @command()

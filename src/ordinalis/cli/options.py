@@ -47,9 +47,12 @@ Draws = Annotated[int, option("N", "Draws in each chain.", min=1)]
 def table(
     file: Annotated[
         str,
-        Argument(metavar="FILE", help="A CSV, TSV, xlsx, Parquet, JSON Lines, SPSS or Stata file."),
+        Argument(metavar="FILE", help="A CSV, TSV, xlsx, Parquet, JSON, SPSS or Stata file."),
     ],
     sheet: Annotated[str | None, option("NAME", "The sheet of a workbook.")] = None,
+    encoding: Annotated[
+        str | None, option("NAME", "The encoding of text that is not Unicode, such as cp1251.")
+    ] = None,
     missing: Annotated[
         list[str] | None, option("A,B", "Values that mean no answer, such as -99.")
     ] = None,

@@ -15,6 +15,7 @@ from ordinalis.cli import values
 from ordinalis.cli.advice import in_flags, pointing_to_csv
 from ordinalis.errors import CheckWarning, OrdinalisError
 from ordinalis.files import as_path, atomic_write
+from ordinalis.io.reading.data_file import DataFile
 
 BAD_INPUT, CHECKS_FAILED, INTERRUPTED = 2, 3, 130
 
@@ -50,18 +51,13 @@ class Run:
             from ordinalis.io.reading.tables import column_names
 
             hints = [text for text in given if "," not in text]
-            known = column_names(self.data(*hints), hints)
+            known = column_names(self.data, hints)
         return [name for text in given for name in values.columns(text, known)]
 
-    def data(self, *columns: str | None) -> Any:
-        """Return the path, or the sheet whose header holds these columns."""
-        file, sheet = self._given["file"], self._given["sheet"]
-        if sheet is None:
-            return file
-        from ordinalis.io.reading.files import read_file
-
-        header = [name for name in (*columns, self._given.get("weights")) if name]
-        return read_file(file, None, header=header, sheet=sheet)
+    @property
+    def data(self) -> Any:
+        """The input file, with the flags that say how to read it."""
+        return DataFile(self._given["file"], self._given["encoding"], self._given["sheet"])
 
     def check_paths(self) -> None:
         """Refuse, before any work, an output that cannot be written or would replace the input."""

@@ -1,6 +1,6 @@
 """The design: a model's spec joined with its data, complete and checked."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from ordinalis.arrays import Floats, Ints
 from ordinalis.errors import FormulaError
 from ordinalis.formula.parser import RightHandSide
 from ordinalis.io.reduction.cells import Cells, read_cells
+from ordinalis.io.reduction.predictors import Use
 from ordinalis.model.cuts.base import CutTraining
 from ordinalis.model.encoding import Encoding, as_table
 from ordinalis.model.families import FAMILIES
@@ -45,6 +46,15 @@ class Design:
         return cuts.answer_counts(self.rows[cuts], self.cells)[1]
 
     @property
+    def uses(self) -> Mapping[str, Use]:
+        """How to read a table's predictors so that they match the cells."""
+        if self.spec.conventions > 1:
+            return self.spec.uses
+        # A fit from format 1 holds dates as labels, and numbers with their rounding noise.
+        labelled = self.encoding.categories
+        return {name: "labels" if name in labelled else "numbers" for name in self.spec.predictors}
+
+    @property
     def matrix(self) -> csr_array:
         """The location's design matrix, with a row for each cell."""
         return self.rows[self.encoding.location.fixed]
@@ -61,11 +71,11 @@ def model_cells(
     levels: Any,
     missing: Any,
     extra: Sequence[str] = (),
-    labels: Sequence[str] = (),
     *,
+    uses: Mapping[str, Use] | None = None,
     whole: bool = True,
 ) -> Cells:
-    """Return the cells of a model's columns, and of any `extra` ones. `labels` are no numbers."""
+    """Return the cells of a model's columns, and of any `extra` ones."""
     return read_cells(
         data,
         answer=spec.answer,
@@ -75,7 +85,7 @@ def model_cells(
         levels=levels,
         missing=missing,
         levels_by=spec.cuts.scale_column,
-        uses=spec.uses | dict.fromkeys(labels, "labels"),
+        uses=spec.uses if uses is None else uses,
         whole=whole,
     )
 

@@ -49,10 +49,7 @@ class Source:
             levels = {
                 group: encoding.scale_of(k).labels for k, group in enumerate(encoding.cut_groups)
             }
-        # A fit from an older file may hold as labels what would now be read as dates.
-        is_old, uses = design.spec.conventions == 1, design.spec.uses
-        labels = [name for name in encoding.categories if is_old and uses.get(name) == "any"]
-        return model_cells(design.spec, data, levels, missing, extra, labels)
+        return model_cells(design.spec, data, levels, missing, extra, uses=design.uses)
 
 
 def _alike(first: Cells, second: Cells) -> bool:

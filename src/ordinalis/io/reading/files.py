@@ -70,14 +70,9 @@ def read(
 
 
 def read_file(
-    path: FilePath,
-    columns: Sequence[str] | None,
-    *,
-    header: Sequence[str] = (),
-    sheet: str | None = None,
+    path: FilePath, columns: Sequence[str] | None, *, header: Sequence[str] = ()
 ) -> pd.DataFrame:
     """Read the named columns (None for all), indexed by their row numbers in the file."""
-    path = path if sheet is None else DataFile(path, sheet=sheet)
     with _reading(path) as file:
         source = _open(file, _options(path), columns or header)
         names = source.names

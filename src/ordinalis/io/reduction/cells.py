@@ -75,7 +75,8 @@ def read_cells(
     rows = one_score_a_row(tally(data, used), [answer])
     table, repeats, uses = rows.table, rows.repeats, uses or {}
 
-    notes, columns, times, count = list(rows.notes), {}, {}, repeats
+    notes, columns, count = list(rows.notes), {}, repeats
+    times: dict[str, Time] = {}
     with Faults() as faults:
         for name in names:
             with faults.noted():

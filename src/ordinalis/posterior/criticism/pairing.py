@@ -50,7 +50,7 @@ class NamedCells:
             levels=levels,
             missing=missing,
             levels_by=by,
-            uses={name: use for d in designs for name, use in d.spec.uses.items()},
+            uses={name: use for d in designs for name, use in d.uses.items()},
         )
         scale = as_labels(cells.table[by]).codes if by else np.zeros_like(cells.low)
         return cls("data", spec.answer, cells, scale)
