@@ -237,8 +237,19 @@ class Predictor(Part):
         return np.sum([term.matrix(rows[term]) @ term.weights(tables) for term in owners], axis=0)
 
     def span(self, rows: Encoded) -> list[csr_array]:
-        """Return matrices whose columns together span every value that it can take."""
-        return [term.matrix(rows[term]) for term in self.terms]
+        """Return matrices whose columns together span all that its parameters can add."""
+        return [term.matrix(rows[term]) for term in self.terms if not self._is_known(term)]
+
+    def known_part(self, rows: Encoded) -> Floats:
+        """Return what the terms that have no parameters add in each row."""
+        value, nothing = np.zeros(len(rows.cut_group)), Tables({}, 1, seed=0)
+        for term in filter(self._is_known, self.terms):
+            value += term.matrix(rows[term]) @ term.weights(nothing)[:, 0]
+        return value
+
+    def _is_known(self, term: Term[Any]) -> bool:
+        has_parameters = self.coefficients[term.coefficients] or list(term.parameters())
+        return term is not self.fixed and not has_parameters
 
     def at_baseline(self, values: ByName, samples: int) -> Floats:
         """Return the baseline respondent's value in each sample."""

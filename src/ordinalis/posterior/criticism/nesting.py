@@ -79,8 +79,12 @@ def require_nested(smaller: Design, larger: Design, gain: float, extra: int) -> 
         raise _not_nested(f"only the smaller model uses {listed(absent)}")
     if _distinct_gaps(smaller) > _distinct_gaps(larger):
         raise _not_nested("the smaller model's cuts are spaced more freely")
-    inner = _parts(smaller.encoding, smaller.encoding.encode(larger.cells.table))
-    outer = _parts(larger.encoding, larger.rows)
+    rows = smaller.encoding.encode(larger.cells.table)
+    inner, outer = _parts(smaller.encoding, rows), _parts(larger.encoding, larger.rows)
+    for own, other in zip(smaller.encoding.predictors, larger.encoding.predictors, strict=True):
+        # The larger model must also make up any difference in what each takes as known.
+        difference = own.known_part(rows) - other.known_part(larger.rows)
+        inner[own.role.name] = hstack([inner[own.role.name], difference[:, None]], format="csr")
     for part in inner:
         if not _spans(outer[part], inner[part]):
             raise _not_nested(f"the larger model's terms cannot form the smaller one's {part}")
