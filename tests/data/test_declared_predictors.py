@@ -21,6 +21,12 @@ def columns_of(formula, data, **options):
     return [column.name for column in design_of(formula, data, **options).encoding.location.columns]
 
 
+def encoded(design, data):
+    """Return what the model's last term makes of some rows."""
+    rows = design.encoding.encode(data)[design.encoding.location.terms[-1]]
+    return rows.toarray() if hasattr(rows, "toarray") else rows
+
+
 @pytest.fixture
 def spss(tmp_path):
     four, three = [1, 2, 3, 4] * 3, [1, 1, 2, 2, 3, 3] * 2
@@ -61,7 +67,7 @@ def spss(tmp_path):
 def test_nominal_is_a_factor_and_scale_a_slope(spss, term, columns):
     assert columns_of(f"y ~ {term}", spss) == columns
     design = design_of(f"y ~ {term}", od.read(spss))
-    assert design.encoding.encode(spss).location.fixed.shape == (len(Y), len(columns))
+    assert encoded(design, spss).shape == (len(Y), len(columns))
 
 
 def test_counts_may_have_value_labels(spss):
@@ -77,14 +83,14 @@ def test_an_ordered_predictor_keeps_its_unused_levels():
     data = {"y": Y, "x": pd.Categorical([*"zzaacc"] * 2, [*"zbac"], ordered=True)}
     design = design_of("y ~ mo(x)", data)
     assert design.encoding.location.terms[1].levels == tuple("zbac")
-    assert design.encoding.encode({"x": ["b"]}).location.rank[0].tolist() == [1]
+    assert encoded(design, {"x": ["b"]}).tolist() == [1]
     assert columns_of("y ~ x", data) == ["x[T.a]", "x[T.c]"]
 
 
 def test_a_trend_runs_from_low_to_high():
     data = {"y": Y, "dose": ["high", "low", "medium"] * 4}
-    encoding = design_of("y ~ C(dose, contr.poly)", data).encoding
-    coded = encoding.encode({"dose": ["low", "medium", "high"]}).location.fixed.toarray()
+    design = design_of("y ~ C(dose, contr.poly)", data)
+    coded = encoded(design, {"dose": ["low", "medium", "high"]})
     assert coded[:, 0] == pytest.approx(np.array([-1, 0, 1]) / np.sqrt(2))
     with pytest.raises(od.DataError, match="order of 'dose' is not clear"):
         design_of("y ~ C(dose, contr.poly)", data | {"dose": ["egg", "larva", "imago"] * 4})
@@ -92,16 +98,16 @@ def test_a_trend_runs_from_low_to_high():
 
 def test_a_trend_leaves_room_for_unused_levels():
     data = {"y": Y, "x": pd.Categorical([*"zac"] * 4, [*"zbac"], ordered=True)}
-    encoding = design_of("y ~ C(x, contr.poly)", data).encoding
-    first, second = np.diff(encoding.encode({"x": [*"zac"]}).location.fixed.toarray()[:, 0])
+    design = design_of("y ~ C(x, contr.poly)", data)
+    first, second = np.diff(encoded(design, {"x": [*"zac"]})[:, 0])
     assert first == pytest.approx(2 * second)
 
 
 def test_rounding_noise_makes_no_categories():
     data = {"y": Y, "x": [0.3, 0.1 + 0.2, 0.1, 0.3 - 0.2] * 3}
     assert columns_of("y ~ C(x)", data) == ["C(x)[T.0.3]"]
-    assert design_of("y ~ C(x)", data).encoding.encode(data).location.fixed.sum() == 6
-    assert design_of("y ~ mo(x)", data).encoding.encode(data).location.rank[0].sum() == 6
+    assert encoded(design_of("y ~ C(x)", data), data).sum() == 6
+    assert encoded(design_of("y ~ mo(x)", data), data).sum() == 6
 
 
 @pytest.mark.parametrize(

@@ -21,8 +21,10 @@ from ordinalis.formula.limits import MAX_COLUMNS, require_columns
 from ordinalis.formula.parser import RightHandSide
 from ordinalis.formula.transforms import Table, Values as ColumnValues
 from ordinalis.io.levels.answers import read_answers, read_scale
+from ordinalis.io.levels.numeric_scales import far_codes
+from ordinalis.io.levels.scales import infer_scale
 from ordinalis.io.reduction.predictors import Use
-from ordinalis.io.values import listing
+from ordinalis.io.values import listing, number_of
 from ordinalis.model.density.simplex import sparse_log_simplex
 from ordinalis.model.density.summands import indicators
 from ordinalis.model.density.target import ModeHint
@@ -167,11 +169,18 @@ def _read_order(name: str, column: str, values: ColumnValues, given: Any) -> tup
     labels = labelled(values)
     require_variation(column, labels)
     require_columns({name: len(labels.categories) - 1}, MAX_COLUMNS, "The model")
+    if given is not None:
+        return read_scale(pd.Series([], name=column), levels=given).labels
+    # Words were put in order when their table was read, and keep their unused levels. What is
+    # left is read by its codes alone, as it was for fits saved in format 1.
+    if isinstance(values, pd.Categorical) and values.ordered:
+        return tuple(values.categories)
+    texts = labels.categories.tolist()
     try:
-        return read_scale(pd.Series(labels.unique(), name=column), levels=given).labels
+        if stray := far_codes([n for text in texts if (n := number_of(text)) is not None]):
+            raise DataError(f"{listing(stray)} may mean no answer.")
+        return infer_scale(texts, column).labels
     except DataError as error:
-        if given is not None:
-            raise
         raise DataError(
             f"The order of {column!r} is not clear from its values, "
             f"{listing(labels.categories)}. List them from lowest to highest, as in "
