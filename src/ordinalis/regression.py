@@ -128,7 +128,7 @@ class Model:
         precompile(self.design.spec.link)
         warn_if_failed(drawn.diagnosis)
         notes = tuple(finding.text for finding in self._findings)
-        return Fit(self.design, drawn, notes, self._source)
+        return Fit(self.design, drawn, notes, self._source, threads)
 
     def sample(self, plan: Plan, sampler: NUTS | Gibbs, progress: Progress) -> Draws:
         """Return the checked draws of `fit` without its warning, for those who count failures."""

@@ -45,6 +45,7 @@ class Fit:
     draws: Draws
     notes: tuple[str, ...] = ()  # what the prior alone determines
     _source: Source = field(default_factory=Source)
+    _threads: int | None = None  # for refits
 
     def __repr__(self) -> str:
         return format_fit(self.design, self.draws, self.notes, self.check_model())
@@ -63,7 +64,9 @@ class Fit:
     def _answering(self) -> Answering:
         # Identifiability leaves a note whenever some columns are redundant.
         progress = partial(ProgressBar, None)
-        return Answering(self.design, self.draws, progress, is_full_rank=not self.notes)
+        return Answering(
+            self.design, self.draws, progress, self._threads, is_full_rank=not self.notes
+        )
 
     @property
     def parameters(self) -> Parameters:

@@ -55,10 +55,12 @@ class Answering:
         design: Design,
         draws: Draws,
         progress: Callable[[], AbstractContextManager[Progress]],
+        threads: int | None,
         *,
         is_full_rank: bool,
     ) -> None:
         self.design, self.draws, self._progress = design, draws, progress
+        self._threads = threads
         self.has_unfixed_rows = not is_full_rank  # or may have
         self.parameters = Parameters(design.encoding, draws, draws.samples.seed)
         self._p_values: dict[str, float] = {}
@@ -140,10 +142,14 @@ class Answering:
 
     def _refit(self, key: Any, design: Design) -> "Answering":
         if key not in self._refits:
-            plan = Plan.of(self.draws.chains, self.draws.draws, self.draws.samples.seed, None)
+            plan = Plan.of(
+                self.draws.chains, self.draws.draws, self.draws.samples.seed, self._threads
+            )
             with self._progress() as progress:
                 draws = draw_posterior(ordinal_target(design), NUTS(), plan, progress)
-            self._refits[key] = Answering(design, draws, self._progress, is_full_rank=True)
+            self._refits[key] = Answering(
+                design, draws, self._progress, self._threads, is_full_rank=True
+            )
         return self._refits[key]
 
     def contrast(
