@@ -29,36 +29,23 @@ from ordinalis.engine.lanes import (
 from ordinalis.engine.links import Link
 from ordinalis.engine.operands import Data
 
-_STIRLING = 8  # from here up, five terms of Stirling's series are good to 1e-12
+_STIRLING = 5  # from here up, five terms of Stirling's series are good to 1e-10
+_BOTTOM, _TOP = 0, 1  # the edges at the open ends of the latent line
 _FARTHEST = 300.0  # on the standardised latent line, so that no link's slope overflows
 _LEAST_SHARE = 1e-30  # keeps the log finite where a level's probability rounds to 0
 
 
 @inner
-def _product(x: Lanes, factors: int) -> tuple[Lanes, Lanes]:
-    """Return the log of x (x + 1) ... (x + factors - 1), and its slope."""
-    product, slope = x, splat(1.0)
-    for _ in range(1, factors):
-        x += 1.0
-        product, slope = product * x, slope * x + product
-    return log(product), slope / product
-
-
-@inner
 def _log_gamma(x: Lanes) -> tuple[Lanes, Lanes]:
+    """Return log(Gamma(x)) and its slope. It is quick where no lane is small."""
     if not any_lane(x < float(_STIRLING)):
         return stirling(x)
-    whole, first = stirling(x + float(_STIRLING)), _product(x, _STIRLING)
-    return whole[0] - first[0], whole[1] - first[1]
-
-
-@inner
-def _log_rising(x: Lanes, count: float) -> tuple[Lanes, Lanes]:
-    """Return log(Gamma(x + count) / Gamma(x)), and its slope in x."""
-    if count <= _STIRLING and count == int(count):
-        return _product(x, int(count))
-    end, start = _log_gamma(x + count), _log_gamma(x)
-    return end[0] - start[0], end[1] - start[1]
+    product, d_product = x, splat(1.0)
+    for _ in range(1, _STIRLING):
+        x += 1.0
+        product, d_product = product * x, d_product * x + product
+    value, slope = stirling(x + 1.0)
+    return value - log(product), slope - d_product / product
 
 
 def _tails_and_density(link: Link) -> Any:
@@ -86,9 +73,9 @@ def _kernel(link: Link) -> Kernel:
 
     def histograms(
         size: int,
-        ends: Indices,
-        totals: Doubles,
-        bounds: Indices,
+        units: int,
+        edges: Indices,
+        cells: Indices,
         counts: Doubles,
         location: Vector,
         d_location: Vector,
@@ -100,47 +87,46 @@ def _kernel(link: Link) -> Kernel:
         d_concentration: Vector,
         out: Vector,
     ) -> None:
-        zero, one, kappa = splat(0.0), splat(1.0), concentration[0]
-        of_kappa = _log_gamma(kappa)
-        total, d_kappa, start = zero, zero, 0
-        for unit in range(size):
-            centre, sharp = location[unit], sharpness[unit]
-            whole = _log_gamma(kappa + totals[2 * unit])
-            own = of_kappa[0] - whole[0] + totals[2 * unit + 1]
-            d_kappa += of_kappa[1] - whole[1]
-            d_centre, d_sharp = zero, zero
-            # A level starts where the one before it ended, so each cut's tails are found once.
-            known, distance, upper = OPEN, zero, (zero, one, zero)
-            for i in range(start, int(ends[unit])):
-                low, high = int(bounds[2 * i]), int(bounds[2 * i + 1])
-                if low == OPEN:
-                    distance, upper = zero, (zero, one, zero)
-                elif low != known:
-                    distance = cuts[low] - centre
-                    upper = tails(distance * sharp)
-                lower, lower_distance, known = upper, distance, high
-                if high == OPEN:
-                    distance, upper = zero, (one, zero, zero)
-                else:
-                    distance = cuts[high] - centre
-                    upper = tails(distance * sharp)
-                # The smaller tails keep their digits.
-                share = where(lower[0] > 0.5, lower[1] - upper[1], upper[0] - lower[0])
-                share = at_least(share, _LEAST_SHARE)
-                value, slope = _log_rising(kappa * share, counts[i])
-                own += value
-                d_kappa += slope * share
-                d_lower, d_upper = -slope * kappa * lower[2], slope * kappa * upper[2]
-                d_centre -= d_lower + d_upper
-                d_sharp += d_lower * lower_distance + d_upper * distance
-                if low != OPEN:
-                    d_cuts[low] += d_lower * sharp
-                if high != OPEN:
-                    d_cuts[high] += d_upper * sharp
-            d_location[unit] += d_centre * sharp
-            d_sharpness[unit] += d_sharp
-            total += own
-            start = int(ends[unit])
+        # Several short loops, since the processor overlaps only so many long chains of arithmetic.
+        edge_count, kappa = int(edges[0]), concentration[0]
+        under, over = out + 1, out + (1 + edge_count)
+        density, d_edge = out + (1 + 2 * edge_count), out + (1 + 3 * edge_count)
+        shares = out + (1 + 4 * edge_count)
+        slopes = shares + size
+        under[_BOTTOM], over[_BOTTOM], under[_TOP], over[_TOP] = 0.0, 1.0, 1.0, 0.0
+        d_edge[_BOTTOM], d_edge[_TOP] = 0.0, 0.0
+        for j in range(2, edge_count):
+            unit, cut = edges[2 * j], edges[2 * j + 1]
+            under[j], over[j], density[j] = tails((cuts[cut] - location[unit]) * sharpness[unit])
+            d_edge[j] = 0.0
+        for i in range(size):
+            low, high = cells[2 * i], cells[2 * i + 1]
+            # The smaller tails keep their digits.
+            share = where(under[low] > 0.5, over[low] - over[high], under[high] - under[low])
+            shares[i] = at_least(share, _LEAST_SHARE)
+        value, slope = _log_gamma(kappa)
+        total, d_kappa = value * float(units), slope * float(units)
+        for i in range(size, size + units):
+            value, slope = _log_gamma(kappa + counts[2 * i])
+            total -= value - counts[2 * i + 1]
+            d_kappa -= slope
+        for i in range(size):
+            value, slopes[i] = _log_gamma(kappa * shares[i] + counts[2 * i])
+            total += value - counts[2 * i + 1]
+        for i in range(size):
+            value, slope = _log_gamma(kappa * shares[i])
+            total -= value
+            slopes[i] -= slope
+        for i in range(size):
+            d_kappa += slopes[i] * shares[i]
+            d_edge[cells[2 * i]] -= slopes[i]
+            d_edge[cells[2 * i + 1]] += slopes[i]
+        for j in range(2, edge_count):
+            unit, cut = edges[2 * j], edges[2 * j + 1]
+            slope = kappa * d_edge[j] * density[j]
+            d_sharpness[unit] += slope * (cuts[cut] - location[unit])
+            d_location[unit] -= slope * sharpness[unit]
+            d_cuts[cut] += slope * sharpness[unit]
         d_concentration[0] += d_kappa
         out[0] = total
 
@@ -148,11 +134,11 @@ def _kernel(link: Link) -> Kernel:
 
 
 class Histograms(Node):
-    """The log probability of each unit's counts, where its shares are Dirichlet(concentration * p).
+    """The log likelihood of each unit's counts, where its shares are Dirichlet(concentration * p).
 
     p is F((upper cut - location) * sharpness) less the same at the lower cut. `location` and
-    `sharpness` have an element for each unit. `unit` numbers the cells' units from 0, in order, and
-    a row of `bounds` holds the indices of a cell's two cuts, or `OPEN`.
+    `sharpness` have an element for each unit, and `unit` gives each cell's. A row of `bounds`
+    holds the indices of a cell's two cuts, or `OPEN`.
     """
 
     def __init__(
@@ -168,18 +154,21 @@ class Histograms(Node):
         concentration: Node,
     ) -> None:
         super().__init__(1, [location, sharpness, cuts, concentration])
-        totals = np.bincount(unit, counts)
-        # With the multinomial coefficient the sum stays small, and so keeps its digits.
-        orderings = log_gamma.of(totals + 1) - np.bincount(unit, log_gamma.of(counts + 1))
-        self._data = [
-            Data(np.cumsum(np.bincount(unit)), np.uint32),
-            Data(np.column_stack([totals, orderings]), float),
-            Data(bounds, np.uint32),
-            Data(counts, float),
-        ]
-        self._kernel, self.work = _kernel(link), 20 * len(counts)
+        # An edge is a cut as one unit meets it. Neighbouring levels share one.
+        closed, keys = bounds != OPEN, unit[:, None] * cuts.size + bounds
+        distinct, number = np.unique(keys[closed], return_inverse=True)
+        cell_edges = np.tile([_BOTTOM, _TOP], (len(unit), 1))
+        cell_edges[closed] = 2 + number
+        # The places of the two open ends hold the number of edges.
+        edges = np.r_[np.full((2, 2), 2 + len(distinct)), np.c_[np.divmod(distinct, cuts.size)]]
+        # The cells' counts, then the units'. Less these constants, the sum keeps its digits.
+        sizes = np.r_[counts, np.bincount(unit, counts)]
+        with_constants = Data(np.c_[sizes, log_gamma.of(sizes)], float)
+        self._data = Data(edges, np.uint32), Data(cell_edges, np.uint32), with_constants
+        self._kernel, self._cells = _kernel(link), len(counts)
+        self.work, self.spare = 20 * len(counts), 4 * len(edges) + 2 * len(counts)
 
     def forward(self, at: Addresses) -> Instructions:
         data = (each.address for each in self._data)
         nodes = (address for x in self.inputs for address in (at.value(x), at.adjoint(x)))
-        yield self._kernel(self.inputs[0].size, *data, *nodes, at.value(self))
+        yield self._kernel(self._cells, self.inputs[0].size, *data, *nodes, at.value(self))
