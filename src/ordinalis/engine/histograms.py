@@ -48,7 +48,8 @@ def _log_gamma(x: Lanes) -> tuple[Lanes, Lanes]:
     return value - log(product), slope - d_product / product
 
 
-def _tails_and_density(link: Link) -> Any:
+def tails_and_density(link: Link) -> Any:
+    """Return the compiled function from x to F(x), 1 - F(x) and F'(x)."""
     below, above = link.below, link.above
 
     @inner
@@ -69,7 +70,7 @@ def _tails_and_density(link: Link) -> Any:
 
 @cache
 def _kernel(link: Link) -> Kernel:
-    tails = _tails_and_density(link)
+    tails = tails_and_density(link)
 
     def histograms(
         size: int,

@@ -48,7 +48,7 @@ class Departures:
         level = np.maximum(self.positions(items) - 1, 0)
         for row in index:
             builder.populations.append(Population(row[None], [[sd]], level, on_scale=False))
-        if len(items) > FEW_LEVELS:
+        if effects.size > FEW_LEVELS:
             everyone = len(items) == label_count(self.design.cells, self.roles.item)
             builder.by_level(("group", self.roles.item) if everyone else sd_name, index)
         return effects

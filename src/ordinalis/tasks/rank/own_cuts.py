@@ -21,10 +21,14 @@ from ordinalis.tasks.rank.roles import codes, meetings
 
 CUTS, SD = "own_cut", "own_cut_sd"
 SD_PRIOR = HalfNormal(0.5)
-# Misfit adds about ratings / concentration / 30 to the variance of an item's mean. So this many
-# widen an interval by a tenth at a concentration of 30; real ones are in the hundreds.
-_FEWEST_RATINGS = 200
-_FEWEST_UNITS = 5  # raters x prompts. With fewer, each has shares of its own, which is enough.
+# Misfit adds about ratings / concentration / 30 to the variance of an item's mean, where the
+# concentration is that of `shares.py`. So 200 ratings widen an interval by a tenth at 30, which is
+# very misshapen, and 1,000 do at 150. Books on Goodreads are near 1,000. A few items of middling
+# size in a long tail would slow the whole fit for next to nothing, so there the higher bar holds.
+_MIDDLING, _PLENTY, _LEAST_MIDDLING_SHARE = 200, 1_000, 0.1
+# The units' own shares take up the misfit where units are few, or where each has over 200 times as
+# many ratings as there are units. By the same reckoning they leave under a quarter of the variance.
+_FEWEST_UNITS, _LARGE_UNITS = 20, 200
 _MOST_WAVES = 6  # faster ones barely move an item's mean
 
 
@@ -37,8 +41,10 @@ def add_own_cuts(departures: Departures, latent: LatentGraph) -> LatentGraph:
         return latent
     item = codes(cells, roles.item)
     units = np.bincount(item[meetings(cells, *roles.columns)[1]])
-    well_rated = (np.bincount(item, cells.count) >= _FEWEST_RATINGS) & (units >= _FEWEST_UNITS)
-    if not len(items := np.flatnonzero(well_rated)):
+    ratings = np.bincount(item, cells.count)
+    fewest = _MIDDLING if np.mean(ratings >= _MIDDLING) >= _LEAST_MIDDLING_SHARE else _PLENTY
+    spread_thin = (units >= _FEWEST_UNITS) & (ratings / units < _LARGE_UNITS * units)
+    if not len(items := np.flatnonzero((ratings >= fewest) & spread_thin)):
         return latent
 
     waves = _waves(gaps)

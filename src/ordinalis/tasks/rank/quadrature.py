@@ -5,6 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordinalis.arrays import Floats
+from ordinalis.engine.lanes import WIDTH
+from ordinalis.engine.levels import run
+from ordinalis.engine.shifted_means import shifted_means_kernel
+from ordinalis.posterior.core.latent import Latent
 
 _BLOCK = 250_000  # values worked on at a time
 
@@ -38,6 +42,23 @@ class Rule:
         points, weights = self.points[:, None] + other.points, self.weights[:, None] * other.weights
         return Rule(points.reshape(-1, *points.shape[2:]), weights.reshape(-1, *weights.shape[2:]))
 
+    def moments(self, latent: Latent, shortfalls: Floats) -> Floats:
+        """Return the means of the shortfall and of its square, as (2, rows, padded draws).
+
+        They are over the answers and over these shifts of the location. The top level's is 0.
+        """
+        rows, width = latent.location.shape
+        shape = (*self.points.shape[:2], width)
+        out, steps = np.zeros((2, rows, width)), -np.diff([shortfalls, shortfalls**2]).T.copy()
+        run(
+            shifted_means_kernel(latent.link),
+            *(width // WIDTH, rows, len(steps), *shape[:2]),
+            *(_filled(each, (rows, width)) for each in (latent.location, latent.inverse_scale)),
+            *(latent.cuts, latent.cut_set.astype(np.uint32)),
+            *(_filled(self.points, shape), _filled(self.weights, shape), steps, out),
+        )
+        return out
+
     def reduced(self, size: int) -> "Rule":
         """Return Gauss's rule of this size: it keeps the first 2 * size - 1 moments."""
         if len(self) <= size:
@@ -52,6 +73,10 @@ class Rule:
 
 
 NO_SHIFT = Rule.equal(np.zeros((1, 1, 1)))
+
+
+def _filled(values: Floats, shape: tuple[int, ...]) -> Floats:
+    return np.ascontiguousarray(np.broadcast_to(values, shape), dtype=float)
 
 
 def _gauss(points: Floats, weights: Floats, size: int) -> tuple[Floats, Floats]:

@@ -91,6 +91,8 @@ class Scores:
 
     def shortfall(self, items: Ints) -> Floats:
         """Return (items, samples)."""
+        if self._units is not None and not self._roles.panel and items.max() < self._items.rated:
+            return self._units.shortfall_of_whole_items(items)
         out, sizes = np.zeros((len(items), self._fit.parameters.samples)), self._rule_sizes[items]
         for size in np.unique(sizes):
             alike = items[sizes == size]
@@ -108,14 +110,13 @@ class Scores:
         ]
         if len(rules) > 1 and len(rules[0]) * len(rules[1]) > _MOST_POINTS:
             rules = [rule.reduced(size) for rule in rules]
-        first, second = [*rules, NO_SHIFT, NO_SHIFT][:2]
+        longer, shorter = sorted([*rules, NO_SHIFT, NO_SHIFT], key=len, reverse=True)[:2]
         if line.cuts is not None:
             latent = replace(latent, cuts=line.cuts, cut_set=np.zeros_like(items))
         total = np.zeros_like(latent.location)
-        for shift, weight in zip(first.points, first.weights, strict=True):
-            for more, share in zip(second.points, second.weights, strict=True):
-                moved = replace(latent, location=latent.location + (shift + more))
-                total += moved.padded_sums(line.shortfalls)[:, 0] * (weight * share)
+        for shift, weight in zip(shorter.points, shorter.weights, strict=True):
+            moved = replace(latent, location=latent.location + shift)
+            total += longer.moments(moved, line.shortfalls)[0] * weight
         return total[:, : latent.samples]
 
     def _is_luck(self, column: str) -> bool:

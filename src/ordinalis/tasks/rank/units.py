@@ -17,6 +17,7 @@ from ordinalis.posterior.core.latent import Latent
 from ordinalis.result import Fit
 from ordinalis.tasks.rank.items import Items
 from ordinalis.tasks.rank.panel import Pairs, item_generator
+from ordinalis.tasks.rank.quadrature import NO_SHIFT
 from ordinalis.tasks.rank.roles import Roles, codes, label_count, meetings
 
 _BLOCK = 250_000  # values worked on at a time
@@ -63,6 +64,10 @@ class Units:
                 variance[position] += added / self._panel_size**2
         return self._drawn(items, mean, variance)
 
+    def shortfall_of_whole_items(self, items: Ints) -> Floats:
+        """Return the same more quickly where there is no panel, so that each item is one unit."""
+        return self._drawn(items, *self._moments(items)[1:])
+
     def _latent(self, units: Ints) -> Latent:
         fit, cell = self._fit, self._cell[units]
         latent = self._items.latent(self._item[units])
@@ -78,12 +83,12 @@ class Units:
 
     def _moments(self, units: Ints) -> tuple[Floats, Floats, Floats]:
         """Return each unit's shortfall by the regression, then its own mean and variance."""
-        powers = self._items.shortfalls ** np.array([[1], [2]])
-        first, second = (powers @ self._latent(units).probabilities()).swapaxes(0, 1)
+        moments = NO_SHIFT.moments(self._latent(units), self._items.shortfalls)
+        first, second = moments[..., : len(self._concentration)]
         (count, total, squares), weight = self._sums[:, units], self._concentration
-        mean = (weight * first + total) / (weight + count)
-        spread = (weight * second + squares) / (weight + count) - mean**2
-        return first, mean, spread / (weight + count + 1)
+        size = weight + count
+        mean = (weight * first + total) / size
+        return first, mean, ((weight * second + squares) / size - mean * mean) / (size + 1)
 
     def _drawn(self, items: Ints, mean: Floats, variance: Floats) -> Floats:
         """Return draws from betas on the whole scale that have these moments."""
