@@ -80,8 +80,8 @@ def _kernel(link: Link) -> Kernel:
         counts: Doubles,
         location: Vector,
         d_location: Vector,
-        sharpness: Vector,
-        d_sharpness: Vector,
+        inverse_scale: Vector,
+        d_inverse_scale: Vector,
         cuts: Vector,
         d_cuts: Vector,
         concentration: Vector,
@@ -98,7 +98,9 @@ def _kernel(link: Link) -> Kernel:
         d_edge[_BOTTOM], d_edge[_TOP] = 0.0, 0.0
         for j in range(2, edge_count):
             unit, cut = edges[2 * j], edges[2 * j + 1]
-            under[j], over[j], density[j] = tails((cuts[cut] - location[unit]) * sharpness[unit])
+            under[j], over[j], density[j] = tails(
+                (cuts[cut] - location[unit]) * inverse_scale[unit]
+            )
             d_edge[j] = 0.0
         for i in range(size):
             low, high = cells[2 * i], cells[2 * i + 1]
@@ -125,9 +127,9 @@ def _kernel(link: Link) -> Kernel:
         for j in range(2, edge_count):
             unit, cut = edges[2 * j], edges[2 * j + 1]
             slope = kappa * d_edge[j] * density[j]
-            d_sharpness[unit] += slope * (cuts[cut] - location[unit])
-            d_location[unit] -= slope * sharpness[unit]
-            d_cuts[cut] += slope * sharpness[unit]
+            d_inverse_scale[unit] += slope * (cuts[cut] - location[unit])
+            d_location[unit] -= slope * inverse_scale[unit]
+            d_cuts[cut] += slope * inverse_scale[unit]
         d_concentration[0] += d_kappa
         out[0] = total
 
@@ -137,8 +139,8 @@ def _kernel(link: Link) -> Kernel:
 class Histograms(Node):
     """The log likelihood of each unit's counts, where its shares are Dirichlet(concentration * p).
 
-    p is F((upper cut - location) * sharpness) less the same at the lower cut. `location` and
-    `sharpness` have an element for each unit, and `unit` gives each cell's. A row of `bounds`
+    p is F((upper cut - location) * inverse_scale) less the same at the lower cut. `location` and
+    `inverse_scale` have an element for each unit, and `unit` gives each cell's. A row of `bounds`
     holds the indices of a cell's two cuts, or `OPEN`.
     """
 
@@ -150,11 +152,11 @@ class Histograms(Node):
         counts: Floats,
         *,
         location: Node,
-        sharpness: Node,
+        inverse_scale: Node,
         cuts: Node,
         concentration: Node,
     ) -> None:
-        super().__init__(1, [location, sharpness, cuts, concentration])
+        super().__init__(1, [location, inverse_scale, cuts, concentration])
         # An edge is a cut as one unit meets it. Neighbouring levels share one.
         closed, keys = bounds != OPEN, unit[:, None] * cuts.size + bounds
         distinct, number = np.unique(keys[closed], return_inverse=True)
