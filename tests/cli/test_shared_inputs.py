@@ -45,3 +45,19 @@ def test_star_counts(cli, shared):
 def test_wide_give_n(cli, shared):
     run = cli("give-n", shared / "inputs/give_n_wide.csv", "--toys", 10, "--format", "csv")
     assert run.table["conventional"].tolist() == ["two", "cardinal", "one"]
+
+
+def test_give_n_with_the_requests_in_its_headers(cli, shared):
+    run = cli("give-n", shared / "inputs/give_n_headers.csv", "--toys", 10, "--format", "csv")
+    assert run.table["conventional"].tolist() == ["two", "cardinal", "one"]
+
+
+def test_give_n_with_repeated_visits(cli, shared):
+    command = ["give-n", shared / "inputs/give_n_visits.csv", "--toys", 10, "--format", "csv"]
+    stopped = cli(*command)
+    assert stopped.status == 2
+    assert "--whole-bowl" in stopped.err and "add 'months' to --child" in stopped.err
+    run = cli(*command, "--whole-bowl", "tous", "--child", "child,months", "--exclude", "exclude")
+    found = run.table.set_index("child")["stage"].to_dict()
+    assert found == {"a / 30": "one", "a / 42": "cardinal", "b / 36": "two"}
+    assert "1 child dropped, no valid trial: d / 33" in run.err

@@ -9,6 +9,7 @@ _PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"od\.read\(path, sheet=(.+?)\), or": r"--sheet \1, or",
     r"the default draws=(\d+)": r"the default --draws \1",
     r" \(--asked, --given\)": "",
+    r"exclude=\{.*?\} \((--exclude .*)\)": r"\1",
     r"levels=\[\.\.\.\]\), and put any code for no answer in missing": (
         "levels=[...]), and put any code for no answer in --missing"
     ),
@@ -24,6 +25,7 @@ _PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"whole scale in levels": "whole scale in --levels",
 }
 _POINTERS = {
+    r"(?m)^summary\(\) also has(?= .*stage_prob\.$)": "--format csv --estimates also has",
     r"(?m)^summary\(\) also has": "--format csv also has",
     r"(?m)^(\.\.\. [\d,]+ more.*) in (?:summary\(\)|\.table)$": r"\1 with --format csv",
 }

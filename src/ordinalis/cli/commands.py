@@ -74,6 +74,10 @@ def fit(
     family: Annotated[str, option("NAME", "cumulative, sequential or adjacent.")] = "cumulative",
     scale: Annotated[str | None, option("TERMS", "Predictors of the answers' spread.")] = None,
     cuts: Annotated[str, option("KIND", f"{values.CUTS}.")] = "free",
+    counts: Annotated[
+        list[str] | None,
+        option("N1,N2,...", "Columns that count each level, lowest first, in place of answers."),
+    ] = None,
 ) -> Any:
     """Fit an ordinal regression.
 
@@ -82,9 +86,12 @@ def fit(
       ordinalis fit wine.csv "rating ~ temp + (1 | judge)" --seed 1
       ordinalis fit poll.csv "pain ~ arm" --levels None,Mild,Severe --missing -99
       ordinalis fit poll.csv '`How was it?` ~ age' --cuts separate:country --format csv
+      ordinalis fit films.csv "stars ~ genre" --counts n1,n2,n3,n4,n5
     """
     model: dict[str, Any] = {"scale": scale, "family": family, "cuts": values.cuts(cuts)}
-    return od.fit(formula, run.data, **model, **run.reading, **run.sampling)
+    return od.fit(
+        formula, run.data, counts=run.columns(counts), **model, **run.reading, **run.sampling
+    )
 
 
 @command(o.table, o.answers)
@@ -182,7 +189,9 @@ def survey(
 @command(o.table)
 def give_n(
     run: Run,
-    toys: Annotated[int, option("N", "How many toys the bowl holds.")],
+    toys: Annotated[
+        list[str], option("N", "How many toys the bowl holds; or by --task, as in A=10,B=15.")
+    ],
     child: Annotated[
         list[str] | None, option("COLUMN", "Names the child; or several, as id,session.")
     ] = None,
@@ -201,21 +210,40 @@ def give_n(
     cardinal: Annotated[
         int | None, option("N", "The number from which the conventional score is cardinal.")
     ] = None,
+    whole_bowl: Annotated[
+        list[str] | None, option("WORD", "Your own words for 'all', such as tous.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        option("COLUMN", "Marks rows to leave out by yes or 1; or give the marks, as COLUMN=A,B."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None, option("A,B", "Columns to carry into the table, such as age.")
+    ] = None,
+    merge_sessions: Annotated[
+        bool, Option("--merge-sessions", help="Give one score to a child with several sessions.")
+    ] = False,
+    estimates: Annotated[
+        bool, Option("--estimates", help="Make the CSV a table of parameters, not of children.")
+    ] = False,
 ) -> Any:
     """Score children's number knowledge from Give-N trials.
 
-    Leave out --asked and --given if each child has one row, and the headers are the requests.
+    Leave out --asked and --given if each child has one row, with a column for each trial.
 
     \b
     Examples:
       ordinalis give-n trials.csv --child id --asked request --given answer --toys 15
       ordinalis give-n sheet.xlsx --child id --toys 10 --missing DNF --report children.html
+      ordinalis give-n visits.csv --child id,months --toys 10 --exclude exclude --keep months
     """
     names = run.columns(child) or ["child"]
     roles: dict[str, Any] = {"child": names, "asked": asked, "given": given, "task": task}
     scoring: dict[str, Any] = {"five_knower": five_knower, "rule": rule, "cardinal": cardinal}
     settings = run.reading | run.sampling
-    return od.give_n(run.data, toys=toys, stage=stage, **roles, **scoring, **settings)
+    settings |= {"whole_bowl": values.labels(whole_bowl), "exclude": values.exclusions(exclude)}
+    settings |= {"keep": run.columns(keep), "merge_sessions": merge_sessions}
+    return od.give_n(run.data, toys=values.toys(toys), stage=stage, **roles, **scoring, **settings)
 
 
 @command()

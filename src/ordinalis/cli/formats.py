@@ -23,6 +23,7 @@ def as_csv(table: pd.DataFrame) -> str:
     cells = table.replace([np.inf, -np.inf], np.nan)
     for name in cells.select_dtypes(exclude=["number", "bool"]):
         cells[name] = cells[name].map(defused, na_action="ignore")
+    cells = cells.rename(columns=lambda name: defused(str(name)))  # the user names some columns
     return str(cells.to_csv(index=False, lineterminator="\n"))
 
 
@@ -50,6 +51,8 @@ def as_json(command: str, outcome: Outcome) -> str:
             "prior_driven": model.prior_driven,
             "verdict": " ".join(model.sentences),
         }
+    if outcome.estimates:
+        head["estimates"] = list(map(_finite, outcome.estimates().to_dict("records")))
     rows = ",\n".join(
         f"    {json.dumps(_finite(row))}" for row in outcome.table().to_dict("records")
     )

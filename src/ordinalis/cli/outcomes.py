@@ -21,6 +21,7 @@ class Outcome:
     verdict: str
     checks: Mapping[str, Any]
     model_check: ModelCheck | None = None  # has no bearing on the exit status
+    estimates: Callable[[], pd.DataFrame] | None = None  # where the table has no parameters
 
     @property
     def ok(self) -> bool:
@@ -48,9 +49,20 @@ def outcome_of(command: str, result: Any) -> Outcome:
     def table() -> pd.DataFrame:
         return result.summary().reset_index() if command == "fit" else result.table
 
+    def estimates() -> pd.DataFrame:
+        return draws.summary().reset_index()
+
     diagnosis = result.diagnose()
     model = result.check_model() if command == "fit" else None
-    return Outcome(table, facts, draws.samples.seed, str(diagnosis), _checks(diagnosis), model)
+    return Outcome(
+        table,
+        facts,
+        draws.samples.seed,
+        str(diagnosis),
+        _checks(diagnosis),
+        model,
+        estimates if command == "give-n" else None,
+    )
 
 
 def _checks(diagnosis: Diagnosis) -> dict[str, Any]:

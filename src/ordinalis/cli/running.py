@@ -92,7 +92,12 @@ class Run:
             )
         else:
             self.tell(format_sections(outcome.facts))
-            text = as_csv(outcome.table()) if style == "csv" else as_json(self._command, outcome)
+            if style == "json":
+                text = as_json(self._command, outcome)
+            elif self._given.get("estimates"):
+                text = as_csv(result.summary().reset_index())
+            else:
+                text = as_csv(outcome.table())
             _write(sys.stdout, text, "utf-8")
         if style != "table" or not outcome.ok:
             self.tell(verdict.partition("\n")[0] if style == "table" else verdict)

@@ -70,6 +70,42 @@ def numbers(flag: str, given: Sequence[str]) -> list[Any]:
         ) from None
 
 
+def toys(given: Sequence[str]) -> Any:
+    """Return the size of the bowl from "10", or the sizes by task from "A=10,B=15".
+
+    Further numbers list a task's possible answers, as in "give=15,cards=1,2,3,10".
+    """
+    pieces = [piece for text in given for piece in split(text)]
+    if len(pieces) == 1 and "=" not in pieces[0]:
+        return numbers("--toys", pieces)[0]
+    if not pieces or "=" not in pieces[0]:
+        raise OrdinalisError(
+            f"--toys takes one number, or one for each value of --task, as in A=10,B=15; not "
+            f"{','.join(given)!r}."
+        )
+    by_task: dict[str, list[Any]] = {}
+    for piece in pieces:
+        name, sign, size = piece.rpartition("=")
+        if sign:
+            task = name.strip()
+            if task in by_task:
+                raise OrdinalisError(f"--toys names the task {task!r} twice.")
+        by_task.setdefault(task, []).extend(numbers("--toys", [size]))
+    return by_task
+
+
+def exclusions(given: Sequence[str] | None) -> dict[str, list[str] | None]:
+    """Return the marks by column, from flags such as "exclude" and "status=pilot,fussy"."""
+    marks: dict[str, list[str] | None] = {}
+    for text in given or ():
+        name, sign, listed = text.partition("=")
+        if sign:
+            marks[name.strip()] = [*(marks.get(name.strip()) or ()), *(split(listed) or [""])]
+        else:
+            marks |= dict.fromkeys(split(text))
+    return marks
+
+
 def cuts(text: str) -> Any:
     """Return the cuts that "pinned" or "pooled:rater" stands for."""
     from ordinalis.model.cuts.base import CUTS as KINDS
