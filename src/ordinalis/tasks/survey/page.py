@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 _MOST_CHARTS = 40  # in one section
 _MOST_BARS = 60  # in a chart of one question; the workbook has any more
 _READING = "Lower answers lie to the left of the line, and higher ones to the right."
-_BANDS = "The bands are 95% intervals."
 
 
 def survey_sections(view: SurveyView, plots: "SurveyPlots") -> Iterator[Section]:
@@ -88,7 +87,7 @@ def _trends(view: SurveyView, plots: "SurveyPlots") -> Iterator[Part]:
     for by in (None, *view.by) if len(view.waves) > 1 else ():
         items = list(dict.fromkeys(block.item for block in view.blocks if block.by == by))
         charts += [(by, items[k : k + MOST_PANELS]) for k in range(0, len(items), MOST_PANELS)]
-    yield from (Picture(plots.trend(by=by, items=own), _BANDS) for by, own in charts[:_MOST_CHARTS])
+    yield from (Picture(plots.trend(by=by, items=own)) for by, own in charts[:_MOST_CHARTS])
     yield from _left_out(len(charts))
 
 
