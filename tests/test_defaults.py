@@ -5,12 +5,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from model_kinds import engine_values, survey
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import ordinalis as od
 from ordinalis.model.density.summands import distinct_rows
 from ordinalis.model.priors.defaults import Defaults
+from ordinalis.posterior.core.cases import Cases
+from ordinalis.posterior.core.parameters import Parameters
+from ordinalis.posterior.simulating.prior_draws import draw_prior
 
 FORMAT_1 = Path(__file__).parent / "posterior" / "samples" / "format-1"
 
@@ -70,3 +74,29 @@ def test_a_saved_fit_keeps_its_priors_when_the_defaults_change(tmp_path, monkeyp
     monkeypatch.setattr(Defaults, "cut", lambda *_: od.InducedDirichlet(9))
     assert od.Model("y ~ x", table).design.priors != fit.design.priors
     assert od.load(tmp_path / "a.fit").design.priors == fit.design.priors
+
+
+@pytest.mark.parametrize("slopes", ["x", "x * arm", "x + I(x**2)"])
+def test_default_priors_on_group_slopes_ignore_the_origin(slopes):
+    def variance_between_groups(origin):
+        table = survey().assign(x=survey().x + origin)
+        design = od.Model(f"y ~ ({slopes} | judge)", table).design
+        drawn = Parameters(design.encoding, draw_prior(design, 4000, seed=1), 1)
+        rows = design.encoding.encode(table[:4])
+        return design.encoding.location.sd_between_groups(drawn, rows, np.arange(4))
+
+    near, far = (np.median(variance_between_groups(origin), axis=1) for origin in (0, 200))
+    assert_allclose(far, near, rtol=0.2)
+
+
+def test_centred_slopes_are_reported_at_the_origin():
+    design = od.Model("y ~ (x | judge)", survey().assign(x=survey().x + 50)).design
+    values, log_likelihood = engine_values(design)
+    parameters, cells = Parameters(design.encoding, values, 1), design.cells
+    found = Cases(parameters, design.rows).log_probabilities(cells.low, cells.high)
+    assert_allclose(cells.count @ found, log_likelihood)
+    sd, cor = values["sd_judge"], values["cor_judge"][0, 1]
+    mean = design.encoding.groupings[0].terms[1].mean
+    at_mean = np.sqrt(sd[0] ** 2 + 2 * mean * cor * sd[0] * sd[1] + (mean * sd[1]) ** 2)
+    assert_allclose(at_mean, 1, rtol=0.9)  # the points lie near the start, where this sd is 1
+    assert (sd[0] > 10).all()

@@ -128,6 +128,16 @@ def unlike_groups(rng, sampling):
     return Intervals.of(fit, 6, fit.summary("sd_group"))
 
 
+def trends_by_country(rng, sampling):
+    """Each of 25 countries has its own trend over the years, with an sd of 0.05 a year."""
+    country, year = np.repeat(np.arange(25), 60), rng.integers(1990, 2021, 1500)
+    level, trend = rng.laplace(0, 0.6, 25), rng.uniform(-1, 1, 25) * 0.05 * np.sqrt(3)
+    y = answers(rng, level[country] + trend[country] * (year - 2005))
+    table = {"y": y, "year": year, "country": country}
+    fit = od.fit("y ~ year + (year | country)", table, levels=FIVE, **sampling)
+    return Intervals.of(fit, 0.05, fit.summary("sd_country").tail(1))
+
+
 def dose_response(effects, versus, value):
     effects = np.array(effects)
     truth = expit(effects[value] - CUTS[2]) - expit(effects[versus] - CUTS[2])
@@ -180,6 +190,7 @@ SETTINGS = {
     "fit: pooled cuts, piled at 10": Setting(piled_by_site),
     "fit: persistent states": _own(persistent_states),
     "fit: very unlike groups": Setting(unlike_groups),
+    "fit: a trend for each country": Setting(trends_by_country),
     "fit: mo() with one step": Setting(dose_response([0, 0, 0, 0, 1.2, 1.2, 1.2, 1.2], 3, 4)),
     "fit: mo() with even steps": _own(dose_response(np.linspace(0, 2, 8), 2, 4)),
     "fit: mo() that levels off": Setting(dose_response([0, 1, 1.3, 1.4, 1.45], 0, 1)),

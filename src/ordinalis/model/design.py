@@ -99,10 +99,11 @@ def design_from_cells(spec: ModelSpec, cells: Cells) -> Design:
 
     def learn(role: Role, side: RightHandSide, intercept: float) -> tuple[Predictor, Any]:
         own = defaults(units.width, intercept, role.is_log)
-        trims = spec.trims_baseline and not role.is_log
-        return Predictor.learn(
-            Training(role, side, table, cells.count, own, spec.priors, spec.cuts.sets_units, trims)
-        )
+        training = Training(role, side, table, cells.count, own, spec.priors, spec.cuts.sets_units)
+        if not role.is_log:
+            training.trims_baseline = spec.trims_baseline
+            training.centres_slopes = spec.conventions > 1
+        return Predictor.learn(training)
 
     location, location_rows = learn(LOCATION, spec.location_terms, units.centre)
     scale, scale_rows = learn(SCALE, spec.scale_terms, units.log_scale)

@@ -57,7 +57,8 @@ class Training:
     defaults: Defaults
     given: Mapping[str, Prior] = field(default_factory=dict)  # the user's priors
     needs_intercept: bool = False  # the cuts are pinned, and so cannot play its part
-    trims_baseline: bool = False
+    trims_baseline: bool = False  # far rows count for less in it
+    centres_slopes: bool = False  # default priors on group effects hold in the middle of the data
     transforms: Transforms = field(default_factory=Transforms)
     factors: dict[Factor, CodedFactor] = field(default_factory=dict)  # of the formula, learnt
     coefficients: list[Column] = field(default_factory=list)  # those claimed so far

@@ -36,6 +36,7 @@ from ordinalis.model.terms.base import (
     Term,
     Training,
 )
+from ordinalis.model.terms.centring import Centring
 from ordinalis.model.terms.population import NormalPopulation
 from ordinalis.model.variables import Variable
 
@@ -112,10 +113,16 @@ class GroupTerm(Term[GroupRows]):
                     f"A prior on {effect!r} replaces the population of effects, so there is no "
                     f"{replaced[0]!r}. Keep one of the two priors."
                 )
+        slopes = matrix.toarray()
+        own = [effect, population.sd, population.cor]
+        # Priors that were given keep their meaning. A log scale's columns are centred anyway.
+        may_centre = training.centres_slopes and not any(split_key(k, own) for k in training.given)
+        if may_centre and (centring := Centring.of(slopes, count, terms, blocks)):
+            population = replace(population, terms=centring.terms, centring=centring)
         term = cls(
             role, name, written[0].columns, levels, coding, terms, population, has_population
         )
-        return term, GroupRows(Membership(labels.codes.astype(np.int32)), matrix.toarray())
+        return term, GroupRows(Membership(labels.codes.astype(np.int32)), slopes)
 
     def encode(self, table: Table, size: int, *, ignore_groups: bool = False) -> GroupRows:
         groups = find_groups(table, self.label_columns, self.levels, size, ignore=ignore_groups)
@@ -150,7 +157,11 @@ class GroupTerm(Term[GroupRows]):
                 add_priors(builder, [prior], effect)
 
         by_level = np.arange(size * len(effects)).reshape(-1, size).T.ravel()
-        builder.reported[self.effect] = concatenate(effects)[by_level]
+        natural = effects
+        if (centring := self.population.centring) is not None:
+            natural = centring.natural_effects(effects)
+            rows = replace(rows, slopes=rows.slopes @ centring.mixing)
+        builder.reported[self.effect] = concatenate(natural)[by_level]
         for effect, value in zip(effects, rows.slopes.T, strict=True):
             if (value == 1).all():
                 assembly.summands.lookups.append((effect, level))
@@ -243,7 +254,7 @@ class GroupTerm(Term[GroupRows]):
         if self.has_population:
             groups = Partition(self.name, self.levels, rows.level)
             yield from self.population.findings(groups, evidence)
-        for term in () if self.role.is_log else self.terms:
+        for term in () if self.role.is_log else self.population.terms:
             if not term.indicator and abs(term.mean) > _FAR_ORIGIN * term.sd > 0:
                 yield Finding(
                     f"Origin: the effects of {self.name!r} are defined at {term.name} = 0, far "

@@ -18,6 +18,7 @@ from ordinalis.model.priors.lkj import LKJ, Triangle
 from ordinalis.model.priors.scalars import add_priors, draw_each, log_density_at, supported
 from ordinalis.model.tables import Tables, Values
 from ordinalis.model.terms.base import Assembly, Role
+from ordinalis.model.terms.centring import Centring
 from ordinalis.model.variables import Variable
 
 
@@ -30,6 +31,7 @@ class NormalPopulation:
     terms: tuple[Column, ...]
     blocks: tuple[tuple[int, ...], ...]  # a partition of `terms`; terms in one block correlate
     defaults: Defaults
+    centring: Centring | None = None  # if given, `terms` are its own, and the priors are on those
 
     @property
     def sd(self) -> str:
@@ -69,7 +71,7 @@ class NormalPopulation:
             yield Parameter(variable, ("correlations",), LKJ(2))
 
     def build(self, assembly: Assembly, groups: int, level: Ints) -> tuple[list[Node], Ints]:
-        """Return each term's effects, and their coordinates as (terms, groups).
+        """Return the effects of each of `terms`, and their coordinates as (terms, groups).
 
         The sampler is told of their precision, and of each cell's `level`, so as to rescale them.
         """
@@ -101,7 +103,15 @@ class NormalPopulation:
             if len(block) > 1 or not sd_priors[block[0]].is_known:
                 declared = Population(index[list(block)], factor, level, self.role.is_log)
                 builder.populations.append(declared)
-        if self.is_correlated:
+        if self.centring is not None:
+            root: list[list[Node]] = [[ZERO] * sd.size for _ in self.terms]
+            for block, triangle in zip(self.blocks, factors, strict=True):
+                for i, row in zip(block, triangle, strict=True):
+                    for j, entry in zip(block, row, strict=False):
+                        root[i][j] = entry * natural[i]
+            reported = self.centring.natural_in_graph(root)
+            builder.reported[self.sd], builder.reported[self.cor] = reported
+        elif self.is_correlated:
             builder.reported[self.cor] = self._correlations(factors)
         return effects, index
 
@@ -151,8 +161,14 @@ class NormalPopulation:
             cor = drawn.values[self.cor] = np.zeros((len(self.terms), len(self.terms), samples))
             for block in self.blocks:
                 cor[np.ix_(block, block)] = priors.of(self.cor).draw(rng, len(block), samples)
+        if self.centring is not None:
+            natural = self.centring.to_natural(drawn.values[self.sd], drawn.values[self.cor])
+            drawn.values[self.sd], drawn.values[self.cor] = natural
 
     def log_prior(self, priors: Priors, values: Values) -> Iterator[Floats]:
+        if self.centring is not None:
+            sd, cor = self.centring.to_centred(values[self.sd], values[self.cor])
+            values = {self.sd: sd, self.cor: cor}
         yield log_density_at(priors.of(self.sd), values[self.sd], positive=True)
         if self.is_correlated:
             yield priors.of(self.cor).log_density_at(values[self.cor])
