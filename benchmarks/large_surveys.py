@@ -1,6 +1,6 @@
 """Time and peak memory of large surveys, each in a process of its own.
 
-    python benchmarks/large_surveys.py [NAME ...]
+python benchmarks/large_surveys.py [NAME ...]
 """
 
 import resource

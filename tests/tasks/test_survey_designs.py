@@ -59,7 +59,7 @@ def test_only_the_ratios_of_weights_matter(sample):
     assert_frame_equal(survey(sample.assign(w=sample["w"] * 1e200)).table, found.table)
     kish = sample["w"].sum() ** 2 / (sample["w"] ** 2).sum()
     assert f"effective sample size {kish:,.0f} of 3,000 answers" in str(found)
-    assert f"design effect {3000 / kish:.2f}" in str(found)
+    assert f"design effect {3000 / kish:.2f}" in str(survey(sample.assign(g=sample["y"]), by="g"))
     equal = survey(sample.assign(w=7.5)).table.drop(columns="effective_n")
     assert_frame_equal(equal, survey(sample, survey_weights=None).table)
 

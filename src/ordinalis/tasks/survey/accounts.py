@@ -8,10 +8,8 @@ from ordinalis.io.reduction.cells import Cells
 from ordinalis.io.survey_design import effective_size
 from ordinalis.model.priors.induced_dirichlet import InducedDirichlet
 from ordinalis.report.text import format_rows
-from ordinalis.tasks.survey.blocks import Block
 from ordinalis.tasks.survey.bootstrap import Bootstrap
 from ordinalis.tasks.survey.item_fits import item_cells
-from ordinalis.tasks.survey.responses import Responses
 from ordinalis.tasks.survey.view import merged, named
 from ordinalis.words import counted, listed
 
@@ -30,7 +28,7 @@ def data_lines(cells: Mapping[str, Cells]) -> list[str]:
 
 
 def bootstrap_account(
-    bootstrap: Bootstrap, blocks: Sequence[Block], notes: Mapping[str, Sequence[str]]
+    bootstrap: Bootstrap, notes: Mapping[str, Sequence[str]]
 ) -> dict[str, list[str]]:
     """Return the lines of `SurveyView.account`."""
     responses, alpha = bootstrap.responses, bootstrap.settings.concentrations
@@ -48,13 +46,14 @@ def bootstrap_account(
     return {
         "Model": model,
         "Data": data_lines(cells),
-        **({"Sample": list(_sample(responses, blocks))} if responses.design.columns.names else {}),
+        **({"Sample": list(_sample(bootstrap))} if responses.design.columns.names else {}),
         "Priors": given or _DEFAULT_PRIOR,
         "Notes": [*responses.notes, *merged(notes)],
     }
 
 
-def _sample(responses: Responses, blocks: Sequence[Block]) -> Iterator[str]:
+def _sample(bootstrap: Bootstrap) -> Iterator[str]:
+    responses = bootstrap.responses
     design, columns = responses.design, responses.design.columns
     parts = [f"weighted by {columns.survey_weights}"] if columns.survey_weights else []
     if columns.strata:
@@ -64,8 +63,9 @@ def _sample(responses: Responses, blocks: Sequence[Block]) -> Iterator[str]:
         parts.append(f"{counted(int(design.cluster.max()) + 1, 'cluster')} of {columns.clusters}")
     yield "; ".join(parts)
 
-    firsts = {block.item: block for block in reversed(blocks)}
-    answers, effective = np.transpose([block.sizes.sum(axis=0) for block in firsts.values()])
+    answers, effective = np.transpose(
+        list(map(bootstrap.overall_size, range(len(responses.items))))
+    )
     effects = answers / effective
     line = f"effective sample size {np.median(effective):,.0f} of {np.median(answers):,.0f} answers"
     line += f"; design effect {np.median(effects):.2f}"

@@ -58,34 +58,37 @@ def summarise(
         estimates[group, :, 1:4] = _summary(own.measures, points)
         kept[group] = own
         if (other := versus.pop(group, None)) is not None:
-            seen = _contrasts(observed[group], observed[other], measures)
-            differences[place[group]] = np.c_[seen, _compared(own, kept[other], measures)]
+            rows = differences[place[group]]
+            rows[:, 0] = _contrasts(observed[group], observed[other], measures)
+            rows[:, 1:4], rows[:, 4] = _compared(own, kept[other], measures)
         # Only the draws that a later comparison needs stay in memory.
         kept = {k: each for k, each in kept.items() if k in versus.values()}
     return estimates, differences
 
 
-def _compared(a: GroupDraws, b: GroupDraws, measures: Measures) -> Floats:
-    """Return each difference's estimate, interval and `p_positive`."""
-    draws, points = a.measures - b.measures, None
-    chances = np.count_nonzero(draws > 0, axis=1) / draws.shape[1]
+def _compared(a: GroupDraws, b: GroupDraws, measures: Measures) -> tuple[Floats, list[float]]:
+    """Return each difference's estimate and interval, and its `p_positive`."""
+    own, points = len(a.measures), None
+    draws = np.empty((own + len(measures.orderings), a.measures.shape[1]))
+    np.subtract(a.measures, b.measures, out=draws[:own])
+    positive = [np.count_nonzero(row) for row in draws[:own] > 0]
     if measures.orderings:
-        orderings = _orderings(a.shares, b.shares).clip(0, 1)
-        draws = np.concatenate([draws, orderings])
-        chances = np.r_[chances, [(orderings[1] > 0.5).mean()] * 2]
+        _orderings(a.shares, b.shares).clip(0, 1, out=draws[own:])
+        positive += [np.count_nonzero(draws[-1] > 0.5)] * len(measures.orderings)
     if a.estimates is not None and b.estimates is not None:
         points = _contrasts(np.transpose(a.estimates), np.transpose(b.estimates), measures)
-    return np.c_[_summary(draws, points), chances]
+    return _summary(draws, points), [count / draws.shape[1] for count in positive]
 
 
 def _summary(draws: Floats, points: Floats | None) -> Floats:
     """Return estimates and intervals. `points` holds each estimate, and that of the data alone."""
     found = mean_and_interval(draws)
-    if points is None:
-        return found
-    # An interval never rules out what was seen, such as a level that nobody chose.
-    lower, upper = np.c_[points, found[:, 1]].min(axis=1), np.c_[points, found[:, 2]].max(axis=1)
-    return np.c_[points[:, 0], lower, upper]
+    if points is not None:
+        # An interval never rules out what was seen, such as a level that nobody chose.
+        found[:, 0] = points[:, 0]
+        found[:, 1] = np.minimum(found[:, 1], points.min(axis=1))
+        found[:, 2] = np.maximum(found[:, 2], points.max(axis=1))
+    return found
 
 
 def _contrasts(a: Floats, b: Floats, measures: Measures) -> Floats:
@@ -96,7 +99,7 @@ def _contrasts(a: Floats, b: Floats, measures: Measures) -> Floats:
 def _orderings(a: Floats, b: Floats) -> Floats:
     """Return P(A > B), and P(A > B) + P(A = B) / 2."""
     higher = chance_higher(a, b)
-    return np.array([higher, higher + (a * b).sum(axis=0) / 2])
+    return np.array([higher, higher + np.einsum("k...,k...->...", a, b) / 2])
 
 
 def table_of(

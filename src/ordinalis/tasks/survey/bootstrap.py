@@ -93,6 +93,16 @@ class Bootstrap:
             return False
         return bool(np.bincount(person[answered], self.responses.count[answered]).max() > 1)
 
+    def overall_size(self, number: int) -> tuple[float, float]:
+        """Return the number of answers to an item in all groups, and their effective number."""
+        answer, shape = (
+            self.responses.answers[number],
+            (1, len(self.responses.items[number].covers)),
+        )
+        answered = self._answered(np.zeros(len(answer), int), answer, shape)
+        tallies = self._tallies(answered, self._is_clustered or self.is_paired(number))
+        return tallies.n[0], tallies.effective[0]
+
     def posteriors(self, number: int, breakdown: Breakdown) -> list[ItemPosterior]:
         """Return the posterior of an item's answers, then that of giving none; or nothing."""
         item, answer = self.responses.items[number], self.responses.answers[number]

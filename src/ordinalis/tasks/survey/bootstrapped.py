@@ -54,9 +54,7 @@ class Bootstrapped:
         variables = (Variable("top_box", ("item",), (tuple(items),)),)
         samples = Samples({"top_box": np.array(boxes)}, METHOD, settings.seed, 0)
         checked = Draws(variables, samples, diagnose(variables, samples, threads, ["top_box"]))
-        return cls(
-            responses, settings, blocks, bootstrap_account(bootstrap, blocks, notes), checked
-        )
+        return cls(responses, settings, blocks, bootstrap_account(bootstrap, notes), checked)
 
     @cached_property
     def view(self) -> SurveyView:

@@ -10,7 +10,7 @@ from ordinalis import __version__
 from ordinalis.report.pages.closing import checks_section, sampling_sentences
 from ordinalis.report.pages.report import Facts, Part, Picture, Points, Section, Table
 from ordinalis.tasks.survey.item_fits import METHOD
-from ordinalis.tasks.survey.text import DIFFERENCES, MOST_ROWS, comparisons, overview
+from ordinalis.tasks.survey.text import MOST_ROWS, POINTS, comparisons, overview
 from ordinalis.tasks.survey.view import SurveyView, named
 from ordinalis.words import listed
 
@@ -25,7 +25,7 @@ _READING = "Lower answers lie to the left of the line, and higher ones to the ri
 def survey_sections(view: SurveyView, plots: "SurveyPlots") -> Iterator[Section]:
     """Yield the report: the answers first."""
     bars = [Picture(plots.bars(items[0].name), _READING) for items in view.scales[:_MOST_CHARTS]]
-    yield Section("The answers", [*bars, _boxes(view), _overview(view)])
+    yield Section("The answers", [*bars, _boxes(view), *_overview(view)])
     yield Section("Trends", list(_trends(view, plots)))
     yield Section("Question by question", list(_questions(view, plots)))
     if tables := _comparisons(view):
@@ -44,7 +44,7 @@ def survey_sections(view: SurveyView, plots: "SurveyPlots") -> Iterator[Section]
 def notebook_sections(view: SurveyView) -> list[Section]:
     """Return the tables and the checks."""
     return [
-        Section("The answers", [_overview(view)]),
+        Section("The answers", _overview(view)),
         Section(_differences_title(view), _comparisons(view)),
         checks_section(view.diagnosis, view.account["Notes"]),
     ]
@@ -107,19 +107,32 @@ def _left_out(charts: int) -> list[str]:
     return [note] if charts > _MOST_CHARTS else []
 
 
-def _overview(view: SurveyView) -> Table:
-    table = overview(view)
-    return _table(table if view.by or view.wave else table.drop(columns="group"))
+def _overview(view: SurveyView) -> list[Part]:
+    return _tables(overview(view))
 
 
 def _comparisons(view: SurveyView) -> list[Part]:
-    table = comparisons(view)
+    table = comparisons(view).drop(columns="P(A > B)")  # the page has no room for it
     if len(pairs := table["group"].unique()) == 1:
-        return [_table(table.drop(columns="group")), f"Each row is {pairs[0]}. {DIFFERENCES}"]
-    return [_table(table), DIFFERENCES] if len(table) else []
+        return [*_tables(table), f"Each row is {pairs[0]}. {POINTS}"]
+    return [*_tables(table), POINTS] if len(table) else []
 
 
-def _table(table: pd.DataFrame) -> Table:
-    once = table["item"].mask(table["item"].duplicated(), "")
-    caption = "Estimates with their 95% intervals, and the top box as observed."
-    return Table(table.assign(item=once), caption, most=MOST_ROWS)
+def _tables(table: pd.DataFrame) -> list[Part]:
+    """Return a table of the items, or one under each question where it has several rows."""
+    rest, table = len(table) - MOST_ROWS, table[:MOST_ROWS]
+    if table["group"].nunique() == 1:
+        headed = [("", table.drop(columns="group"))]
+    else:
+        by_item = table.groupby("item", sort=False)
+        headed = [(str(item), own.drop(columns="item")) for item, own in by_item]
+    parts: list[Part] = []
+    for question, own in headed:
+        parts += [question] if question else []
+        parts.append(Table(own.drop(columns="NPS", errors="ignore"), most=MOST_ROWS))
+        if "NPS" in own and len(promoters := own.loc[own["NPS"] != "", [own.columns[0], "NPS"]]):
+            parts.append(
+                Table(promoters.rename(columns={"NPS": "Net Promoter Score"}), most=MOST_ROWS)
+            )
+    more = f" The workbook and the full table have {rest:,} more rows." if rest > 0 else ""
+    return [*parts, f"Brackets hold 95% intervals. The observed figure is the top box's.{more}"]

@@ -13,7 +13,7 @@ from ordinalis.arguments import require_choice
 from ordinalis.errors import OrdinalisError
 from ordinalis.io.values import as_list, listing
 from ordinalis.report.charts.bars import MOST_NAMED, diverging_bars
-from ordinalis.report.charts.figures import GREY
+from ordinalis.report.charts.figures import GREY, shortened
 from ordinalis.report.charts.forest import forest
 from ordinalis.tasks.survey.measures import DESCRIPTIONS
 from ordinalis.tasks.survey.responses import Item
@@ -22,6 +22,7 @@ from ordinalis.tasks.survey.view import SurveyView
 from ordinalis.words import listed
 
 _LONGEST_NAME, _WORDS_OF_CONTEXT = 55, 2
+_TWO_LINES = 62  # characters, less what wrapping wastes
 _SHARES = "estimated share of answers"
 
 
@@ -155,10 +156,14 @@ class SurveyPlots:
         keys = zip(rows["item"], rows["by"], rows["group"], strict=True)
         follows = [key not in compared for key in keys]
         rows = rows.iloc[np.lexsort((follows, rank))[np.count_nonzero(rank < 0) :]]
-        rows = rows.assign(
-            item=rows["item"].map(_distinctive(self.view.texts)), group=rows["short"]
-        )
-        return rows.set_index(["item", "group"] if rows["group"].nunique() > 1 else "item")
+        names = _distinctive(self.view.texts)
+        if rows["short"].nunique() == 1:
+            return rows.set_index(rows["item"].map(names))
+        # A row's name has two lines, and a long question must leave room in them for its group.
+        room = max(_TWO_LINES - rows["short"].str.len().max(), _LONGEST_NAME // 2)
+        brief = {item: shortened(name, room) for item, name in names.items()}
+        names = brief if len(set(brief.values())) == len(names) else names
+        return rows.set_index([rows["item"].map(names), "short"])
 
 
 def _bars(rows: pd.DataFrame, item: Item, title: str) -> Figure:

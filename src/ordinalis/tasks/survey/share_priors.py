@@ -70,7 +70,8 @@ class SharePrior:
         if self._is_default and (effects != 1).any():
             added, weight = added * effects[:, None], weight * effects[:, None]
         measures = (values @ drawn + added) / (total + weight)
-        np.clip(measures, values.min(axis=1)[:, None], values.max(axis=1)[:, None], out=measures)
+        if drawn.min() < 0:
+            measures = measures.clip(values.min(axis=1)[:, None], values.max(axis=1)[:, None])
         shares = (drawn + prior) / (total + prior.sum(axis=0))
         alpha = self.alpha * (_ESTIMATES_PRIOR if self._is_default else 1)
         counts = shared_out(counts[:, None], covers, alpha[:, None])[:, 0]

@@ -10,10 +10,13 @@ from ordinalis.words import printable
 
 MOST_ROWS = 2_000  # of one table that people read
 _MOST_SHARES = 11  # levels whose shares are listed on one line
-DIFFERENCES = (
+POINTS = (
     "Top-box differences are in percentage points. P(higher) is the probability that the first "
-    "group's is larger.\nP(A > B) is the chance that an answer from the first group beats one from "
-    "the second, counting ties as half."
+    "group's is larger."
+)
+_SUPERIORITY = (
+    "P(A > B) is the chance that an answer from the first group beats one from the second, "
+    "counting ties as half."
 )
 
 
@@ -67,7 +70,7 @@ def format_survey(view: SurveyView) -> str:
     title = "" if view.has_total and view.by else view.wave or "".join(view.by)
     parts = [format_sections(view.facts()), _format_blocks(answers, title)]
     if len(differences):
-        parts += [_format_blocks(differences, "difference"), DIFFERENCES]
+        parts += [_format_blocks(differences, "difference"), f"{POINTS}\n{_SUPERIORITY}"]
     weighted = " Observed figures are weighted." * view.is_weighted
     return "\n\n".join([*parts, f"Intervals are 95%.{weighted} {view.diagnosis}"])
 

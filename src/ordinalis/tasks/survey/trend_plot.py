@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from ordinalis.report.charts.figures import (
     PALE,
@@ -45,7 +45,7 @@ def trend_lines(
         label_x(axes, waves, _WIDTH // columns - 6)
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         if percent:
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:zg}%")
         axes.grid(axis="y", color=PALE, linewidth=0.6)
     key = "Bands are 95% intervals." + " Dotted lines are as observed." * int(is_adjusted)
     if legend is None:
