@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ from checked_fits import checked_kind
 from model_kinds import KINDS
 
 import ordinalis as od
+from ordinalis.cli import main
 
 QUICK = {"seed": 1, "threads": 1, "draws": 400}
 CUTS = [-1.5, -0.5, 0.5, 1.5]
@@ -90,3 +93,18 @@ def test_every_kind_of_model_gets_a_verdict(kind):
     assert check.is_checked
     assert "priors" in str(check)
     assert "nan" not in str(check)
+
+
+def test_the_command_gives_the_verdict_and_still_succeeds(tmp_path, capsys):
+    path = tmp_path / "arms.csv"
+    path.write_text("y,arm,n\n1,a,200\n2,a,500\n3,a,300\n1,b,450\n2,b,250\n3,b,300\n")
+    printed = {}
+    for style in ("table", "json"):
+        with pytest.raises(SystemExit) as stop:
+            main(["fit", str(path), "y ~ arm", "--weights", "n", "--seed", "1", "--format", style])
+        assert stop.value.code == 0
+        printed[style] = capsys.readouterr().out
+    found = json.loads(printed["json"])
+    assert found["checks"]["ok"]
+    assert not found["model_check"]["reproduces_data"]
+    assert found["model_check"]["misfits"][0]["finding"] in printed["table"]

@@ -43,7 +43,7 @@ class _FreeDirections:
         kept = solve_triangular(factor[:rank, :rank], factor[:rank, rank:])
         directions = np.empty((width + 1, width + 1 - rank))
         directions[order - 1] = np.vstack([kept, -np.eye(width + 1 - rank)])
-        involved = (np.abs(directions[1:]) > _LEAST_REACH).any(axis=1)
+        involved = np.abs(directions[1:]).max(axis=1, initial=0) > _LEAST_REACH
         parts = (
             part
             for own, used in zip(ingredients(coding), involved, strict=True)

@@ -8,6 +8,7 @@ it is large enough to matter. One pass over the cells, with a few draws, gives a
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations
 from statistics import NormalDist
 
@@ -115,7 +116,7 @@ class _Gaps:
         self.starts, self.spans = np.searchsorted(self.band, np.arange(bands)), _spans(bands)
         self.within = np.array([[a <= k <= b for k in range(bands)] for a, b in self.spans], float)
 
-        sums = sum(found for _, found in cases.map(self._sums, rows))
+        sums = reduce(np.add, (found for _, found in cases.map(self._sums, rows)))
         counts, own, drawn = np.split(sums, [bands, bands + len(self.spans)], axis=1)
         drawn = drawn.reshape(len(sums), bands, -1)
         self.answers, self.observed = counts.sum(axis=1, keepdims=True), counts @ self.within.T

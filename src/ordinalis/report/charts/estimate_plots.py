@@ -147,7 +147,7 @@ def effects_figure(design: Design, draws: Draws, of: Any = None, term: Any = Non
     index = pd.MultiIndex.from_product(variable.labels or [[name]])
     table = pd.DataFrame({"mean": found.mean, "lower": found.lower, "upper": found.upper}, index)
     title = {"coef": "Coefficients", "scale_coef": "Coefficients of the scale"}.get(name, name)
-    pooled = np.zeros(1)
+    pooled: Floats = np.zeros(1)
     if name in effects:
         terms_of = variable.labels[1]
         chosen = 0 if term is None else position_of(term, terms_of, "term")

@@ -218,7 +218,8 @@ def _odds_ratios(fitted: Answering) -> Iterator[Part]:
     if len(ratios) <= _MOST_COMPARED:
         asides = (f" (95% interval {lower} to {upper})" for _, lower, upper in limits)
         sentences = [f"{r.sentence(aside)}." for r, aside in zip(ratios, asides, strict=True)]
-        yield from ("As odds ratios:", Points(sentences), *notes)
+        yield from ("As odds ratios:", Points(sentences))
+        yield from notes
         return
     whole = ratio_table(ratios)
     table = pd.DataFrame(limits, whole.index, ["odds ratio", "2.5%", "97.5%"])
