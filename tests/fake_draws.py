@@ -57,7 +57,7 @@ def invented_fit(formula, table, *, levels=None, missing=None, notes=(), draws=1
     from ordinalis.model.spec import ModelSpec
     from ordinalis.posterior.diagnostics import diagnose
     from ordinalis.posterior.draws import Draws
-    from ordinalis.result import Fit
+    from ordinalis.regression.result import Fit
 
     design = build_design(ModelSpec(formula, **options), table, levels=levels, missing=missing)
     rng, values = np.random.default_rng(0), {}

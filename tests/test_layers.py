@@ -1,5 +1,6 @@
 import ast
 from collections import defaultdict
+from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -7,29 +8,41 @@ import ordinalis
 
 PACKAGE = Path(ordinalis.__file__).parent
 LAYERS = [
-    "errors arrays words files arguments",
+    "catalogue errors arrays words files arguments",
     "engine",
     "io",
     "formula",
     "model",
     "inference",
-    "posterior",
+    "posterior conversions",
     "report",
-    "conversions criticism reporting result comparison regression",
+    "cli",
+    "regression",
     "tasks",
-    "loading",
-    "cli __main__ __init__",
+    "loading __main__ __init__",
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
 
 
+@cache
+def modules():
+    """Return each module's syntax tree, by the parts of its path."""
+    return {
+        path.relative_to(PACKAGE).with_suffix("").parts: ast.parse(path.read_text(encoding="utf-8"))
+        for path in PACKAGE.rglob("*.py")
+    }
+
+
+@cache
 def imports():
-    """Yield the paths of the importer and the imported, late imports included."""
-    for path in PACKAGE.rglob("*.py"):
-        own = path.relative_to(PACKAGE).with_suffix("").parts
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("ordinalis."):
-                yield from ((own, (*node.module.split(".")[1:], each.name)) for each in node.names)
+    """Return the paths of each importer and what it imports, late imports included."""
+    return [
+        (own, (*node.module.split(".")[1:], each.name))
+        for own, tree in modules().items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("ordinalis.")
+        for each in node.names
+    ]
 
 
 def test_imports_point_down_the_layers():

@@ -13,7 +13,7 @@ import ordinalis as od
 from ordinalis.posterior import answering
 from ordinalis.posterior.criticism.departures import departure_p_values
 from ordinalis.posterior.criticism.freeing import free_columns
-from ordinalis.report.pages.answer_report import answer_section
+from ordinalis.regression.answer_section import answer_section
 from ordinalis.report.pages.report import notebook_html
 
 QUICK = {"seed": 1, "threads": 1}

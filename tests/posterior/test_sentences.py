@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import ordinalis as od
 from ordinalis.posterior import answering
-from ordinalis.report.pages.answer_report import answer_section
+from ordinalis.regression.answer_section import answer_section
 from ordinalis.report.pages.report import notebook_html
 
 

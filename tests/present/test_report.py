@@ -15,7 +15,7 @@ from model_kinds import KINDS, design_of_kind, engine_values, survey
 
 import ordinalis as od
 from ordinalis.posterior import answering
-from ordinalis.report.pages.answer_report import answer_section
+from ordinalis.regression.answer_section import answer_section
 from ordinalis.report.pages.report import Points, Section, Table, notebook_html, write_report
 
 # The report is loaded in a frame as wide as a phone, and this page writes down what it finds there.

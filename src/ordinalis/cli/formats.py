@@ -4,15 +4,14 @@ import json
 import math
 import re
 import unicodedata
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ordinalis import __version__
-from ordinalis.cli.outcomes import Outcome
 from ordinalis.io.values import NUMBER
+from ordinalis.report.result import Result
 from ordinalis.words import printable
 
 _FORMULA_START = re.compile(r"\s*[-+=@]")
@@ -34,30 +33,21 @@ def defused(text: str) -> str:
     return f"'{text}" if is_formula and not re.fullmatch(NUMBER, text) else text
 
 
-def as_json(command: str, outcome: Outcome) -> str:
-    """Return one ASCII document, with a row of the table on each line."""
+def as_json(command: str, result: Result) -> str:
+    """Return one ASCII document, with each row of a table on a line of its own."""
+    checks = result.checks()
     head = {
         "command": command,
         "version": __version__,
-        "seed": outcome.seed,
-        "checks": _finite(dict(outcome.checks)),
-        "read": {heading.lower(): lines for heading, lines in outcome.facts.items()},
+        **result.json_fields(),
+        "checks": _finite({"ok": checks.ok, "problems": checks.problems, **checks.figures}),
+        "read": {heading.lower(): lines for heading, lines in result.facts().items()},
     }
-    if model := outcome.model_check:
-        head["model_check"] = {
-            "ok": model.ok,
-            "reproduces_data": model.reproduces_data,
-            "misfits": [asdict(misfit) for misfit in model.misfits],
-            "prior_driven": model.prior_driven,
-            "verdict": " ".join(model.sentences),
-        }
-    if outcome.estimates:
-        head["estimates"] = list(map(_finite, outcome.estimates().to_dict("records")))
-    rows = ",\n".join(
-        f"    {json.dumps(_finite(row))}" for row in outcome.table().to_dict("records")
-    )
     fields = [f'  "{name}": {json.dumps(value)}' for name, value in head.items()]
-    return "{\n" + ",\n".join([*fields, f'  "table": [\n{rows}\n  ]']) + "\n}\n"
+    for name, table in result.tables().items():
+        rows = ",\n".join(f"    {json.dumps(_finite(row))}" for row in table.to_dict("records"))
+        fields.append(f'  "{name}": [\n{rows}\n  ]')
+    return "{\n" + ",\n".join(fields) + "\n}\n"
 
 
 def _finite(record: dict[Any, Any]) -> dict[Any, Any]:

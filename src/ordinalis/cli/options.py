@@ -66,7 +66,7 @@ def answers(
         option("A,B,C", r"The answers from lowest to highest. Write a comma in a label as \,"),
     ] = None,
     weights: Annotated[str | None, column("How many times each row's answer was given.")] = None,
-    link: Annotated[str, option("NAME", "logit, probit, cloglog, loglog or cauchit.")] = "logit",
+    link: Annotated[str, option("NAME", "Such as probit, cloglog or cauchit.")] = "logit",
 ) -> None:
     """The flags of a model of ordered answers."""
 

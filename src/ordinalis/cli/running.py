@@ -3,11 +3,11 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import combinations
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from typer import Context, Exit
 
@@ -16,6 +16,10 @@ from ordinalis.cli.advice import in_flags, pointing_to_csv
 from ordinalis.errors import CheckWarning, OrdinalisError
 from ordinalis.files import as_path, atomic_write
 from ordinalis.io.reading.data_file import DataFile
+from ordinalis.words import printable
+
+if TYPE_CHECKING:
+    from ordinalis.report.result import Result
 
 BAD_INPUT, CHECKS_FAILED, INTERRUPTED = 2, 3, 130
 
@@ -23,10 +27,12 @@ BAD_INPUT, CHECKS_FAILED, INTERRUPTED = 2, 3, 130
 class Run:
     """One command with its flags."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, writes: Mapping[str, str]) -> None:
         self._command, self._given = str(context.command.name), context.params
         self._flags = {flag for option in context.command.params for flag in option.opts}
         self.extra_words = context.args  # those that follow no flag of their own
+        self._writes = {"report": "report", "save": "save", **writes}  # the methods, by flag
+        self.csv_table: Callable[[Any], Any] = lambda result: result.tables()["table"]
 
     @property
     def sampling(self) -> dict[str, Any]:
@@ -61,7 +67,7 @@ class Run:
 
     def check_paths(self) -> None:
         """Refuse, before any work, an output that cannot be written or would replace the input."""
-        names = {"the input file": "file", "--report": "report", "--save": "save", "--xlsx": "xlsx"}
+        names = {"the input file": "file", **{f"--{name}": name for name in self._writes}}
         paths = {
             role: as_path(path)
             for role, name in names.items()
@@ -78,33 +84,29 @@ class Run:
                 with suppress(_Rehearsal), atomic_write(path):
                     raise _Rehearsal
 
-    def finish(self, result: Any) -> None:
+    def finish(self, result: "Result") -> None:
         """Print a result, write its files, and exit with the verdict of its checks."""
         from ordinalis.cli.formats import as_csv, as_json
-        from ordinalis.cli.outcomes import outcome_of
         from ordinalis.report.typesetting import format_sections
 
-        outcome, style = outcome_of(self._command, result), self._given["style"]
-        verdict = in_flags(outcome.verdict, self._flags)
+        checks, style = result.checks(), self._given["style"]
+        verdict = in_flags(checks.verdict, self._flags)
         if style == "table":
-            _write(
-                sys.stdout, pointing_to_csv(str(result)).replace(outcome.verdict, verdict) + "\n"
-            )
+            _write(sys.stdout, pointing_to_csv(str(result)).replace(checks.verdict, verdict) + "\n")
         else:
-            self.tell(format_sections(outcome.facts))
-            if style == "json":
-                text = as_json(self._command, outcome)
-            elif self._given.get("estimates"):
-                text = as_csv(result.summary().reset_index())
-            else:
-                text = as_csv(outcome.table())
+            self.tell(format_sections(result.facts()))
+            text = (
+                as_csv(self.csv_table(result)) if style == "csv" else as_json(self._command, result)
+            )
             _write(sys.stdout, text, "utf-8")
-        if style != "table" or not outcome.ok:
+            for remark in checks.remarks:
+                self.tell(printable(remark))
+        if style != "table" or not checks.ok:
             self.tell(verdict.partition("\n")[0] if style == "table" else verdict)
-        for name, method in {"report": "report", "save": "save", "xlsx": "to_excel"}.items():
+        for name, method in self._writes.items():
             if (path := self._given.get(name)) is not None:
                 getattr(result, method)(path)
-        if not outcome.ok:
+        if not checks.ok:
             raise Exit(CHECKS_FAILED)
 
     def tell(self, note: str) -> None:
@@ -118,9 +120,9 @@ class Run:
 
 
 @contextmanager
-def running(context: Context) -> Iterator[Run]:
+def running(context: Context, writes: Mapping[str, str]) -> Iterator[Run]:
     """Check the output paths, and turn whatever stops the command into a message and a status."""
-    run = Run(context)
+    run = Run(context, writes)
     try:
         run.check_paths()
         with warnings.catch_warnings():

@@ -1,1 +1,1 @@
-"""Presets of the one model, each answering one kind of question."""
+"""One folder for each kind of question. No task imports another."""

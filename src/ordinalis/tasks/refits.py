@@ -14,7 +14,7 @@ from ordinalis.model.assembly import ordinal_target
 from ordinalis.model.design import Design
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.fitting import Plan, draw_posterior
-from ordinalis.regression import Model, chosen_sampler
+from ordinalis.regression.model import Model, chosen_sampler
 from ordinalis.report.progress import ProgressBar
 
 Result = TypeVar("Result")

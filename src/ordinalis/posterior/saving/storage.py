@@ -31,13 +31,20 @@ class Saved:
     kind: str
     details: Mapping[str, Any]  # anything that JSON holds
     arrays: Mapping[str, Any]  # of numbers or booleans, under names of ours, never the user's
-    draws: Draws
+    sampled: Draws | None = None  # a result such as a power analysis keeps no draws
+
+    @property
+    def draws(self) -> Draws:
+        """The draws of a result that must have them."""
+        if self.sampled is None:
+            raise ValueError("it holds no draws")
+        return self.sampled
 
 
 def write_saved(path: FilePath, saved: Saved) -> None:
     """Write `saved` atomically."""
     arrays = {f"data/{name}": array for name, array in saved.arrays.items()}
-    draws = _pack_draws(saved.draws, arrays)
+    draws = None if saved.sampled is None else _pack_draws(saved.sampled, arrays)
     write_archive(path, {"kind": saved.kind, "details": saved.details, "draws": draws}, arrays)
 
 
@@ -45,7 +52,7 @@ def unpack_saved(path: FilePath, document: Mapping[str, Any], arrays: Mapping[st
     """Verify the contents of the archive at `path`."""
     own = _under("data/", arrays)
     with explaining_damage(path):
-        draws = _unpack_draws(document["draws"], arrays)
+        draws = _unpack_draws(document["draws"], arrays) if document.get("draws") else None
         return Saved(expect(document["kind"], str), expect(document["details"], dict), own, draws)
 
 

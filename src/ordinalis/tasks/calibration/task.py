@@ -25,7 +25,7 @@ from ordinalis.posterior.fitting import Plan, draw_posterior
 from ordinalis.posterior.simulating.prior_draws import draw_prior
 from ordinalis.posterior.simulating.simulation import simulated_cells
 from ordinalis.posterior.simulating.uniformity import EDGES, RANKS, Uniformity, counts_below
-from ordinalis.report.simulation_text import format_calibration
+from ordinalis.tasks.calibration.text import format_calibration
 from ordinalis.tasks.refits import Refitting, next_seed, run_all, silent
 from ordinalis.tasks.stages.density import stage_target
 from ordinalis.tasks.stages.posterior import stage_simulation
@@ -83,7 +83,7 @@ class Calibration:
 
     def plot(self, quantities: str | Sequence[str] | None = None) -> "Figure":
         """Return a figure of cumulative ranks less their expectation; by default the 12 worst."""
-        from ordinalis.report.charts.simulation_plots import plot_ranks
+        from ordinalis.tasks.calibration.plots import plot_ranks
 
         names = list(self.table["p_value"].nsmallest(_MOST_PANELS).index)
         names = names if quantities is None else as_list(quantities)

@@ -2,12 +2,11 @@
 
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
 from functools import partial
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,76 +14,18 @@ import pandas as pd
 from ordinalis.arguments import require_whole
 from ordinalis.arrays import Floats
 from ordinalis.errors import CheckWarning, IdentifiabilityError, OrdinalisError
-from ordinalis.files import FilePath
 from ordinalis.inference.settings import NUTS, Gibbs
 from ordinalis.io.values import as_list
 from ordinalis.model.design import Design, design_from_cells
 from ordinalis.posterior.fitting import Plan
-from ordinalis.posterior.saving.archive import expect, texts, write_archive
 from ordinalis.posterior.simulating.assumed import with_effects
 from ordinalis.posterior.simulating.simulation import simulated_cells
-from ordinalis.report.simulation_text import format_power, shares_in_words
 from ordinalis.tasks.power import studies
+from ordinalis.tasks.power.result import Power
 from ordinalis.tasks.power.studies import Study, TwoArms
+from ordinalis.tasks.power.text import shares_in_words
 from ordinalis.tasks.refits import Refitting, next_seed, run_all
 from ordinalis.words import counted
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_TOLERATED_FAILURES = 0.02  # of the fits at one size
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Power:
-    """The results of `od.power`.
-
-    `table` has a row for each `n`: `power`, `false_positive` and `width` (the interval's mean, in
-    the coefficient's units), each with its Monte Carlo error, as `power_se` and so on; `failed`,
-    the fits that failed their checks; and for two arms `whitehead`, the power by formula.
-    """
-
-    table: pd.DataFrame
-    alpha: float
-    seed: int
-    fits: int  # at each size
-    assumptions: Mapping[str, list[str]]  # lines of text, by heading
-    unit: str  # what n counts, in words
-
-    def __repr__(self) -> str:
-        return format_power(self.table, self.assumptions)
-
-    @property
-    def ok(self) -> bool:
-        """Whether at least 98% of the fits at every size passed their checks."""
-        return bool((self.table["failed"] <= _TOLERATED_FAILURES * self.fits).all())
-
-    def plot(self) -> "Figure":
-        """Return a figure of power, false positives and the interval's width against n."""
-        from ordinalis.report.charts.simulation_plots import plot_power
-
-        return plot_power(self.table, self.alpha, self.unit)
-
-    def report(self, path: FilePath) -> None:
-        """Write the plot, the table and the assumptions as one offline HTML page."""
-        from ordinalis.report.pages.report import write_report
-        from ordinalis.tasks.power.page import power_sections
-
-        sections = power_sections(self.table, self.plot(), self.assumptions, self.ok)
-        write_report(path, "Power by sample size", sections)
-
-    def save(self, path: FilePath) -> None:
-        """Write the table and the assumptions to one file, for `od.load`."""
-        details = vars(self) | {"table": self.table.to_dict("list")}
-        write_archive(path, {"kind": "power", "details": details}, {})
-
-    @classmethod
-    def from_details(cls, details: Mapping[str, Any]) -> "Power":
-        """Rebuild what `save` wrote."""
-        lines = {heading: list(texts(own)) for heading, own in details["assumptions"].items()}
-        table = pd.DataFrame(details["table"]).apply(pd.to_numeric)
-        seed, fits = expect(details["seed"], int), expect(details["fits"], int)
-        return cls(table, float(details["alpha"]), seed, fits, lines, expect(details["unit"], str))
 
 
 def power(

@@ -9,7 +9,7 @@ from ordinalis.model.tables import padded
 from ordinalis.model.terms.base import LOCATION, SCALE, Role
 from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.draws import Draws
-from ordinalis.result import Fit
+from ordinalis.regression.result import Fit
 from ordinalis.tasks.rank import own_cuts
 from ordinalis.tasks.rank.roles import codes
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ordinalis.posterior.draws import Draws
+from ordinalis.regression.result import Fit
 from ordinalis.report.text import fit_sections
-from ordinalis.result import Fit
 from ordinalis.tasks.rank import choices, own_cuts, shares
 from ordinalis.tasks.rank.panel import answers_are_fresh
 from ordinalis.tasks.rank.repeats import copied_columns

@@ -21,8 +21,8 @@ from ordinalis.model.priors.normal import HalfNormal
 from ordinalis.model.spec import LINK_WIDTH, ModelSpec
 from ordinalis.model.terms.base import LOCATION, SCALE
 from ordinalis.posterior.draws import Draws
-from ordinalis.regression import Model
-from ordinalis.result import Fit
+from ordinalis.regression.model import Model
+from ordinalis.regression.result import Fit
 from ordinalis.tasks.rank.choices import add_choices
 from ordinalis.tasks.rank.departures import Departures, split_draws
 from ordinalis.tasks.rank.own_cuts import add_own_cuts

@@ -6,7 +6,7 @@ import numpy as np
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.model.tables import padded
-from ordinalis.result import Fit
+from ordinalis.regression.result import Fit
 from ordinalis.tasks.rank.quadrature import Rule
 from ordinalis.tasks.rank.roles import FEWEST_SAMPLED, Roles, codes, label_count, meetings
 

@@ -1,5 +1,6 @@
 """The result of ranking items."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -12,15 +13,15 @@ from ordinalis.arguments import require_whole
 from ordinalis.arrays import Floats, Ints
 from ordinalis.engine.selection import mean_and_interval
 from ordinalis.errors import DataError
-from ordinalis.files import FilePath
 from ordinalis.io.values import text_of
 from ordinalis.model.terms.base import LOCATION
 from ordinalis.posterior.answers.comparisons import match_label
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.saving.archive import expect, require, texts
-from ordinalis.posterior.saving.storage import Saved, write_saved
-from ordinalis.result import Fit
+from ordinalis.posterior.saving.storage import Saved
+from ordinalis.regression.result import Fit
+from ordinalis.report.result import Checks, Result
 from ordinalis.tasks.rank.departures import joined_draws, split_draws
 from ordinalis.tasks.rank.items import Items
 from ordinalis.tasks.rank.methods import Methods
@@ -32,11 +33,12 @@ from ordinalis.tasks.rank.text import SURE, RankView, format_ranking
 from ordinalis.words import counted, listed
 
 if TYPE_CHECKING:
+    from ordinalis.report.pages.report import Section
     from ordinalis.tasks.rank.plots import RankPlots
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Ranking:
+class Ranking(Result):
     """Items in order of their expected rating. Print it for the ranking and its checks."""
 
     fit: Fit
@@ -45,15 +47,6 @@ class Ranking:
     rater: str | None = None  # the columns that scores are averaged over
     prompt: str | None = None
     departures: Draws | None = None  # from the regression in `fit`, such as the items' own cuts
-
-    def __repr__(self) -> str:
-        return format_ranking(self._view)
-
-    def _repr_html_(self) -> str:
-        from ordinalis.report.pages.report import notebook_html
-        from ordinalis.tasks.rank.page import notebook_sections
-
-        return notebook_html(notebook_sections(self._view))
 
     @cached_property
     def _view(self) -> RankView:
@@ -182,20 +175,39 @@ class Ranking:
 
         return RankPlots(self.table, self.item)
 
-    def report(self, path: FilePath) -> None:
-        """Write the ranking, its plots, the checks and the methods as one offline HTML page."""
-        from ordinalis.report.pages.report import write_report
-        from ordinalis.tasks.rank.page import rank_sections
-
-        sections = rank_sections(self._view, self.plot)
-        write_report(path, f"Ranking of {self.item}", sections)
-
     def diagnose(self) -> Diagnosis:
         """Return the checks: `.ok`, `.divergences` and `.problems`. Print it for the remedies."""
         return self.fit.diagnose()
 
-    def save(self, path: FilePath) -> None:
-        """Write the model, the counts and the draws to one file, for `od.load`."""
+    def text(self) -> str:
+        return format_ranking(self._view)
+
+    def facts(self) -> dict[str, list[str]]:
+        return self.methods.facts(self.notes)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"table": self.table}
+
+    def checks(self) -> Checks:
+        return Checks.of(self.diagnose())
+
+    def json_fields(self) -> dict[str, Any]:
+        return {"seed": self.fit.draws.samples.seed}
+
+    def heading(self) -> str:
+        return f"Ranking of {self.item}"
+
+    def sections(self) -> Iterable["Section"]:
+        from ordinalis.tasks.rank.page import rank_sections
+
+        return rank_sections(self._view, self.plot)
+
+    def notebook_sections(self) -> Iterable["Section"]:
+        from ordinalis.tasks.rank.page import notebook_sections
+
+        return notebook_sections(self._view)
+
+    def to_saved(self) -> Saved:
         saved = self.fit.to_saved()
         details = {
             **saved.details,
@@ -206,15 +218,14 @@ class Ranking:
             "departures": len(self.departures.variables) if self.departures else 0,
         }
         draws = joined_draws(self.fit.draws, self.departures)
-        write_saved(path, replace(saved, kind="ranking", details=details, draws=draws))
+        return Saved("ranking", details, saved.arrays, draws)
 
     @classmethod
     def from_saved(cls, saved: Saved) -> "Ranking":
-        """Rebuild what `save` wrote."""
         details = saved.details
         count = len(saved.draws.variables) - expect(details["departures"], int)
         regression, departures = split_draws(saved.draws, count)
-        fit, item = Fit.from_saved(replace(saved, draws=regression)), expect(details["item"], str)
+        fit, item = Fit.from_saved(replace(saved, sampled=regression)), expect(details["item"], str)
         rater, prompt = (expect(details[role], str | None) for role in ("rater", "prompt"))
         names = [grouping.name for grouping in fit.design.encoding.location.groupings]
         require(item in names, "its items are not those of its model")

@@ -9,7 +9,7 @@ import numpy as np
 from ordinalis.arrays import Floats, Ints
 from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.draws import Draws
-from ordinalis.result import Fit
+from ordinalis.regression.result import Fit
 from ordinalis.tasks.rank.items import Items
 from ordinalis.tasks.rank.panel import Pairs, Panel, answers_are_fresh
 from ordinalis.tasks.rank.quadrature import NO_SHIFT

@@ -11,7 +11,7 @@ from ordinalis.io.reading.data_file import with_encoding
 from ordinalis.io.values import as_list
 from ordinalis.model.design import Design
 from ordinalis.model.priors.base import Prior
-from ordinalis.regression import SAMPLING, require_known
+from ordinalis.regression.model import SAMPLING, require_known
 from ordinalis.tasks.rank.model import fit_ranking, ranking_design
 from ordinalis.tasks.rank.reading import read_counts, read_rows
 from ordinalis.tasks.rank.result import Ranking

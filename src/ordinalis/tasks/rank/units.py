@@ -14,7 +14,7 @@ from ordinalis.arrays import Floats, Ints
 from ordinalis.model.density.cut_sets import positions_within
 from ordinalis.model.tables import padded
 from ordinalis.posterior.core.latent import Latent
-from ordinalis.result import Fit
+from ordinalis.regression.result import Fit
 from ordinalis.tasks.rank.items import Items
 from ordinalis.tasks.rank.panel import Pairs, item_generator
 from ordinalis.tasks.rank.quadrature import NO_SHIFT

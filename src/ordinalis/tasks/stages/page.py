@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.engine.selection import mean_and_interval
-from ordinalis.files import FilePath
 from ordinalis.io.values import text_of
 from ordinalis.posterior.draws import Draws
 from ordinalis.report.pages.closing import checks_section, estimates_table, sampling_sentences
@@ -19,10 +18,8 @@ from ordinalis.report.pages.report import (
     Points,
     Section,
     Table,
-    notebook_html,
     percent,
     short_number,
-    write_report,
 )
 from ordinalis.tasks.stages.text import children_counted, shown_variables, stage_findings
 from ordinalis.tasks.stages.trials.design import StageDesign
@@ -38,45 +35,39 @@ _MOST_PLOTS = 2  # of one kind: for tasks, or for predictors
 _MOST_EFFECTS = 12
 
 
-def write_stage_report(
-    path: FilePath,
+def report_sections(
     design: StageDesign,
     draws: Draws,
     lines: dict[str, list[str]],
     table: pd.DataFrame,
     plots: "StagePlots",
-) -> None:
-    """Write the page. `lines` are the printed sections, and `table` has a row for each child."""
+) -> Iterator[Section]:
+    """Yield the report. `lines` are the printed sections, and `table` has a row for each child."""
     is_give_n, stages = "conventional" in table, design.spec.stages
-
-    def sections() -> Iterator[Section]:
-        yield Section("The answer", list(_answer(table, stages, plots)))
-        yield Section("What goes with stage", list(_predictors(design, draws, plots)))
-        caption = "The probability of each stage, and the most likely one."
-        caption += " A star marks a conventional score that differs." * is_give_n
-        yield Section("Each child", [_children_table(table, stages, caption, _IN_REPORT)])
-        yield Section("How the children answer", list(_answering(design, draws, plots)))
-        yield checks_section(draws.diagnosis, lines["Notes"])
-        rule = [" ".join(lines["Conventional"][:2]), *lines["Conventional"][2:]] * is_give_n
-        read = {"Stages": lines["Stages"], "Trials": lines["Data"], "Conventional": rule}
-        yield Section("The data as read", [Facts(read)])
-        yield Section("Priors", [Points(lines["Priors"])])
-        yield Section("Methods", [_methods(design, draws, lines, rule)])
-
-    subject = "Knower levels" if is_give_n else "Stages"
-    write_report(path, f"{subject} of {children_counted(len(table))}", sections())
+    yield Section("The answer", list(_answer(table, stages, plots)))
+    yield Section("What goes with stage", list(_predictors(design, draws, plots)))
+    caption = "The probability of each stage, and the most likely one."
+    caption += " A star marks a conventional score that differs." * is_give_n
+    yield Section("Each child", [_children_table(table, stages, caption, _IN_REPORT)])
+    yield Section("How the children answer", list(_answering(design, draws, plots)))
+    yield checks_section(draws.diagnosis, lines["Notes"])
+    rule = [" ".join(lines["Conventional"][:2]), *lines["Conventional"][2:]] * is_give_n
+    read = {"Stages": lines["Stages"], "Trials": lines["Data"], "Conventional": rule}
+    yield Section("The data as read", [Facts(read)])
+    yield Section("Priors", [Points(lines["Priors"])])
+    yield Section("Methods", [_methods(design, draws, lines, rule)])
 
 
-def stages_html(
+def notebook_sections(
     design: StageDesign, draws: Draws, lines: dict[str, list[str]], table: pd.DataFrame
-) -> str:
+) -> list[Section]:
     """Return for a notebook the data as read, the first children, the estimates and the checks."""
     stages = design.spec.stages
     children = _children_table(table, stages, " ".join(stage_findings(table, stages)), _IN_NOTEBOOK)
     overview = Section(
         "", [Facts(lines), children, *estimates_table(draws, shown_variables(draws))]
     )
-    return notebook_html([overview, checks_section(draws.diagnosis)])
+    return [overview, checks_section(draws.diagnosis)]
 
 
 def _children_table(table: pd.DataFrame, stages: Sequence[str], caption: str, most: int) -> Table:

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats
-from ordinalis.files import FilePath
 from ordinalis.inference.convergence import compute_statistics
 from ordinalis.io.values import as_list
 from ordinalis.model.variables import Variable
@@ -18,10 +17,16 @@ from ordinalis.posterior.criticism.datatree import posterior_for_arviz
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import SUMMARY_COLUMNS, Draws, warn_if_failed
 from ordinalis.posterior.saving.archive import texts
-from ordinalis.posterior.saving.storage import Saved, write_saved
+from ordinalis.posterior.saving.storage import Saved
+from ordinalis.report.result import Checks, Result
 from ordinalis.tasks.stages.posterior.membership import Membership
 from ordinalis.tasks.stages.saving import pack_stages, unpack_stages
-from ordinalis.tasks.stages.text import format_stages, stage_sections, unscored_lines
+from ordinalis.tasks.stages.text import (
+    children_counted,
+    format_stages,
+    stage_sections,
+    unscored_lines,
+)
 from ordinalis.tasks.stages.trials.contrasts import child_notes, design_notes, usual_requests
 from ordinalis.tasks.stages.trials.counts import Responses
 from ordinalis.tasks.stages.trials.design import StageDesign
@@ -31,13 +36,14 @@ from ordinalis.tasks.stages.trials.reading import TrialColumns, find_requests
 if TYPE_CHECKING:
     import xarray as xr
 
+    from ordinalis.report.pages.report import Section
     from ordinalis.tasks.stages.plots import StagePlots
 
 _PLANNING_DRAWS = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StageFit:
+class StageFit(Result):
     """Children's stages, and a calibration that scores new children. Print it for an overview."""
 
     design: StageDesign
@@ -45,18 +51,6 @@ class StageFit:
     columns: TrialColumns
     convention: Convention | None = None  # Give-N only
     findings: tuple[str, ...] = ()  # what the prior alone determines in a stage regression
-
-    def __repr__(self) -> str:
-        return format_stages(self.design, self.draws, self._sections, self.table)
-
-    def _repr_html_(self) -> str:
-        from ordinalis.tasks.stages.page import stages_html
-
-        return stages_html(self.design, self.draws, self._sections, self.table)
-
-    @property
-    def _sections(self) -> dict[str, list[str]]:
-        return stage_sections(self.design, self.draws, self.convention, self.notes)
 
     @cached_property
     def _membership(self) -> Membership:
@@ -148,12 +142,6 @@ class StageFit:
 
         return StagePlots(self._membership, self._probabilities)
 
-    def report(self, path: FilePath) -> None:
-        """Write one offline HTML page: each child's stage, then plots, checks and methods."""
-        from ordinalis.tasks.stages.page import write_stage_report
-
-        write_stage_report(path, self.design, self.draws, self._sections, self.table, self.plot)
-
     def score(self, new: Any = None, /, **columns: Any) -> pd.DataFrame:
         """Return `table` for new children, at once: the fit's draws serve as a calibration.
 
@@ -201,19 +189,46 @@ class StageFit:
         table = table.assign(child=children, information=bits.max(axis=1)).reset_index(drop=True)
         return table[["child", *["task"] * spec.has_tasks, "request", "information"]]
 
-    def save(self, path: FilePath) -> None:
-        """Write the model, the trials and the draws to one file, for `od.load`."""
+    def text(self) -> str:
+        return format_stages(self.design, self.draws, self.facts(), self.table)
+
+    def facts(self) -> dict[str, list[str]]:
+        return stage_sections(self.design, self.draws, self.convention, self.notes)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"table": self.table, "estimates": self.draws.summary().reset_index()}
+
+    def checks(self) -> Checks:
+        return Checks.of(self.draws.diagnosis)
+
+    def json_fields(self) -> dict[str, Any]:
+        return {"seed": self.draws.samples.seed}
+
+    def heading(self) -> str:
+        subject = "Stages" if self.convention is None else "Knower levels"
+        return f"{subject} of {children_counted(len(self.design.responses.children))}"
+
+    def sections(self) -> Iterable["Section"]:
+        from ordinalis.tasks.stages.page import report_sections
+
+        return report_sections(self.design, self.draws, self.facts(), self.table, self.plot)
+
+    def notebook_sections(self) -> Iterable["Section"]:
+        from ordinalis.tasks.stages.page import notebook_sections
+
+        return notebook_sections(self.design, self.draws, self.facts(), self.table)
+
+    def to_saved(self) -> Saved:
         details, arrays = pack_stages(self.design)
         details |= {
             "columns": self.columns.to_json(),
             "convention": None if self.convention is None else asdict(self.convention),
             "findings": self.findings,
         }
-        write_saved(path, Saved("stages", details, arrays, self.draws))
+        return Saved("stages", details, arrays, self.draws)
 
     @classmethod
     def from_saved(cls, saved: Saved) -> "StageFit":
-        """Rebuild what `save` wrote."""
         details = saved.details
         return cls(
             unpack_stages(details, saved.arrays, saved.draws.variables),

@@ -12,7 +12,7 @@ from ordinalis.model.priors.base import Prior
 from ordinalis.model.variables import require_memory
 from ordinalis.posterior.draws import warn_if_failed
 from ordinalis.posterior.fitting import Plan, draw_posterior
-from ordinalis.regression import SAMPLING, require_known
+from ordinalis.regression.model import SAMPLING, require_known
 from ordinalis.report.progress import ProgressBar
 from ordinalis.tasks.stages.density import stage_target
 from ordinalis.tasks.stages.result import StageFit

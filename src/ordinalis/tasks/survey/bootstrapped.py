@@ -14,7 +14,7 @@ from ordinalis.inference.sampling import Progress
 from ordinalis.model.variables import Variable
 from ordinalis.posterior.diagnostics import diagnose
 from ordinalis.posterior.draws import Draws
-from ordinalis.result import Fit
+from ordinalis.regression.result import Fit
 from ordinalis.tasks.survey.accounts import bootstrap_account
 from ordinalis.tasks.survey.blocks import Block, Pair, against
 from ordinalis.tasks.survey.bootstrap import Bootstrap, ItemPosterior

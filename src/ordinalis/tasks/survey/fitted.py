@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.regression.result import Fit
 from ordinalis.report.text import prior_lines
-from ordinalis.result import Fit
 from ordinalis.tasks.survey.accounts import data_lines
 from ordinalis.tasks.survey.blocks import Block, Pair, against, summarise
 from ordinalis.tasks.survey.measures import basic_measures

@@ -16,7 +16,7 @@ from ordinalis.model.priors.induced_dirichlet import InducedDirichlet
 from ordinalis.model.spec import ModelSpec
 from ordinalis.posterior.diagnostics import diagnose
 from ordinalis.posterior.draws import Draws
-from ordinalis.result import Fit
+from ordinalis.regression.result import Fit
 from ordinalis.tasks.survey.bootstrap import Bootstrap
 from ordinalis.tasks.survey.responses import Grouping, Responses
 from ordinalis.tasks.survey.share_priors import shared_out

@@ -10,8 +10,9 @@ from ordinalis.errors import DataError
 from ordinalis.files import FilePath
 from ordinalis.io.values import listing, text_of
 from ordinalis.posterior.diagnostics import Diagnosis
-from ordinalis.posterior.saving.storage import Saved, write_saved
-from ordinalis.result import Fit
+from ordinalis.posterior.saving.storage import Saved
+from ordinalis.regression.result import Fit
+from ordinalis.report.result import Checks, Result
 from ordinalis.tasks.survey.blocks import Block, table_of
 from ordinalis.tasks.survey.bootstrapped import Bootstrapped
 from ordinalis.tasks.survey.fitted import Fitted
@@ -21,24 +22,16 @@ from ordinalis.tasks.survey.view import SurveyView
 from ordinalis.words import listed
 
 if TYPE_CHECKING:
+    from ordinalis.report.pages.report import Section
     from ordinalis.tasks.survey.plots import SurveyPlots
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SurveyFit:
+class SurveyFit(Result):
     """Every item's shares, and the differences between groups. Print it for an overview."""
 
     analysis: Bootstrapped | Fitted
     title: str | None = None
-
-    def __repr__(self) -> str:
-        return format_survey(self.view)
-
-    def _repr_html_(self) -> str:
-        from ordinalis.report.pages.report import notebook_html
-        from ordinalis.tasks.survey.page import notebook_sections
-
-        return notebook_html(notebook_sections(self.view))
 
     @property
     def view(self) -> SurveyView:
@@ -112,29 +105,44 @@ class SurveyFit:
 
         return SurveyPlots(self.view)
 
-    def report(self, path: FilePath) -> None:
-        """Write the results, their plots, the checks and the methods as one offline HTML page."""
-        from ordinalis.report.pages.report import write_report
-        from ordinalis.tasks.survey.page import survey_sections
-
-        write_report(path, self._heading, survey_sections(self.view, self.plot))
-
     def to_excel(self, path: FilePath) -> None:
         """Write an .xlsx workbook: the banner, the estimates, the differences and the methods."""
         from ordinalis.tasks.survey.workbook import write_workbook
 
-        write_workbook(path, self._heading, self.view)
+        write_workbook(path, self.heading(), self.view)
 
-    @property
-    def _heading(self) -> str:
+    def text(self) -> str:
+        return format_survey(self.view)
+
+    def facts(self) -> dict[str, list[str]]:
+        return self.view.facts()
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"table": self.table}
+
+    def checks(self) -> Checks:
+        return Checks.of(self.view.diagnosis)
+
+    def json_fields(self) -> dict[str, Any]:
+        return {"seed": self.view.draws[0].samples.seed}
+
+    def heading(self) -> str:
         groups = [name for name in (*self.view.by, self.view.wave) if name]
         return self.title or "Survey results" + (f" by {listed(groups)}" if groups else "")
 
-    def save(self, path: FilePath) -> None:
-        """Write the results and the answers behind them to one file, for `od.load`."""
-        write_saved(path, pack_survey(self.analysis, self.title))
+    def sections(self) -> Iterable["Section"]:
+        from ordinalis.tasks.survey.page import survey_sections
+
+        return survey_sections(self.view, self.plot)
+
+    def notebook_sections(self) -> Iterable["Section"]:
+        from ordinalis.tasks.survey.page import notebook_sections
+
+        return notebook_sections(self.view)
+
+    def to_saved(self) -> Saved:
+        return pack_survey(self.analysis, self.title)
 
     @classmethod
     def from_saved(cls, saved: Saved) -> "SurveyFit":
-        """Rebuild what `save` wrote."""
         return cls(*unpack_survey(saved))

@@ -12,7 +12,7 @@ from ordinalis.io.survey_design import DesignColumns, SurveyDesign
 from ordinalis.posterior.saving.archive import expect, require, texts
 from ordinalis.posterior.saving.storage import Saved, bundle, unbundle
 from ordinalis.posterior.saving.stored_design import unpack_scale
-from ordinalis.result import Fit
+from ordinalis.regression.result import Fit
 from ordinalis.tasks.survey.blocks import NUMBERS, Block
 from ordinalis.tasks.survey.bootstrapped import Bootstrapped
 from ordinalis.tasks.survey.fitted import Fitted

@@ -17,7 +17,7 @@ from ordinalis.model.spec import LINKS
 from ordinalis.posterior.answers.comparisons import match_label
 from ordinalis.posterior.draws import warn_if_failed
 from ordinalis.posterior.fitting import Plan
-from ordinalis.regression import SAMPLING, Model, chosen_sampler, require_known
+from ordinalis.regression.model import SAMPLING, Model, chosen_sampler, require_known
 from ordinalis.report.progress import ProgressBar
 from ordinalis.tasks.roles import require_columns
 from ordinalis.tasks.survey.bootstrapped import Bootstrapped

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ordinalis.errors import OrdinalisError
 from ordinalis.posterior.criticism.pairing import NamedCells, error_of_difference, match_cells
-from ordinalis.result import Fit
+from ordinalis.regression.result import Fit
 
 
 def compare(

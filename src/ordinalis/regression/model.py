@@ -24,8 +24,8 @@ from ordinalis.model.variables import require_memory
 from ordinalis.posterior.draws import Draws, warn_if_failed
 from ordinalis.posterior.fitting import Plan, draw_posterior
 from ordinalis.posterior.simulating.simulation import prior_predictive, simulate_table
+from ordinalis.regression.result import Fit
 from ordinalis.report.progress import ProgressBar
-from ordinalis.result import Fit
 
 if TYPE_CHECKING:
     import xarray as xr

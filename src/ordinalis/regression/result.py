@@ -2,15 +2,13 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ordinalis.criticism import Loo, PriorSensitivity, ProportionalOdds
 from ordinalis.errors import CheckWarning
-from ordinalis.files import FilePath
 from ordinalis.model.design import Design
 from ordinalis.model.source import Source
 from ordinalis.model.tables import Groups
@@ -26,19 +24,22 @@ from ordinalis.posterior.criticism.sensitivity import power_scale
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.saving.archive import texts
-from ordinalis.posterior.saving.storage import Saved, write_saved
+from ordinalis.posterior.saving.storage import Saved
 from ordinalis.posterior.saving.stored_design import pack_design, unpack_design
+from ordinalis.regression.criticism import Loo, PriorSensitivity, ProportionalOdds
 from ordinalis.report.progress import ProgressBar
-from ordinalis.report.text import format_fit
+from ordinalis.report.result import Checks, Result
+from ordinalis.report.text import fit_sections, format_fit
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from ordinalis.report.charts.plots import Plots
+    from ordinalis.regression.charts.plots import Plots
+    from ordinalis.report.pages.report import Section
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Result):
     """A fitted model. Print it for the data as read, the priors, the estimates and the checks."""
 
     design: Design
@@ -46,14 +47,6 @@ class Fit:
     notes: tuple[str, ...] = ()  # what the prior alone determines
     _source: Source = field(default_factory=Source)
     _threads: int | None = None  # for refits
-
-    def __repr__(self) -> str:
-        return format_fit(self.design, self.draws, self.notes, self.check_model())
-
-    def _repr_html_(self) -> str:
-        from ordinalis.report.notebook import fit_html
-
-        return fit_html(self.design, self.draws, self.notes, self.check_model())
 
     @property
     def posterior(self) -> "xr.Dataset":
@@ -184,15 +177,9 @@ class Fit:
         """The plots: `.retrodictive()`, `.bars()`, `.latent()`, `.cuts()`, `.effects()`,
         `.trace()`, `.pairs()` and `.prior_posterior()`. Each returns a Matplotlib figure.
         """
-        from ordinalis.report.charts.plots import Plots
+        from ordinalis.regression.charts.plots import Plots
 
         return Plots(self.design, self.draws, self._source)
-
-    def report(self, path: FilePath) -> None:
-        """Write one offline HTML page: the answer in words, then plots, checks and methods."""
-        from ordinalis.reporting import write_fit_report
-
-        write_fit_report(path, self._answering, self.notes)
 
     def to_datatree(self, log_likelihood: bool | None = None) -> "xr.DataTree":
         """Return the fit in the form that ArviZ reads.
@@ -202,17 +189,47 @@ class Fit:
         """
         return to_datatree(self.design, self.draws, self.parameters, log_likelihood)
 
-    def save(self, path: FilePath) -> None:
-        """Write the model, the columns that it uses and the draws to one file, for `od.load`."""
-        write_saved(path, self.to_saved())
+    def text(self) -> str:
+        return format_fit(self.design, self.draws, self.notes, self.check_model())
+
+    def facts(self) -> dict[str, list[str]]:
+        return fit_sections(self.design, self.draws, self.notes)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"table": self.summary().reset_index()}
+
+    def checks(self) -> Checks:
+        return replace(Checks.of(self.draws.diagnosis), remarks=self.check_model().sentences)
+
+    def json_fields(self) -> dict[str, Any]:
+        check = self.check_model()
+        model_check = {
+            "ok": check.ok,
+            "reproduces_data": check.reproduces_data,
+            "misfits": [asdict(misfit) for misfit in check.misfits],
+            "prior_driven": check.prior_driven,
+            "verdict": " ".join(check.sentences),
+        }
+        return {"seed": self.draws.samples.seed, "model_check": model_check}
+
+    def heading(self) -> str:
+        return " ".join(self.design.spec.formula.split())
+
+    def sections(self) -> Iterable["Section"]:
+        from ordinalis.regression.page import report_sections
+
+        return report_sections(self._answering, self.notes)
+
+    def notebook_sections(self) -> Iterable["Section"]:
+        from ordinalis.regression.notebook import notebook_sections
+
+        return notebook_sections(self.design, self.draws, self.notes, self.check_model())
 
     def to_saved(self) -> Saved:
-        """Return what `save` writes. A result that holds a fit adds its own parts to this."""
         details, arrays = pack_design(self.design)
         return Saved("fit", details | {"notes": self.notes}, arrays, self.draws)
 
     @classmethod
     def from_saved(cls, saved: Saved) -> "Fit":
-        """Invert `to_saved`."""
         design = unpack_design(saved.details, saved.arrays, saved.draws.variables)
         return cls(design, saved.draws, texts(saved.details["notes"]))

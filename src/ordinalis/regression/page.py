@@ -9,9 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ordinalis.criticism import PriorSensitivity, ProportionalOdds
 from ordinalis.errors import OrdinalisError
-from ordinalis.files import FilePath
 from ordinalis.model.design import Design
 from ordinalis.model.source import Source
 from ordinalis.posterior.answering import Answering
@@ -21,12 +19,13 @@ from ordinalis.posterior.criticism.cut_effects import cut_effects
 from ordinalis.posterior.criticism.model_check import ModelCheck
 from ordinalis.posterior.criticism.sensitivity import THRESHOLD, power_scale
 from ordinalis.posterior.draws import Draws
-from ordinalis.report.charts.draw_plots import trace_figure
-from ordinalis.report.charts.plots import Plots
-from ordinalis.report.charts.retrodictive_plot import retrodictive_figure
-from ordinalis.report.pages.answer_report import answer_section
+from ordinalis.regression.answer_section import answer_section
+from ordinalis.regression.charts.draw_plots import trace_figure
+from ordinalis.regression.charts.plots import Plots
+from ordinalis.regression.charts.retrodictive_plot import retrodictive_figure
+from ordinalis.regression.criticism import PriorSensitivity, ProportionalOdds
 from ordinalis.report.pages.closing import checks_section, estimates_table, model_sections
-from ordinalis.report.pages.report import Part, Picture, Section, Table, write_report
+from ordinalis.report.pages.report import Part, Picture, Section, Table
 from ordinalis.report.text import directions, shown_variables
 
 _SIMULATIONS, _DRAWS = 4e6, (100, 500)  # cells x draws, and the bounds on draws
@@ -37,12 +36,8 @@ _OVERHEAD = 3  # what that check costs for each cell, counted in columns
 _MOST_SENSITIVE = 8
 
 
-def write_fit_report(path: FilePath, fitted: Answering, notes: Sequence[str]) -> None:
-    """Write the page. It shows only the columns that the model uses."""
-    write_report(path, " ".join(fitted.design.spec.formula.split()), _sections(fitted, notes))
-
-
-def _sections(fitted: Answering, notes: Sequence[str]) -> Iterator[Section]:
+def report_sections(fitted: Answering, notes: Sequence[str]) -> Iterator[Section]:
+    """Yield the report. It shows only the columns that the model uses."""
     design, draws = fitted.design, fitted.draws
     checks = checks_section(draws.diagnosis, notes, fitted.check)
     meaning = " ".join(directions(design, draws))

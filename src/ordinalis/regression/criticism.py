@@ -196,7 +196,7 @@ class ProportionalOdds(CutEffects):
 
     def plot(self) -> "Figure":
         """Draw each column's effect at each cut, against the common one."""
-        from ordinalis.report.charts.cut_effects_plot import plot_cut_effects
+        from ordinalis.regression.charts.cut_effects_plot import plot_cut_effects
 
         return plot_cut_effects(self)
 

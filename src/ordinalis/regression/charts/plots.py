@@ -15,12 +15,16 @@ from ordinalis.posterior.answers.strata import Strata, split_answers
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.core.thinning import thinned
 from ordinalis.posterior.draws import Draws
+from ordinalis.regression.charts.draw_plots import (
+    pairs_figure,
+    prior_posterior_figure,
+    trace_figure,
+)
+from ordinalis.regression.charts.estimate_plots import cuts_figure, effects_figure
+from ordinalis.regression.charts.latent_plot import MOST_CURVES, latent_figure
+from ordinalis.regression.charts.retrodictive_plot import MOST_PANELS, retrodictive_figure
 from ordinalis.report.charts.bars import diverging_bars
-from ordinalis.report.charts.draw_plots import pairs_figure, prior_posterior_figure, trace_figure
-from ordinalis.report.charts.estimate_plots import cuts_figure, effects_figure
 from ordinalis.report.charts.figures import wrapped
-from ordinalis.report.charts.latent_plot import MOST_CURVES, latent_figure
-from ordinalis.report.charts.retrodictive_plot import MOST_PANELS, retrodictive_figure
 
 _SIMULATIONS = 2e7  # cells x draws, within the next two bounds
 _DRAWS = 100, 500

@@ -1,0 +1,56 @@
+"""`ordinalis fit`."""
+
+from dataclasses import MISSING, fields
+from typing import Annotated, Any
+
+from typer import Argument
+
+import ordinalis as od
+from ordinalis.cli import options as o
+from ordinalis.cli.commands import command
+from ordinalis.cli.options import option
+from ordinalis.cli.running import Run
+from ordinalis.errors import OrdinalisError
+
+_CUTS = "pinned, equidistant, symmetric, separate:COLUMN, pooled:COLUMN or varying:TERMS"
+
+
+@command(o.table, o.answers)
+def fit(
+    run: Run,
+    formula: Annotated[str, Argument(metavar="FORMULA", help='Such as "y ~ x + (1 | group)".')],
+    family: Annotated[str, option("NAME", "Such as sequential or adjacent.")] = "cumulative",
+    scale: Annotated[str | None, option("TERMS", "Predictors of the answers' spread.")] = None,
+    cuts: Annotated[str, option("KIND", f"Such as {_CUTS}.")] = "free",
+    counts: Annotated[
+        list[str] | None,
+        option("N1,N2,...", "Columns that count each level, lowest first, in place of answers."),
+    ] = None,
+) -> Any:
+    """Fit an ordinal regression.
+
+    \b
+    Examples:
+      ordinalis fit wine.csv "rating ~ temp + (1 | judge)" --seed 1
+      ordinalis fit poll.csv "pain ~ arm" --levels None,Mild,Severe --missing -99
+      ordinalis fit poll.csv '`How was it?` ~ age' --cuts separate:country --format csv
+      ordinalis fit films.csv "stars ~ genre" --counts n1,n2,n3,n4,n5
+    """
+    model: dict[str, Any] = {"scale": scale, "family": family, "cuts": _cuts(cuts)}
+    return od.fit(
+        formula, run.data, counts=run.columns(counts), **model, **run.reading, **run.sampling
+    )
+
+
+def _cuts(text: str) -> Any:
+    """Return the cuts that "pinned" or "pooled:rater" stands for."""
+    from ordinalis.model.cuts.base import CUTS
+
+    keyword, _, subject = (part.strip() for part in text.partition(":"))
+    choices = []
+    for kind in CUTS.values():
+        needed = [field.name for field in fields(kind) if field.default is MISSING]
+        if kind.keyword == keyword.lower() and bool(needed) == bool(subject):
+            return kind(*filter(None, [subject]))
+        choices.append(":".join([kind.keyword, *map(str.upper, needed)]))
+    raise OrdinalisError(f"--cuts must be one of {', '.join(choices)}; not {text!r}.")
