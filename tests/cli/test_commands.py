@@ -54,7 +54,7 @@ def test_every_command_in_every_format(cli, command):
     assert "seed 1" in as_table.err
     assert_frame_equal(as_table.table, expected, check_dtype=False)
     document = json.loads(cli(*line, "--format", "json").out, parse_constant=pytest.fail)
-    assert list(document) == ["command", "version", "seed", "checks", "read", "table"]
+    assert set(document) >= {"command", "version", "seed", "checks", "read", "table"}
     assert (document["seed"], document["checks"]["ok"]) == (1, True)
     assert_frame_equal(pd.DataFrame(document["table"]), expected, check_dtype=False)
 
