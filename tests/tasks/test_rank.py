@@ -211,3 +211,21 @@ def test_films(shared):
     assert_allclose(found.table["expected"], found.table["raw_mean"], atol=0.06)
     reversed_in_quality = found.misordered().query("by == 'quality'")
     assert "Priceless" in set(reversed_in_quality.query("sure")["better"])
+
+
+def test_only_what_is_sure_is_stated(ranking):
+    pairs, text = ranking.misordered(), str(ranking)
+    assert (pairs["sure"] == (pairs["probability"] >= 0.95)).all()
+    assert not pairs.query("by == 'expected'")["sure"].any()
+    assert "wrong order" not in text
+    assert "do not settle that it is the best" in text
+    assert '"Split" (average 3.63 from 840 ratings) would lie above "Steady"' in text
+
+
+def test_books_keep_the_order_of_their_averages(shared):
+    books = pd.read_csv(shared / "data/books.csv").iloc[:99]
+    found = od.rank(books, item="book", counts=COUNTS, seed=1)
+    table = found.table
+    assert found.diagnose().ok
+    assert table["raw_mean"].between(table["lower"], table["upper"]).all()
+    assert not found.misordered().query("by == 'expected'")["sure"].any()

@@ -1,24 +1,23 @@
 """The plots of a ranking."""
 
-import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
-from matplotlib.transforms import Bbox
 
 from ordinalis.arguments import require_whole
 from ordinalis.errors import OrdinalisError
 from ordinalis.report.charts.figures import GREY, INK, PALETTE, add_title, label, new_figure
 from ordinalis.report.charts.forest import MOST_NAMED, forest
+from ordinalis.report.charts.labelling import name_points
 
 _MOST_POINTS = 5_000
 _MOST_NAMES = 14
 _MOST_AVOIDED = 100  # points that no name may cover
+_AXES = ["quality", "polarisation"]
+_SIDES = [((8, 0), "left"), ((-8, 0), "right"), ((0, 11), "center"), ((0, -12), "center")]
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,7 +80,9 @@ class RankPlots:
         axes.set(xlabel="quality (0 is typical)", ylabel="polarisation (1 is typical)")
         shown = "" if len(some) == len(table) else f", {len(some):,} of {len(table):,}"
         add_title(figure, f"Quality and polarisation of {self.item}{shown}")
-        _name_points(figure, axes, notable, some if len(some) <= _MOST_AVOIDED else notable)
+        names = (label(name, 26) for name in notable["item"])
+        avoided = (some if len(some) <= _MOST_AVOIDED else notable)[_AXES].to_numpy()
+        name_points(axes, zip(names, notable[_AXES].to_numpy(), strict=True), _SIDES, avoided)
         return figure
 
 
@@ -90,22 +91,3 @@ def _notable(table: pd.DataFrame) -> pd.DataFrame:
     ranks = table[["expected", "quality", "polarisation"]].rank(method="first").to_numpy()
     from_end = np.minimum(ranks, len(table) + 1 - ranks).min(axis=1)
     return table.iloc[np.argsort(from_end, kind="stable")[:_MOST_NAMES]]
-
-
-def _name_points(figure: Figure, axes: Axes, table: pd.DataFrame, avoided: pd.DataFrame) -> None:
-    """Put each name on the first side of its point that is free, or leave it out."""
-    figure.draw_without_rendering()
-    places, points = (rows[["quality", "polarisation"]].to_numpy() for rows in (table, avoided))
-    taken = [Bbox([xy - 4, xy + 4]) for xy in axes.transData.transform(points)]
-    sides = [((8, 0), "left"), ((-8, 0), "right"), ((0, 11), "center"), ((0, -12), "center")]
-    for name, place in zip(table["item"], places, strict=True):
-        for offset, side in sides:
-            style: dict[str, Any] = {"ha": side, "va": "center", "size": 8, "in_layout": False}
-            text = axes.annotate(label(name, 26), place, offset, "data", "offset points", **style)
-            # A letter that the font lacks is measured as a box, which is near enough.
-            with warnings.catch_warnings(action="ignore", category=UserWarning):
-                box = text.get_window_extent()
-            if axes.bbox.count_contains(box.corners()) == 4 and not box.count_overlaps(taken):
-                taken.append(box)
-                break
-            text.remove()
