@@ -46,7 +46,10 @@ class WarmUp:
         if slowness > 1:
             self.sampler.lengthen_trajectories(slowness)
             if self.sampler.whitening.may_warp:
-                self.sampler = self.sampler.restarted(self.sampler.whitening.unwarped())
+                self._restart_unwarped()
+
+    def _restart_unwarped(self) -> None:
+        self.sampler = self.sampler.restarted(self.sampler.whitening.unwarped())
 
     @property
     def _may_extend(self) -> bool:

@@ -6,11 +6,12 @@ import numpy as np
 
 from ordinalis.arrays import Floats
 from ordinalis.engine.functions import exp, inverse_root, log, log_add_exp, log_gamma, softplus
-from ordinalis.engine.graph import ZERO, Node
+from ordinalis.engine.graph import ZERO, Node, View
 from ordinalis.engine.linear import RunningSums
 from ordinalis.model.density.cut_sets import CutValues, Frame, Sets
-from ordinalis.model.density.simplex import break_sticks, stick_log_odds
+from ordinalis.model.density.simplex import break_sticks, stick_log_odds, weight_beyond
 from ordinalis.model.density.target import FEW_LEVELS, Builder, Shares, coordinates_of
+from ordinalis.model.density.unseen import UNSEEN, share_coordinates
 from ordinalis.model.families import Family
 from ordinalis.model.priors.base import ScalarPrior
 from ordinalis.model.priors.scalars import scalars
@@ -94,7 +95,11 @@ def add_pooled_cuts(
     counts = counts.reshape(-1, levels)
     shares = (counts.sum(axis=0) + base_alpha) / (counts.sum() + base_alpha.sum())
 
-    base_odds = builder.claim(stick_log_odds(shares), hyper=True)
+    first, weights = builder.point.size, counts.sum(axis=0) + base_alpha
+    base_odds = share_coordinates(
+        builder, stick_log_odds(shares), weights[:-1], weight_beyond(weights), hyper=True
+    )
+    base = View(builder.point, first, levels - 1)
     log_base = _centred_cuts(builder, family, frame, Sets(sets.levels[:1]), base_odds)[1]
     unit = np.array([_START_SPREAD])
     spread = scalars(builder, spread_priors, unit, positive=True, hyper=True)
@@ -111,7 +116,9 @@ def add_pooled_cuts(
     index, stick = coordinates_of(log_odds), np.tile(np.arange(levels - 1), sets.count)
     own, other = _stick_shapes(family, frame, alpha)
     base_sd = _base_sd(shares, base_alpha, counts.sum(axis=1), log_spread)
-    builder.shares = Shares(log_odds, own[stick], other[stick], base_odds, base_sd)
+    if (unseen := np.minimum(weights[:-1], weight_beyond(weights)) < UNSEEN).any():
+        base_sd = base_sd * (1.0 * ~unseen) + 1.0 * unseen  # the prior alone sets their width
+    builder.shares = Shares(log_odds, own[stick], other[stick], base, base_sd)
     if len(index) > FEW_LEVELS:
         builder.by_level("cuts", index.reshape(sets.count, -1).T)
     return values

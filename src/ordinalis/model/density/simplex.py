@@ -21,13 +21,13 @@ class Sticks:
     log_probabilities: Node  # their sum is also the log Jacobian from `log_odds`
 
 
-def _beyond(weights: Floats) -> Floats:
+def weight_beyond(weights: Floats) -> Floats:
     return np.cumsum(weights[..., :0:-1], axis=-1)[..., ::-1]
 
 
 def stick_log_odds(weights: Floats) -> Floats:
     """Return the stick-breaking log odds of positive weights, along the last axis."""
-    return np.log(weights[..., :-1] / _beyond(weights))
+    return np.log(weights[..., :-1] / weight_beyond(weights))
 
 
 def break_sticks(log_odds: Node, elements: int) -> Sticks:
@@ -49,7 +49,7 @@ def sparse_log_simplex(builder: Builder, alpha: Floats) -> Node:
     """Return the logs of a new Dirichlet(alpha) simplex, any share of which may prove large."""
     if alpha.min() >= 1 or len(alpha) == 1:
         return log_simplex(builder, alpha)
-    own, other = alpha[:-1], _beyond(alpha)
+    own, other = alpha[:-1], weight_beyond(alpha)
     z = builder.claim(np.zeros(len(own)))
     return _dirichlet(builder, against_few(builder, z, own, other) + np.log(own / other), alpha)
 
@@ -71,5 +71,5 @@ def log_simplex(
         return ZERO
     weights = alpha if weights is None else weights
     centre = stick_log_odds(weights if start is None else start)
-    log_odds = share_coordinates(builder, centre, weights[:-1], _beyond(weights))
+    log_odds = share_coordinates(builder, centre, weights[:-1], weight_beyond(weights))
     return _dirichlet(builder, log_odds, alpha)

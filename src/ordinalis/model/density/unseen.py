@@ -17,7 +17,7 @@ from ordinalis.engine.functions import (
 from ordinalis.engine.graph import Node
 from ordinalis.model.density.target import Builder, in_order
 
-_UNSEEN = 0.9  # the most answers at a level, the prior's included
+UNSEEN = 0.9  # the most answers at a level, the prior's included
 
 
 def _against_many(builder: Builder, z: Node, own: Floats) -> Node:
@@ -48,6 +48,7 @@ def share_coordinates(
     *,
     gaps: bool = False,
     sure: bool = True,
+    hyper: bool = False,
 ) -> Node:
     """Return new values that vary about `start` as the log odds of Beta(own, other) do.
 
@@ -58,9 +59,9 @@ def share_coordinates(
         sign = np.where(other < own, -1.0, 1.0)
         own, other = np.minimum(own, other), np.maximum(own, other)
     if not sure:
-        other = np.minimum(other, _UNSEEN)
-    unseen: Bools = own < _UNSEEN
-    z = builder.claim(np.where(unseen, 0.0, start), answers=own)
+        other = np.minimum(other, UNSEEN)
+    unseen: Bools = own < UNSEEN
+    z = builder.claim(np.where(unseen, 0.0, start), hyper=hyper, answers=own)
     pieces = [(np.flatnonzero(~unseen), z[np.flatnonzero(~unseen)])]
     for few in (False, True):
         if not (index := np.flatnonzero(unseen & ((other < 1) == few))).size:
