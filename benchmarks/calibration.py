@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import ordinalis as od
-from ordinalis.model.spec import LINKS
+from ordinalis.model.links.base import LINKS
 from ordinalis.posterior.fitting import available_threads
 from ordinalis.tasks.calibration.task import LEVEL
 

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special, stats
 
 import ordinalis as od
-from ordinalis.engine import precompile
 from ordinalis.engine.program import Program
+from ordinalis.inference import precompile
 from ordinalis.inference.reparameterisations.centre import rescale
 from ordinalis.inference.reparameterisations.whitening import whiten
 from ordinalis.report import progress

@@ -1,5 +1,6 @@
 """Checks of simple arguments, for every public call."""
 
+from collections.abc import Collection
 from numbers import Integral
 from typing import Any
 
@@ -12,7 +13,7 @@ def require_whole(name: str, value: Any, least: int) -> None:
         raise OrdinalisError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
-def require_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+def require_choice(name: str, value: Any, choices: Collection[str]) -> None:
     """Raise unless `value` is one of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise FormulaError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")

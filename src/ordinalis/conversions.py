@@ -5,9 +5,8 @@ from numpy.typing import ArrayLike
 
 from ordinalis.arguments import require_choice
 from ordinalis.arrays import Floats
-from ordinalis.engine.functions import link_functions
 from ordinalis.errors import DataError
-from ordinalis.model.spec import LINKS
+from ordinalis.model.links.base import LINKS
 
 
 def _numbers(name: str, values: ArrayLike, *, finite: bool = True) -> Floats:
@@ -37,7 +36,7 @@ def cuts_from_probabilities(p: ArrayLike, link: str = "logit") -> Floats:
     above = np.cumsum(shares[..., :0:-1], axis=-1)[..., ::-1]
     with np.errstate(divide="ignore"):
         log_odds = np.log(below) - np.log(above)
-    return np.where(np.isinf(log_odds), log_odds, link_functions(link).quantile.of(log_odds))
+    return np.where(np.isinf(log_odds), log_odds, LINKS[link].quantile.of(log_odds))
 
 
 def log_probabilities_from_cuts(
@@ -57,7 +56,7 @@ def log_probabilities_from_cuts(
     if (scale <= 0).any():
         raise DataError("Scales must be positive.")
     try:
-        functions, x = link_functions(link), (cuts - location) / scale
+        functions, x = LINKS[link], (cuts - location) / scale
     except ValueError:
         shapes = ", ".join(str(each.shape[:-1]) for each in (cuts, location, scale))
         raise DataError(

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 
 import ordinalis as od
-from ordinalis.engine.pareto import leave_one_out
+from ordinalis.inference.pareto import leave_one_out
 from ordinalis.posterior.core import cases
 from ordinalis.posterior.criticism.pairing import NamedCells, error_of_difference
 

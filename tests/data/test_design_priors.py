@@ -7,7 +7,8 @@ from scipy import stats
 
 import ordinalis as od
 from ordinalis.model.design import build_design
-from ordinalis.model.spec import LINK_WIDTH, ModelSpec
+from ordinalis.model.links.base import LINKS
+from ordinalis.model.spec import ModelSpec
 
 _RNG = np.random.default_rng(2)
 TABLE = pd.DataFrame(
@@ -97,9 +98,9 @@ def test_redundant_columns_keep_finite_defaults(formula):
 )
 def test_links_rescale_the_location_by_their_interquartile_range(link, law):
     ratio = np.diff(law.interval(0.5))[0] / np.diff(stats.logistic.interval(0.5))[0]
-    assert LINK_WIDTH[link] == round(ratio, 1)
+    assert LINKS[link].width == round(ratio, 1)
     priors = priors_of("y ~ t", scale="t", link=link)
-    assert priors.of("coef") == (heavy(2.5 * LINK_WIDTH[link]),)
+    assert priors.of("coef") == (heavy(2.5 * LINKS[link].width),)
     assert priors.of("scale_coef") == (od.Normal(0, 1),)
 
 

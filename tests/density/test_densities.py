@@ -18,7 +18,8 @@ from ordinalis.model.assembly import ordinal_target
 from ordinalis.model.cuts import varying
 from ordinalis.model.density.cut_sets import CutValues, Sets
 from ordinalis.model.density.target import split_variables
-from ordinalis.model.families import Cumulative
+from ordinalis.model.families.cumulative import Cumulative
+from ordinalis.model.links.logit import LOGIT
 
 LINKS = ["logit", "probit", "cloglog", "loglog", "cauchit"]
 COMBINATIONS = [
@@ -56,7 +57,7 @@ def test_the_induced_dirichlet_has_its_known_density():
     cuts = Node(2)
     gap = cuts[1] - cuts[0]
     values = CutValues(Sets(np.array([3])), cuts, gap, log(gap))
-    program = Program(Graph(cuts, [Cumulative("logit").induced_dirichlet(values, np.ones(3))]))
+    program = Program(Graph(cuts, [Cumulative(LOGIT).induced_dirichlet(values, np.ones(3))]))
     normaliser = np.log(2)
     assert program.evaluate(np.array([[-1.0, 1.0]]))[0] + normaliser == pytest.approx(-2.559900)
 

@@ -23,6 +23,21 @@ def test_two_first_runs_share_a_cache_and_a_third_compiles_nothing(tmp_path):
     assert start_python(tmp_path).communicate() == ("1.0\n", "")
 
 
+def test_a_kernel_is_compiled_again_when_a_function_that_it_closes_over_changes(tmp_path):
+    """As the kernels of a family close over a link, whose module they never import."""
+    (tmp_path / "outer.py").write_text(
+        "from ordinalis.engine.compiler import compiled\n"
+        "def kernel(callee):\n    def call(): return callee()\n    return compiled(call)\n"
+    )
+    command = [sys.executable, "-Bc", "import outer, link; print(outer.kernel(link.value)())"]
+    environment = os.environ | {"ORDINALIS_CACHE": str(tmp_path / "cache")}
+    for value in (1, 2):
+        (tmp_path / "link.py").write_text(
+            f"from ordinalis.engine.compiler import inner\nvalue = inner(lambda: {value})\n"
+        )
+        assert int(subprocess.check_output(command, cwd=tmp_path, env=environment)) == value
+
+
 def double(x):
     return 2 * x
 

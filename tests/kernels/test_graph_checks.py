@@ -10,14 +10,14 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ordinalis.engine import functions as f
-from ordinalis.engine.adjacent import AdjacentRanges
-from ordinalis.engine.answers import OPEN, Intervals, LogitIntervals, Odds
 from ordinalis.engine.graph import ONE, Constant, Node, concatenate, total
 from ordinalis.engine.linear import Linear, RunningSums, matmul, sum_into
-from ordinalis.engine.links import LINKS
-from ordinalis.engine.program import Graph, Part, Program
-from ordinalis.engine.selection import mean_and_interval
-from ordinalis.engine.shrinkage import Shrunk
+from ordinalis.engine.program import Chunk, Graph, Program
+from ordinalis.inference.reparameterisations.shrinkage import Shrunk
+from ordinalis.model.families.adjacent_likelihood import AdjacentRanges
+from ordinalis.model.families.intervals import OPEN, Intervals, LogitIntervals, Odds
+from ordinalis.model.links.base import LINKS
+from ordinalis.posterior.core.quantiles import mean_and_interval
 
 SIZE = 6
 VALUES = np.array([0.3, -1.1, 0.7, 1.9, -0.4, 1.3])
@@ -148,7 +148,7 @@ def test_a_part_may_be_any_node(shards):
     x = Node(SIZE)
     square = x * x
     builders = [lambda: x[2], lambda: square, lambda: x * 3.0, lambda: Constant([1.0, 2.0])]
-    program = Program(Graph(x, shards=[[Part(build) for build in builders]] * shards))
+    program = Program(Graph(x, shards=[[Chunk(build) for build in builders]] * shards))
     expected = VALUES[2] + VALUES @ VALUES + 3 * VALUES.sum() + 3
     assert_allclose(program.evaluate(VALUES[None])[0], shards * expected)
     assert_gradient_matches(program, VALUES)
@@ -157,7 +157,7 @@ def test_a_part_may_be_any_node(shards):
 def test_a_change_of_variables_may_have_likelihoods_that_read_its_output():
     x, inner = Node(SIZE), Node(SIZE)
     output = concatenate([x[:3], x[3:] * 2.0])
-    shards = [[Part(lambda: output.dot(output))]]
+    shards = [[Chunk(lambda: output.dot(output))]]
     graph = Graph(x, [intervals(output) + x[0]], shards, output)
     assert_gradient_matches(Program(graph, Program(Graph(inner, [inner.dot(inner)]))), VALUES)
 

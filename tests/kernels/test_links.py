@@ -7,11 +7,11 @@ from scipy import special
 
 import ordinalis as od
 from ordinalis.engine import functions
-from ordinalis.engine.adjacent import AdjacentRanges
-from ordinalis.engine.answers import OPEN, Intervals, LogitIntervals, Odds
 from ordinalis.engine.graph import ONE, Node
-from ordinalis.engine.links import LINKS
 from ordinalis.engine.program import Graph, Program
+from ordinalis.model.families.adjacent_likelihood import AdjacentRanges
+from ordinalis.model.families.intervals import OPEN, Intervals, LogitIntervals, Odds
+from ordinalis.model.links.base import LINKS
 
 TAILS = {
     "logit": (lambda x: 1 / (1 + mp.exp(-x)), lambda x: 1 / (1 + mp.exp(x))),

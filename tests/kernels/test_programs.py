@@ -10,8 +10,9 @@ from scipy.special import logsumexp
 from ordinalis.engine import functions as f
 from ordinalis.engine.graph import Node, concatenate
 from ordinalis.engine.linear import Linear, cumsum, matmul, sum_into
-from ordinalis.engine.program import Graph, Part, Program
-from ordinalis.engine.shrinkage import Shrunk
+from ordinalis.engine.program import Chunk, Graph, Program
+from ordinalis.inference.reparameterisations.shrinkage import Shrunk
+from ordinalis.model.links.base import LINKS
 
 SIZE = 6
 MATRIX = np.random.default_rng(0).normal(size=(SIZE, SIZE)) / 3
@@ -63,7 +64,7 @@ def test_any_graph_has_the_value_of_numpy_and_the_gradient_of_differences(choice
 
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "loglog", "cauchit"])
 def test_link_functions_have_the_right_slopes(link):
-    x, own = Node(SIZE), f.link_functions(link)
+    x, own = Node(SIZE), LINKS[link]
     terms = [own.log_below(x), own.log_above(x), own.log_density(x), own.quantile(x)]
     terms.append(own.log_odds(x))
     terms.append(own.log_between(x[:3], x[:3] + f.exp(x[3:]), x[3:]))
@@ -82,7 +83,7 @@ def test_other_functions_have_the_right_slopes(function):
 def test_shards_add_up_to_the_same_bits_on_any_threads():
     x = Node(SIZE)
     shared = f.exp(x)
-    shards = [[Part(lambda k=k: f.softplus(shared[k : k + 3]).dot(x[k]))] * 2 for k in range(4)]
+    shards = [[Chunk(lambda k=k: f.softplus(shared[k : k + 3]).dot(x[k]))] * 2 for k in range(4)]
     points = np.random.default_rng(1).normal(size=(5, SIZE))
     alone = Program(Graph(x, shards=shards))
     with ThreadPoolExecutor(3) as pool:

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import ordinalis as od
-from ordinalis.model.spec import FAMILIES
+from ordinalis.model.families.base import FAMILIES
 from ordinalis.posterior import answering
 from ordinalis.posterior.answers import contrasts, predictions
 from ordinalis.posterior.core.cases import Cases

@@ -7,11 +7,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import ordinalis as od
-from ordinalis.engine.selection import mean_and_interval
-from ordinalis.model.spec import FAMILIES, LINKS
+from ordinalis.model.families.base import FAMILIES
+from ordinalis.model.links.base import LINKS
 from ordinalis.posterior.core import cases as blocks
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.parameters import Parameters
+from ordinalis.posterior.core.quantiles import mean_and_interval
 
 NOISE = {
     "logit": stats.logistic,
@@ -22,8 +23,13 @@ NOISE = {
 }
 GRID = [
     *((kind, "cumulative", "logit") for kind in KINDS),
-    *((kind, family, "logit") for kind in KINDS for family in FAMILIES[1:] if kind != "pinned"),
-    *(("ranges", family, link) for family in FAMILIES for link in LINKS[1:]),
+    *(
+        (kind, family, "logit")
+        for kind in KINDS
+        for family in list(FAMILIES)[1:]
+        if kind != "pinned"
+    ),
+    *(("ranges", family, link) for family in FAMILIES for link in list(LINKS)[1:]),
     *((kind, "cumulative", "probit") for kind in ("scale", "pooled", "varying", "pinned")),
 ]
 

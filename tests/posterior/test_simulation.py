@@ -11,7 +11,8 @@ from scipy import special, stats
 
 import ordinalis as od
 from ordinalis.model.assembly import ordinal_target
-from ordinalis.model.spec import FAMILIES, LINKS
+from ordinalis.model.families.base import FAMILIES
+from ordinalis.model.links.base import LINKS
 from ordinalis.posterior.fitting import Plan, draw_posterior
 from ordinalis.posterior.simulating.prior_draws import draw_prior
 
@@ -99,7 +100,7 @@ def test_tiny_concentrations_give_finite_ordered_cuts(kind, link):
     assert_allclose(drawn["baseline"].sum(axis=0), 1)
 
 
-@pytest.mark.parametrize("family", FAMILIES[1:])
+@pytest.mark.parametrize("family", list(FAMILIES)[1:])
 def test_tiny_concentrations_keep_their_means_in_other_families(family):
     model = model_of("fixed", family=family, priors={"cut": od.InducedDirichlet(0.005)})
     prior = model.prior_predictive(2000, seed=1)

@@ -10,7 +10,7 @@ from scipy import stats
 
 import ordinalis as od
 from ordinalis.engine.graph import ZERO
-from ordinalis.model.families import Cumulative
+from ordinalis.model.families.cumulative import Cumulative
 from ordinalis.posterior.simulating.simulation import simulated_cells
 from ordinalis.posterior.simulating.uniformity import EDGES, RANKS, Uniformity, counts_below
 

@@ -1,1 +1,1 @@
-"""Compiled building blocks: four-lane arithmetic, links, and differentiable programs."""
+"""Graphs that differentiate themselves, their programs, vector arithmetic and the kernel cache."""

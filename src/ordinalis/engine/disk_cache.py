@@ -2,8 +2,9 @@
 
 Numba's own cache goes stale when a callee in another file changes, fails to import where the
 package is read-only, and runs whatever machine code it finds. This one lives in the user's cache
-folder. It is keyed on the source of a kernel's module and of every module of ours that it draws on,
-and each file starts with a checksum. A file that fails it is compiled again and replaced.
+folder. It is keyed on the source of a kernel's module, of the functions that it closes over, such
+as a link's, and of every module of ours that those draw on. Each file starts with a checksum, and
+one that fails it is compiled again and replaced.
 """
 
 import hashlib
@@ -19,6 +20,7 @@ from typing import Any
 import llvmlite
 import numba
 from numba.core import caching, compiler, serialize
+from numba.extending import is_jitted
 from platformdirs import user_cache_dir
 
 from ordinalis.errors import OrdinalisError
@@ -58,9 +60,9 @@ class DiskCache(caching.NullCache):
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         # Not found in __init__, when the kernel's module has not finished importing.
-        module = self.function.__module__
+        module, digest = self.function.__module__, _source_digest(_modules_of(self.function))
         root = os.environ.get("ORDINALIS_CACHE") or os.environ.get("NUMBA_CACHE_DIR")
-        folder = Path(root or user_cache_dir("ordinalis"), f"{module}-{_source_digest(module)}")
+        folder = Path(root or user_cache_dir("ordinalis"), f"{module}-{digest}")
         key = repr((self.function.__qualname__, signature, codegen.magic_tuple()))
         return folder.expanduser() / f"{self.function.__name__}-{_short_hash(key.encode())}.kernel"
 
@@ -74,11 +76,18 @@ def _short_hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
+def _modules_of(function: Callable[..., Any]) -> frozenset[str]:
+    """Return the modules of a function and of the compiled functions that it closes over."""
+    captured = (cell.cell_contents for cell in function.__closure__ or ())
+    callees = (_modules_of(value.py_func) for value in captured if is_jitted(value))
+    return frozenset({function.__module__}.union(*callees))
+
+
 @cache
-def _source_digest(module_name: str) -> str:
-    """Return a hash of the compiler's version, a module's source and that of all that it uses."""
+def _source_digest(modules: frozenset[str]) -> str:
+    """Return a hash of the compiler's version, and the source of modules and all they use."""
     # No compiled code comes from what this module imports, so the search stops here.
-    seen, waiting = {__name__}, [module_name]
+    seen, waiting = {__name__}, list(modules)
     while waiting:
         name = waiting.pop()
         if name in seen:

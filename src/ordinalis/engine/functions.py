@@ -1,6 +1,5 @@
 """Elementwise functions of graph nodes. Each kernel stores its slopes beside its values."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,14 +7,10 @@ from numpy.typing import ArrayLike
 
 from ordinalis.arrays import Floats
 from ordinalis.engine import elementary
-from ordinalis.engine.compiler import inner, variant
+from ordinalis.engine.compiler import variant
 from ordinalis.engine.graph import Addresses, Instructions, Node, add_to_adjoint
 from ordinalis.engine.instructions import Kernel
-from ordinalis.engine.lanes import BYTES, WIDTH, Lanes, Vector, at_least, sqrt, where
-from ordinalis.engine.links import LINKS, Link
-
-# Below this a level's probability is proportional to its gap, which may itself underflow.
-_LEAST_LOG_GAP = -200.0
+from ordinalis.engine.lanes import BYTES, WIDTH, Vector, at_least, sqrt, where
 
 
 class Function:
@@ -65,7 +60,9 @@ class _Applied(Node):
             yield from add_to_adjoint(at, x, self.size, at.adjoint(self), 1, slope, 1)
 
 
-def _unary(value_and_slope: Any, name: str) -> Function:
+def unary(value_and_slope: Any, name: str) -> Function:
+    """Return a compiled function of lanes, x -> (value, slope), as a function of nodes."""
+
     def apply(size: int, x: Vector, out: Vector) -> None:
         for i in range(size):
             out[i], out[size + i] = value_and_slope(x[i])
@@ -99,8 +96,8 @@ exp = Function(_exp, "graph")
 log = Function(_log, "graph")
 inverse_root = Function(_inverse_root, "graph")
 log_one_minus_decay = Function(_log_one_minus_decay, "graph")  # log(1 - exp(-x))
-softplus = _unary(elementary.softplus, "softplus")
-log_gamma = _unary(elementary.log_gamma, "log_gamma")
+softplus = unary(elementary.softplus, "softplus")
+log_gamma = unary(elementary.log_gamma, "log_gamma")
 
 
 def _warp(size: int, x: Vector, out: Vector) -> None:
@@ -149,47 +146,3 @@ def log_sum_exp(x: Node, columns: int) -> Node:
     half = rows // 2 * columns
     folded = log_sum_exp(log_add_exp(x[:half], x[half : 2 * half]), columns)
     return log_add_exp(folded, x[2 * half :]) if rows % 2 else folded
-
-
-def _log_tail(tail: Any, name: str) -> Function:
-    def apply(size: int, x: Vector, out: Vector) -> None:
-        for i in range(size):
-            shift, factor, slope = tail(x[i])
-            out[i], out[size + i] = shift + elementary.log(factor), slope
-
-    return Function(apply, name)
-
-
-class LinkFunctions:
-    """A link's functions, for nodes."""
-
-    def __init__(self, link: Link) -> None:
-        between, log_density, quantile = link.between, link.log_density, link.quantile
-
-        def log_between(size: int, lo: Vector, hi: Vector, log_gap: Vector, out: Vector) -> None:
-            for i in range(size):
-                floored = at_least(log_gap[i], _LEAST_LOG_GAP)
-                gap = elementary.exp(floored)
-                shift, factor, lower_slope, upper_slope, gap_slope = between(lo[i], hi[i], gap)
-                out[i] = shift + elementary.log(factor) + (log_gap[i] - floored)
-                out[size + i], out[2 * size + i] = lower_slope, upper_slope
-                out[3 * size + i] = gap_slope * gap
-
-        @inner
-        def from_log_odds(log_odds: Lanes) -> tuple[Lanes, Lanes]:
-            x = quantile(log_odds)
-            log_logistic = log_odds - 2.0 * elementary.softplus(log_odds)[0]
-            return x, elementary.exp(log_logistic - log_density(x)[0])
-
-        self.link = link
-        self.log_odds = _unary(link.log_odds, f"{link.name}_log_odds")  # log(F / (1 - F))
-        self.log_below = _log_tail(link.below, f"{link.name}_below")
-        self.log_above = _log_tail(link.above, f"{link.name}_above")
-        self.log_between = Function(log_between, link.name)  # of lower, upper and log(gap)
-        self.log_density = _unary(log_density, f"{link.name}_density")
-        self.quantile = _unary(from_log_odds, f"{link.name}_quantile")  # of log(F / (1 - F))
-
-
-@cache
-def link_functions(name: str) -> LinkFunctions:
-    return LinkFunctions(LINKS[name])

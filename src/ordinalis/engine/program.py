@@ -29,10 +29,10 @@ _CALL_WORK = 10  # of calling a kernel, in the units of `Node.work`
 _MOST_SHARDS = 16  # each has its own adjoints to clear and merge, even on one thread
 
 
-class Part:
+class Chunk:
     """A term of the log density that is differentiated at once, while its nodes are in the cache.
 
-    The nodes that `build` makes are the part's own, and it reuses their memory for the next part.
+    The nodes that `build` makes are the chunk's own, and it reuses their memory for the next chunk.
     Older nodes that they read are `borrowed`. A vector counts as the sum of its elements.
     """
 
@@ -57,7 +57,7 @@ class Graph:
 
     point: Node
     terms: Sequence[Node] = ()
-    shards: Sequence[Sequence[Part]] = ()
+    shards: Sequence[Sequence[Chunk]] = ()
     output: Node | None = None
 
 
@@ -108,7 +108,7 @@ class Program:
         self._kept: list[object] = []
         self._total = total(graph.terms)
         self._output = graph.output
-        borrowed = [x for shard in graph.shards for part in shard for x in part.borrowed]
+        borrowed = [x for shard in graph.shards for chunk in shard for x in chunk.borrowed]
         outputs = [] if self._output is None else [self._output]
         self._nodes = ancestors([graph.point, self._total, *outputs, *borrowed])
         self._pool = pool
@@ -116,13 +116,13 @@ class Program:
         self._lay_out([*outputs, *borrowed])
 
     def _validate(self) -> None:
-        point, parts = self.graph.point, [part for shard in self.graph.shards for part in shard]
-        nodes = [*self._nodes, *(node for part in parts for node in part.own)]
+        point, chunks = self.graph.point, [chunk for shard in self.graph.shards for chunk in shard]
+        nodes = [*self._nodes, *(node for chunk in chunks for node in chunk.own)]
         if type(point) is not Node or any(type(x) is Node and x is not point for x in nodes):
             raise ValueError("a graph has one input, a bare Node, which is its point")
-        outside_the_sum = [*(x for part in parts for x in part.borrowed), self._output or ONE]
+        outside_the_sum = [*(x for chunk in chunks for x in chunk.borrowed), self._output or ONE]
         if any(node.fused_terms for node in outside_the_sum):
-            raise ValueError("a fused log likelihood can only be a term of its own graph or part")
+            raise ValueError("a fused log likelihood can only be a term of its own graph or chunk")
         if self.then is not None:
             size = 0 if self._output is None else self._output.size
             require_shape("the output, which is the next program's point,", size, self.then.size)
@@ -175,15 +175,15 @@ class Program:
     @cached_property
     def work(self) -> int:
         """A rough cost of one gradient, in element operations, that no clock enters."""
-        parts = (node for shard in self.graph.shards for part in shard for node in part.own)
-        own = sum(node.work + _CALL_WORK for node in stored_nodes([*self._nodes, *parts]))
+        chunks = (node for shard in self.graph.shards for chunk in shard for node in chunk.own)
+        own = sum(node.work + _CALL_WORK for node in stored_nodes([*self._nodes, *chunks]))
         return own + (self.then.work if self.then else 0)
 
     def _shard_calls(self) -> list[Instruction]:
         shards = self.graph.shards
         if len(shards) < 2:
             return [
-                c for parts in shards for c in self._part_calls(parts, self._memory, self.result)
+                c for chunks in shards for c in self._chunk_calls(chunks, self._memory, self.result)
             ]
         bodies, merges = zip(*map(self._isolated_shard, shards), strict=True)
         merge = [call for calls in merges for call in calls]
@@ -199,11 +199,13 @@ class Program:
         self._kept.append(run_shards)
         return [(ctypes.cast(run_shards, ctypes.c_void_p).value or 0,), *merge]
 
-    def _isolated_shard(self, parts: Sequence[Part]) -> tuple[list[Instruction], list[Instruction]]:
+    def _isolated_shard(
+        self, chunks: Sequence[Chunk]
+    ) -> tuple[list[Instruction], list[Instruction]]:
         """Return a shard's calls, which write to its own sums, and the calls that merge those."""
         spans: dict[Node, tuple[int, int]] = {}
-        for part in parts:
-            for x in (x for node in part.own if not isinstance(node, View) for x in node.inputs):
+        for chunk in chunks:
+            for x in (x for node in chunk.own if not isinstance(node, View) for x in node.inputs):
                 whole, start = viewed_node(x), x.start if isinstance(x, View) else 0
                 if whole in self._memory.adjoints:
                     low, high = spans.get(whole, (start, start))
@@ -217,23 +219,23 @@ class Program:
             merge += add(high - low, adjoints[node], self._memory.adjoint(node) + low * BYTES)
             adjoints[node] -= low * BYTES
         memory = Memory(self._memory.values, adjoints)
-        return [arithmetic.clear(size, sums), *self._part_calls(parts, memory, sums)], merge
+        return [arithmetic.clear(size, sums), *self._chunk_calls(chunks, memory, sums)], merge
 
-    def _part_calls(self, parts: Sequence[Part], shared: Memory, out: int) -> list[Instruction]:
-        """Return the calls that add each part to `out`, and its derivatives to `shared`."""
-        needs = (sum(2 * n.size + n.spare for n in stored_nodes(part.own)) for part in parts)
+    def _chunk_calls(self, chunks: Sequence[Chunk], shared: Memory, out: int) -> list[Instruction]:
+        """Return the calls that add each chunk to `out`, and its derivatives to `shared`."""
+        needs = (sum(2 * n.size + n.spare for n in stored_nodes(chunk.own)) for chunk in chunks)
         scratch = self._reserve(max(needs))
         code: list[Instruction] = []
-        for part in parts:
-            at, stored = Memory(dict(shared.values), dict(shared.adjoints)), stored_nodes(part.own)
+        for chunk in chunks:
+            at, stored = Memory(dict(shared.values), dict(shared.adjoints)), stored_nodes(chunk.own)
             size = sum(node.size for node in differentiated(stored))
             place(at.adjoints, ((n, n.size) for n in differentiated(stored)), scratch)
             place(at.values, ((n, n.size + n.spare) for n in stored), scratch + size * BYTES)
-            at.adjoints[part.term] = ONE.address
+            at.adjoints[chunk.term] = ONE.address
             code.append(arithmetic.clear(size, scratch))
-            code += [call for node in part.own for call in node.forward(at)]
-            code += [call for node in reversed(part.own) for call in node.backward(at)]
-            code += add(1, at.value(part.term), out)
+            code += [call for node in chunk.own for call in node.forward(at)]
+            code += [call for node in reversed(chunk.own) for call in node.backward(at)]
+            code += add(1, at.value(chunk.term), out)
         return code
 
     def _run_at_each(self, code: Ints, points: Floats, result: int, size: int) -> Floats:

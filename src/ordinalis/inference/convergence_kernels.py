@@ -13,7 +13,7 @@ from numpy import uint64
 
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.engine.compiler import compiled, outlined
-from ordinalis.engine.pareto import fit_pareto
+from ordinalis.inference.pareto import fit_pareto
 
 # The columns of the table, in the order of `Statistics`.
 MEAN, SD, LOWER, UPPER, BULK, TAIL, R_HAT, SHAPE, TAIL_SIZE, EXTENT, FROZEN = range(11)

@@ -2,9 +2,10 @@
 
 from ordinalis.engine.graph import ZERO
 from ordinalis.model.density.cut_sets import Frame
+from ordinalis.model.density.latent_graph import LatentGraph
 from ordinalis.model.density.target import FEW_LEVELS, Builder, Target
 from ordinalis.model.design import Design
-from ordinalis.model.likelihood import LatentGraph, likelihood_shards
+from ordinalis.model.likelihood import likelihood_shards
 from ordinalis.model.mode_hints import hint_at_either_sign
 from ordinalis.model.terms.predictor import Units
 
@@ -50,7 +51,7 @@ def add_parameters(builder: Builder, design: Design) -> LatentGraph:
         units=Units(log_unit, log_unit if log_scale is ZERO else log_scale),
         few_groups=cuts.few_groups(answers),
     )
-    if design.spec.link == "cauchit":
+    if cuts.family.link.has_heavy_tails:
         hint_at_either_sign(builder, design)
 
     follows_groups = cuts.has_population and _data_outweigh_priors(design, 1)
@@ -63,11 +64,12 @@ def add_parameters(builder: Builder, design: Design) -> LatentGraph:
     )
     built = cuts.build(builder, design.rows[cuts], design.priors, design.cells, frame)
     summands = location.summands, scale.summands
-    return LatentGraph(cuts.family, *summands, built.values, built.cut_set, built.pairs)
+    return LatentGraph(cuts.family.link, *summands, built.values, built.cut_set, built.pairs)
 
 
 def ordinal_target(design: Design) -> Target:
     """Return the posterior of a design."""
     builder = Builder()
     latent = add_parameters(builder, design)
-    return builder.finish(design.variables, likelihood_shards(latent, design.cells))
+    shards = likelihood_shards(design.spec.likelihood, latent, design.cells)
+    return builder.finish(design.variables, shards)

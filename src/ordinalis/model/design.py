@@ -14,7 +14,7 @@ from ordinalis.io.reduction.cells import Cells, read_cells
 from ordinalis.io.reduction.predictors import Use
 from ordinalis.model.cuts.base import CutTraining
 from ordinalis.model.encoding import Encoding, as_table
-from ordinalis.model.families import FAMILIES
+from ordinalis.model.families.base import FAMILIES
 from ordinalis.model.part import Encoded
 from ordinalis.model.priors.assignment import Priors, assign_priors
 from ordinalis.model.priors.defaults import Defaults, Format1Defaults

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any
 
 from ordinalis.arguments import require_choice
 from ordinalis.errors import FormulaError
@@ -11,16 +11,11 @@ from ordinalis.formula.uses import settled_uses
 from ordinalis.io.reduction.predictors import Use
 from ordinalis.model.cuts.base import CUTS, Cuts
 from ordinalis.model.cuts.free import FreeCuts
+from ordinalis.model.families.base import FAMILIES, Family
+from ordinalis.model.links.base import LINKS
 from ordinalis.model.priors.base import Prior, checked_priors, priors_from_json, priors_to_json
 from ordinalis.model.registry import to_json
 from ordinalis.model.terms.base import TERMS, specials
-
-Link = Literal["logit", "probit", "cloglog", "loglog", "cauchit"]
-Family = Literal["cumulative", "sequential", "adjacent"]
-LINKS: tuple[str, ...] = get_args(Link)
-FAMILIES: tuple[str, ...] = get_args(Family)
-# Each link's interquartile range over the logit's, to one decimal.
-LINK_WIDTH = {"logit": 1.0, "probit": 0.6, "cloglog": 0.7, "loglog": 0.7, "cauchit": 0.9}
 
 
 @dataclass(frozen=True)
@@ -45,7 +40,7 @@ class ModelSpec:
     def __post_init__(self) -> None:
         require_choice("link", self.link, LINKS)
         require_choice("family", self.family, FAMILIES)
-        cuts = _checked_cuts(self.cuts, self.family)
+        cuts = _checked_cuts(self.cuts, self.likelihood)
         if not isinstance(self.weights, str | None):
             raise FormulaError(
                 f"weights must name a column of counts, not {type(self.weights).__name__}."
@@ -70,6 +65,11 @@ class ModelSpec:
             )
         if self.weights == answer:
             raise FormulaError(f"{answer!r} is the answer, so it cannot also be the weights.")
+
+    @property
+    def likelihood(self) -> Family:
+        """The family with its link, which answer every question about either."""
+        return FAMILIES[self.family](LINKS[self.link])
 
     @property
     def syntax(self) -> Syntax:
@@ -125,7 +125,7 @@ class ModelSpec:
             ) from None
 
 
-def _checked_cuts(cuts: Any, family: str) -> Cuts:
+def _checked_cuts(cuts: Any, family: Family) -> Cuts:
     if cuts is None or (isinstance(cuts, str) and cuts == "free"):
         return FreeCuts()
     if not isinstance(cuts, Cuts):

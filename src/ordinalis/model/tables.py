@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.engine.lanes import WIDTH
-from ordinalis.engine.levels import add_products
+from ordinalis.engine.tables import add_products
 from ordinalis.errors import OrdinalisError
 
 # "fitted": a group that is new gets one draw from the population for each sample. "typical":

@@ -109,7 +109,7 @@ class Answering:
         """
         if not isinstance(proportional, bool | np.bool_ | None):
             raise OrdinalisError(f"proportional must be True or False, not {proportional!r}.")
-        is_odds = (self.design.spec.link, self.design.spec.family) == ("logit", "cumulative")
+        is_odds = self.design.spec.likelihood.has_proportional_odds
         assumption = f"{'proportional odds' if is_odds else 'one effect at every cut'} for {column}"
         if proportional:
             return Basis(self, ("This is the fitted model's answer, as proportional=True asks.",))

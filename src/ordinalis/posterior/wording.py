@@ -26,6 +26,10 @@ def direction(scales: tuple[Scale, ...], noun: str, *, up: bool = True) -> str:
     """Return "higher pain" or, where the scale counts down, "pain nearer 0"."""
     if not any(map(counts_down, scales)):
         return f"{'higher' if up else 'lower'} {noun}"
+    return f"{noun} nearer {far_end(scales, up=up)}"
+
+
+def far_end(scales: tuple[Scale, ...], *, up: bool = True) -> str:
+    """Name the level at which the scales end or, unless `up`, begin."""
     ends = {level_name(scale, -1 if up else 0) for scale in scales}
-    end = ends.pop() if len(ends) == 1 else f"the {'last' if up else 'first'} level"
-    return f"{noun} nearer {end}"
+    return ends.pop() if len(ends) == 1 else f"the {'last' if up else 'first'} level"

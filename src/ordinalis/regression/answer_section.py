@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats
-from ordinalis.engine.selection import mean_and_interval
 from ordinalis.errors import OrdinalisError
 from ordinalis.io.values import number_of
 from ordinalis.posterior.answering import Answering, driven_note
@@ -17,6 +16,7 @@ from ordinalis.posterior.answers.headlines import Headlines
 from ordinalis.posterior.answers.odds import ratio_table
 from ordinalis.posterior.answers.populations import Nesting, default_groups, groups_phrase
 from ordinalis.posterior.answers.strata import split_answers
+from ordinalis.posterior.core.quantiles import mean_and_interval
 from ordinalis.posterior.wording import direction, level_span
 from ordinalis.report.pages.report import Part, Points, Section, Table, percent, short_number
 from ordinalis.report.typesetting import format_number

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ordinalis.engine.precompile import precompile
 from ordinalis.errors import IdentifiabilityError, OrdinalisError
+from ordinalis.inference.precompile import precompile
 from ordinalis.inference.sampling import Progress
 from ordinalis.inference.settings import NUTS, Gibbs
 from ordinalis.io.reading.data_file import with_encoding

@@ -7,10 +7,10 @@ from ordinalis.arrays import Floats, Ints
 from ordinalis.engine.compiler import compiled, inner
 from ordinalis.engine.elementary import exp, log
 from ordinalis.engine.lanes import WIDTH, at_least, at_most, vector_at
-from ordinalis.engine.links import LINKS
 from ordinalis.inference.gibbs.layout import Density, Sparse
+from ordinalis.model.links.probit import PROBIT
 
-_between = LINKS["probit"].between
+_between = PROBIT.distribution.between
 _FAR = 40.0  # this far past the other bound and past 0, a bound is as good as infinite
 _LEAST_GAP = 1e-12  # which rounding cannot close
 

@@ -21,9 +21,9 @@ def _refusal(reason: str) -> OrdinalisError:
 def _obstacles(design: Design) -> Iterator[str]:
     spec, count = design.spec, design.cells.count
     encoding = design.encoding
-    if spec.link != "probit":
+    if not spec.likelihood.link.is_normal:
         yield f'needs link="probit", and this model has the {spec.link} link'
-    if spec.family != "cumulative":
+    if not spec.likelihood.ordered:
         yield f"needs the cumulative family, not the {spec.family}"
     if not encoding.cuts.is_shared or encoding.cuts.has_tied_gaps:
         yield f"takes free or pinned cuts, not {type(spec.cuts).__name__}"

@@ -10,7 +10,7 @@ from ordinalis.arrays import Floats
 from ordinalis.engine.functions import inverse_root, log
 from ordinalis.engine.graph import ZERO, Node, Operand, View, as_node, concatenate
 from ordinalis.engine.program import Graph, Program
-from ordinalis.engine.shrinkage import Shrunk
+from ordinalis.inference.reparameterisations.shrinkage import Shrunk
 from ordinalis.model.density.target import Population, Target
 
 

@@ -22,7 +22,7 @@ from ordinalis.model.answer_scales import AnswerScales
 from ordinalis.model.density.cut_sets import CellCuts, CutValues, Frame, Sets
 from ordinalis.model.density.summands import indicators
 from ordinalis.model.density.target import FEW_LEVELS, Builder
-from ordinalis.model.families import Family
+from ordinalis.model.families.base import Family
 from ordinalis.model.part import Part
 from ordinalis.model.priors.assignment import Parameter, Priors
 from ordinalis.model.priors.defaults import Defaults
@@ -82,7 +82,7 @@ class Cuts:
         """A sentence on these cuts for a report's methods, or nothing."""
         return ""
 
-    def check(self, family: str) -> None:
+    def check(self, family: Family) -> None:
         """Raise unless these cuts can be used in this family."""
         if not isinstance(group := getattr(self, "group", ""), str):
             raise FormulaError(f"{type(self).__name__} takes the name of a column, not {group!r}.")

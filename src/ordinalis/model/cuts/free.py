@@ -13,7 +13,7 @@ from ordinalis.model.cuts.placing import placed
 from ordinalis.model.density.cut_sets import CutValues, Frame, Sets
 from ordinalis.model.density.target import FEW_LEVELS, Builder
 from ordinalis.model.density.unseen import share_coordinates
-from ordinalis.model.families import Family
+from ordinalis.model.families.base import Family
 from ordinalis.model.part import PriorDraws
 from ordinalis.model.priors.assignment import Parameter, Priors
 from ordinalis.model.priors.dirichlet import log_dirichlet, log_powers

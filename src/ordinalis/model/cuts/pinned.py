@@ -24,7 +24,7 @@ from ordinalis.model.cuts.placing import separated
 from ordinalis.model.density.cut_sets import CutValues, Frame, Sets
 from ordinalis.model.density.simplex import log_simplex
 from ordinalis.model.density.target import Builder
-from ordinalis.model.families import log_tails
+from ordinalis.model.families.base import Family, log_tails
 from ordinalis.model.part import PriorDraws
 from ordinalis.model.priors.assignment import Parameter, Priors
 from ordinalis.model.priors.dirichlet import log_dirichlet, log_powers
@@ -77,11 +77,11 @@ class PinnedCuts(Cuts):
     def method(self) -> str:
         return "The first and last cut points were pinned."
 
-    def check(self, family: str) -> None:
-        if family != "cumulative":
+    def check(self, family: Family) -> None:
+        if not family.ordered:
             raise FormulaError(
-                f"Pinned cuts need the cumulative family: the cuts of the {family} family do not "
-                "lie on one latent line. Leave out either cuts or family."
+                f"Pinned cuts need the cumulative family: the cuts of the {family.name} family do "
+                "not lie on one latent line. Leave out either cuts or family."
             )
 
     def latent_units(self, scale: Scale, link_width: float) -> LatentUnits:

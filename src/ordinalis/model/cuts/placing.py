@@ -3,7 +3,7 @@
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.model.families import Family
+from ordinalis.model.families.base import Family
 
 
 def placed(family: Family, cuts: Floats, location: Floats) -> Floats:

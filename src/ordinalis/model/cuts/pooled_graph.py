@@ -12,7 +12,7 @@ from ordinalis.model.density.cut_sets import CutValues, Frame, Sets
 from ordinalis.model.density.simplex import break_sticks, stick_log_odds, weight_beyond
 from ordinalis.model.density.target import FEW_LEVELS, Builder, Shares, coordinates_of
 from ordinalis.model.density.unseen import UNSEEN, share_coordinates
-from ordinalis.model.families import Family
+from ordinalis.model.families.base import Family
 from ordinalis.model.priors.base import ScalarPrior
 from ordinalis.model.priors.scalars import scalars
 

@@ -9,6 +9,7 @@ from ordinalis.formula.group_labels import Membership
 from ordinalis.formula.transforms import Table
 from ordinalis.model.cuts.base import CUTS, Cutpoints, CutRows, Cuts, CutTraining
 from ordinalis.model.cuts.tied import SpacedCutpoints, Spacing
+from ordinalis.model.families.base import Family
 
 
 @CUTS.register
@@ -36,7 +37,7 @@ class SeparateCuts(Cuts):
     def method(self) -> str:
         return f"Each {self.group} had its own cut points."
 
-    def check(self, family: str) -> None:
+    def check(self, family: Family) -> None:
         super().check(family)
         require_choice("spacing", self.spacing, get_args(Spacing))
 

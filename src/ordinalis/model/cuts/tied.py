@@ -17,7 +17,7 @@ from ordinalis.model.cuts.base import CUTS, Cutpoints, CutRows, Cuts, CutTrainin
 from ordinalis.model.cuts.free import OwnCutpoints, is_induced_dirichlet
 from ordinalis.model.density.cut_sets import CutValues, Sets, positions_within
 from ordinalis.model.density.target import Builder
-from ordinalis.model.families import log_tails
+from ordinalis.model.families.base import log_tails
 from ordinalis.model.part import PriorDraws
 from ordinalis.model.priors.dirichlet import log_dirichlet, log_powers
 

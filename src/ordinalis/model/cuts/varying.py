@@ -11,8 +11,8 @@ from ordinalis.arrays import Floats, Ints
 from ordinalis.engine.functions import exp
 from ordinalis.engine.graph import Node, concatenate
 from ordinalis.engine.lanes import WIDTH
-from ordinalis.engine.levels import run, vary_cuts
 from ordinalis.engine.linear import Linear
+from ordinalis.engine.tables import run
 from ordinalis.errors import FormulaError
 from ordinalis.formula.columns import Column
 from ordinalis.formula.parser import RightHandSide, Syntax, parse_right_hand_side
@@ -20,6 +20,7 @@ from ordinalis.formula.transforms import Table
 from ordinalis.io.reduction.cells import Cells
 from ordinalis.model.cuts.base import CUTS, Cutpoints, CutRows, Cuts, CutTraining
 from ordinalis.model.cuts.free import OwnCutpoints
+from ordinalis.model.cuts.varying_kernel import vary_cuts
 from ordinalis.model.density.cut_sets import (
     CellCuts,
     CutValues,

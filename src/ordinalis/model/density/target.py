@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.engine.graph import Node, View, concatenate
-from ordinalis.engine.program import Graph, Part
+from ordinalis.engine.program import Chunk, Graph
 from ordinalis.model.variables import Variable
 
 # With up to this many levels, the coordinates of a factor are whitened together with the global
@@ -131,7 +131,7 @@ class Builder:
             index = index[:, ~np.isin(index[0], self._standard)]
         self._blocks.setdefault((key, index.shape[1]), []).append(index)
 
-    def finish(self, variables: Sequence[Variable], shards: Sequence[Sequence[Part]]) -> Target:
+    def finish(self, variables: Sequence[Variable], shards: Sequence[Sequence[Chunk]]) -> Target:
         blocks = tuple(np.vstack(rows) for rows in self._blocks.values() if rows[0].size)
         in_blocks = [index for block in blocks for index in block.ravel()] if self._standard else []
         return Target(

@@ -8,12 +8,7 @@ from a standard normal, by nearly their own quantile function.
 import numpy as np
 
 from ordinalis.arrays import Bools, Floats
-from ordinalis.engine.functions import (
-    link_functions,
-    log_add_exp,
-    log_one_minus_decay,
-    softplus,
-)
+from ordinalis.engine.functions import link_functions, log_add_exp, log_one_minus_decay, softplus
 from ordinalis.engine.graph import Node
 from ordinalis.model.density.target import Builder, in_order
 

@@ -25,14 +25,14 @@ def empty_levels(audit: Audit) -> Iterator[Finding]:
         lowest, highest = (each[index] for each in audit.seen)
         if cuts_move and audit.has_tail(index):
             tails[index] = list(dict.fromkeys([*labels[:lowest], *labels[highest + 1 :]]))
-        elif spec.family != "cumulative" or audit.maximum_likelihood:
+        elif not spec.likelihood.ordered or audit.maximum_likelihood:
             # Under a flat prior, cumulative cuts may come close without harm: the gap is bounded.
             classes = audit.gap_classes(size)
             unused = ~np.isin(classes, classes[covered[index, 1 : size - 1]])
             if unused.any():
                 gaps[index] = list(labels[1:-1][unused])
 
-    fate = "two cuts meet" if spec.family == "cumulative" else "a cut runs to infinity"
+    fate = "two cuts meet" if spec.likelihood.ordered else "a cut runs to infinity"
     for found, title, result in ((tails, "Tail", "a cut runs to infinity"), (gaps, "Gap", fate)):
         if not found:
             continue
@@ -63,9 +63,9 @@ def runaway_scales(audit: Audit) -> Iterator[Finding]:
         occurs = np.bincount(parts.code, minlength=len(parts.labels)) > 0
         reasons = {"are all the same, so the scale runs to 0": occurs & (highest <= lowest)}
         at_an_end = (cells.low == 0) | (cells.high == top)
-        if not audit.maximum_likelihood and (spec.family != "cumulative" or top.max() == 1):
+        if not audit.maximum_likelihood and (not spec.likelihood.ordered or top.max() == 1):
             reasons["stay possible however large the scale grows"] = occurs
-        elif spec.family == "cumulative":
+        elif spec.likelihood.ordered:
             reason = "lie only at the two ends, so the scale runs to infinity"
             reasons[reason] = parts.where_all(at_an_end & (top > 1))
         if audit.maximum_likelihood and parts.name in own_location:

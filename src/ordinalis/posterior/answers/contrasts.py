@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Bools, Floats, Ints
-from ordinalis.engine.selection import mean_and_interval
 from ordinalis.errors import DataError, OrdinalisError
 from ordinalis.io.levels.scales import Scale
 from ordinalis.io.reading.names import find_columns
@@ -35,6 +34,7 @@ from ordinalis.posterior.answers.questions import Question, chance_higher
 from ordinalis.posterior.answers.tables import with_notes
 from ordinalis.posterior.core.cases import Cases, require_groups
 from ordinalis.posterior.core.parameters import Parameters
+from ordinalis.posterior.core.quantiles import mean_and_interval
 from ordinalis.posterior.wording import counts_down, direction
 from ordinalis.words import listed
 

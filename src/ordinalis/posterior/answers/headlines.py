@@ -109,7 +109,7 @@ class Headlines:
         size, kept = len(settings), [name for name in needed if name not in settings]
         table, count = distinct_table(self._table[kept], self._count)
         cuts = len(self.bands.scale.labels) - 1
-        if score is not None and self.design.spec.family == "cumulative":
+        if score is not None and self.design.spec.likelihood.ordered:
             cuts = max(1, int(np.count_nonzero(np.diff(score))))
         room = min(_MOST_ROWS, _WORK / (cuts * _FEWEST_DRAWS)) / size
         if len(count) > (most := max(int(room), _FEWEST_ROWS)):

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats
-from ordinalis.engine.selection import TAIL
 from ordinalis.errors import OrdinalisError
 from ordinalis.formula.ingredients import Ingredient, ingredients
 from ordinalis.io.levels.scales import Scale
 from ordinalis.model.design import Design
+from ordinalis.model.families.base import Family
 from ordinalis.posterior.answers.comparisons import (
     comparison_name,
     default_values,
@@ -24,7 +24,8 @@ from ordinalis.posterior.answers.comparisons import (
 from ordinalis.posterior.answers.populations import Nesting
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.parameters import Parameters
-from ordinalis.posterior.wording import counts_down, direction, level_name, level_span
+from ordinalis.posterior.core.quantiles import TAIL
+from ordinalis.posterior.wording import counts_down, direction, far_end, level_name, level_span
 from ordinalis.words import listed
 
 _COLUMNS = ("odds_ratio", "lower", "upper", "p_above_one", "meaning")
@@ -76,8 +77,8 @@ def ratio_table(ratios: Sequence[OddsRatio]) -> pd.DataFrame:
 def odds_ratios(design: Design, parameters: Parameters) -> list[OddsRatio]:
     """Return a ratio for each coefficient or, where that differs by cut, for each cut too."""
     spec, encoding = design.spec, design.encoding
-    if spec.link != "logit":
-        has_hazards = spec.link == "cloglog" and spec.family != "adjacent"
+    if not spec.likelihood.link.gives_log_odds:
+        has_hazards = spec.likelihood.has_proportional_hazards
         analogue = " Without a scale, exp(-coef) is a hazard ratio." if has_hazards else ""
         raise OrdinalisError(
             f"The {spec.link} link has no constant odds ratio. Use contrast for differences in "
@@ -223,7 +224,7 @@ class _Ratios:
                     log_ratios /= value - versus
                     name, change = f"{column}: per unit", _one_more(design, column)
                 for k, boundary in enumerate(scale.boundaries):
-                    event = _event_at(design.spec.family, scale, k)
+                    event = _event_at(design.spec.likelihood, scale, k)
                     yield self._multiplies(
                         (name, boundary), log_ratios[k], change + _where(held), event
                     )
@@ -248,30 +249,18 @@ def _one_more(design: Design, name: str) -> str:
 
 
 def _event_at_every_cut(design: Design) -> str:
-    scales = design.encoding.scales
-    events = {
-        "cumulative": "a higher answer",
-        "sequential": "going past a level once it is reached",
-        "adjacent": "the higher of two neighbouring levels",
-    }
-    if any(map(counts_down, scales)):
-        events = {
-            "cumulative": direction(scales, "an answer"),
-            "sequential": f"going on to {direction(scales, 'an answer')} once a level is reached",
-            "adjacent": f"{direction(scales, 'the one')} of two neighbouring levels",
-        }
+    scales, family = design.encoding.scales, design.spec.likelihood
+    event = family.event_counting_down if any(map(counts_down, scales)) else family.event
     within = " in a typical group" if design.encoding.location.groupings else ""
-    return events[design.spec.family] + within
+    return event.format(end=far_end(scales)) + within
 
 
-def _event_at(family: str, scale: Scale, cut: int) -> str:
-    below, above = level_name(scale, cut), level_name(scale, cut + 1)
-    events = {
-        "cumulative": level_span(scale, cut + 1, len(scale.labels) - 1),
-        "sequential": f"going past {below} once it is reached",
-        "adjacent": f"{above} rather than {below}",
-    }
-    return events[family]
+def _event_at(family: Family, scale: Scale, cut: int) -> str:
+    return family.event_at_cut.format(
+        below=level_name(scale, cut),
+        above=level_name(scale, cut + 1),
+        all_above=level_span(scale, cut + 1, len(scale.labels) - 1),
+    )
 
 
 def _log_odds_above(cases: Cases, row: int) -> Floats:

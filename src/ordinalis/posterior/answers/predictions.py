@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.engine.selection import mean_and_interval
 from ordinalis.errors import DataError, OrdinalisError
 from ordinalis.model.design import Design
 from ordinalis.model.tables import Groups
@@ -16,6 +15,7 @@ from ordinalis.posterior.core.cases import Cases, require_groups
 from ordinalis.posterior.core.cell_tables import distinct_table
 from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.core.parameters import Parameters
+from ordinalis.posterior.core.quantiles import mean_and_interval
 
 if TYPE_CHECKING:
     import xarray as xr

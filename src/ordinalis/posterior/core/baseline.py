@@ -19,6 +19,6 @@ def baseline_shares(design: Design, values: Mapping[str, Floats]) -> Floats:
     for groups in encoding.groups_by_scale():
         own = padded(cuts[np.ix_(groups, encoding.boundary_positions(groups[0]))])
         line = np.tile(location, (len(groups), 1)), 1 / scale[None]
-        latent = Latent(spec.family, spec.link, samples, *line, own, np.arange(len(groups)))
+        latent = Latent(spec.likelihood, samples, *line, own, np.arange(len(groups)))
         out[np.ix_(groups, encoding.level_positions(groups[0]))] = latent.probabilities()
     return out

@@ -90,7 +90,7 @@ class Cases:
         """
         levels = len(self.encoding.levels)
         # Without one set of cuts on one latent line, a block needs room for every level anyway.
-        is_simple = self.encoding.cuts.is_shared and self.encoding.spec.family == "cumulative"
+        is_simple = self.encoding.cuts.is_shared and self.encoding.spec.likelihood.ordered
         least = 2 if is_simple else levels
         if self.groups == "population":
             least = 2 * levels  # for averaged cuts too; larger blocks spend their time on new pages
@@ -153,7 +153,7 @@ class Cases:
 
     def latent(self, rows: Ints) -> Latent:
         """Return the location, scale and cuts of a few rows that share an answer scale."""
-        parameters, encoding, spec = self.parameters, self.encoding, self.encoding.spec
+        parameters, encoding, family = self.parameters, self.encoding, self.encoding.spec.likelihood
         of_rows = parameters, self.encoded, rows
         inverse_scale: Floats = np.ones((1, parameters.width))
         if encoding.scale:
@@ -163,7 +163,7 @@ class Cases:
             parameters, self.encoded[encoding.cuts], rows, self.groups
         )
         odds = new_groups = None
-        if spec.link == "logit" and spec.family != "adjacent" and not encoding.scale:
+        if family.predicts_by_odds and not encoding.scale:
             odds = parameters.shared_odds if encoding.cuts.is_shared else None
         if self.groups == "population" and (encoding.groupings or encoding.cuts.has_population):
             new_groups = NewGroups(
@@ -172,5 +172,6 @@ class Cases:
                 encoding.cuts.population_shares(parameters),
             )
         location = encoding.location.evaluate(*of_rows, self.groups)
-        kind = spec.family, spec.link, parameters.samples
-        return Latent(*kind, location, inverse_scale, cuts, cut_set, odds, new_groups)
+        return Latent(
+            family, parameters.samples, location, inverse_scale, cuts, cut_set, odds, new_groups
+        )

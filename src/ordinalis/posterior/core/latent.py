@@ -7,15 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.engine.functions import link_functions
 from ordinalis.engine.lanes import WIDTH
-from ordinalis.engine.levels import TILE, count_below, levels_kernel, range_kernel, run
-from ordinalis.engine.logistic_normal import mean_odds
+from ordinalis.engine.tables import count_below, run
+from ordinalis.model.families.base import Family
+from ordinalis.model.families.chances import TILE
+from ordinalis.posterior.core.logistic_normal import mean_odds
 
-# The trapezoid rule converges geometrically on smooth integrands, at a rate set by the distance to
-# their nearest pole. These steps, in units of the scale, give errors below 1e-5.
-_STEP = {"logit": 1.4, "probit": 1.1, "cloglog": 0.65, "loglog": 0.65, "cauchit": 0.5}
-_LOG_SCALE_STEP = 0.35
+_LOG_SCALE_STEP = 0.35  # as `Link.quadrature_step`, for the log of the scale
 _REACH = 5.0  # standard deviations
 _MOST_NODES = 200  # on each side
 
@@ -36,8 +34,7 @@ class Latent:
     The fields' last axis is padded beyond `samples` for the kernels. Results are not.
     """
 
-    family: str
-    link: str
+    family: Family
     samples: int
     location: Floats  # (rows, padded draws)
     inverse_scale: Floats  # 1 / scale: the same, or (1, padded draws) for all rows
@@ -73,7 +70,7 @@ class Latent:
         then has length 1.
         """
         latent, rows = self, len(self.location)
-        if score is not None and self.family == "cumulative":
+        if score is not None and self.family.ordered:
             latent, score = self._merged(score)
         levels = latent.levels if score is None else 1
         out = np.zeros((rows if weight is None else 1, levels, self.location.shape[1]))
@@ -89,22 +86,22 @@ class Latent:
     def log_probability(self, low: ArrayLike, high: ArrayLike) -> Floats:
         """Return log P(low <= y <= high) for each row, as (rows, samples). Exact in the tails."""
         assert self.new_groups is None
-        links = np.column_stack(np.broadcast_arrays(self.cut_set, low, high))
-        low, high = links[:, 1], links[:, 2]
+        indices = np.column_stack(np.broadcast_arrays(self.cut_set, low, high))
+        low, high = indices[:, 1], indices[:, 2]
         if not ((low >= 0) & (low <= high) & (high < self.levels)).all():
             raise IndexError(f"an answer lies outside a scale of {self.levels} levels")
         out = np.zeros(self.location.shape)
-        kernel = range_kernel(self.family, self.link)
-        run(kernel, *self._arguments(self.inverse_scale, self.cuts), links.astype(np.uint32), out)
+        kernel = self.family.range_kernel()
+        run(kernel, *self._arguments(self.inverse_scale, self.cuts), indices.astype(np.uint32), out)
         return out[:, : self.samples]
 
     def level_at(self, share: ArrayLike) -> Ints:
         """Return the lowest level with P(y <= level) >= share, as (rows, samples)."""
         shape, values = (len(self.location), self.samples), np.asarray(share, dtype=float)
-        if self.family == "cumulative" and self.new_groups is None:
+        if self.family.ordered and self.new_groups is None:
             with np.errstate(divide="ignore"):
                 log_odds = np.log(values / (1 - values)).clip(-700, 700)
-            noise = link_functions(self.link).quantile.of(log_odds)
+            noise = self.family.link.quantile.of(log_odds)
             values = (
                 self.location[:, : self.samples] + noise / self.inverse_scale[:, : self.samples]
             )
@@ -127,7 +124,7 @@ class Latent:
 
     def _add(self, out: Floats, target: Ints, weight: Floats, score: Floats | None) -> None:
         run(
-            levels_kernel(self.family, self.link, self.odds is not None),
+            self.family.levels_kernel(self.odds is not None),
             *self._arguments(*self.odds or (self.inverse_scale, self.cuts)),
             np.column_stack([self.cut_set, target]).astype(np.uint32),
             np.ascontiguousarray(weight, dtype=float),
@@ -179,17 +176,15 @@ class Latent:
 
     def _over_locations(self, sd: Floats) -> Iterator[tuple[Ints, "Latent", float]]:
         """Yield the same for groups that differ only in their location."""
-        if (self.family, self.link) == ("cumulative", "probit"):
+        if self.family.ordered and self.family.link.is_normal:
             # A normal location only widens the normal noise.
             wider = replace(self, inverse_scale=1 / np.hypot(1 / self.inverse_scale, sd))
             yield np.arange(len(self.location)), wider, 1.0
             return
-        # Each further level makes the other families' probabilities turn faster.
-        haste = {"cumulative": 1, "sequential": min(self.levels / 2, 2.5)}
-        step = _STEP[self.link] / haste.get(self.family, self.levels / 2)
+        step = self.family.link.quadrature_step / self.family.steepness(self.levels)
         for rows, nodes, shares in self._normal_nodes(sd * self.inverse_scale / step):
             typical, own_sd, side = self.only(rows), _of_rows(sd, rows), len(nodes) // 2
-            if (self.family, self.link) == ("cumulative", "logit") and 0 < side < _MOST_NODES:
+            if self.family.has_proportional_odds and 0 < side < _MOST_NODES:
                 yield rows, typical._with_mean_odds(nodes[side + 1] * own_sd, shares[side:]), 1.0
                 continue
             for z, share in zip(nodes, shares, strict=True):
@@ -203,9 +198,9 @@ class Latent:
         run(mean_odds, *line, growth, len(growth) > 1, len(shares), shares, odds)
         return replace(self, cut_set=np.arange(rows), odds=(self.location, odds))
 
-    def _normal_nodes(self, pace: Floats) -> Iterator[tuple[Ints, Floats, Floats]]:
-        """Yield rows, with nodes and shares for a standard normal: `pace` to a unit, or more."""
-        most = np.broadcast_to(pace.max(axis=1), len(self.location))
+    def _normal_nodes(self, per_sd: Floats) -> Iterator[tuple[Ints, Floats, Floats]]:
+        """Yield rows, with nodes and shares for a standard normal: at least `per_sd` to an sd."""
+        most = np.broadcast_to(per_sd.max(axis=1), len(self.location))
         sides = np.ceil(np.fmin(_REACH * np.hypot(1, most), _MOST_NODES)) * (most != 0)
         for side in np.unique(sides):
             nodes = np.arange(-side, side + 1) * (_REACH / max(side, 1))

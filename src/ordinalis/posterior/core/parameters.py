@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ordinalis.arrays import Floats
-from ordinalis.engine.levels import WIDEST_ODDS
 from ordinalis.model.density.cut_sets import middle_cut
 from ordinalis.model.encoding import Encoding
+from ordinalis.model.families.chances import WIDEST_ODDS
 from ordinalis.model.tables import ByName, Tables
 
 

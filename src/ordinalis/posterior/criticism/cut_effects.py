@@ -76,7 +76,7 @@ def cut_effects(design: Design, draws: Draws, column: str | None) -> CutEffects:
         part = pd.DataFrame(numbers, labels, NUMBERS).assign(p_value=p_value, differs=differs)
         parts[columns[chosen[place]].name] = part
     table = pd.concat(parts, names=["column", "boundary"])
-    if spec.link != "logit" or encoding.scale:
+    if not spec.likelihood.link.gives_log_odds or encoding.scale:
         return CutEffects(table, "coefficient", tuple(notes))
     with np.errstate(over="ignore"):
         table[list(NUMBERS)] = np.exp(table[list(NUMBERS)])

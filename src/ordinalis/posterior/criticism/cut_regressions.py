@@ -13,13 +13,12 @@ from statistics import NormalDist
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.engine.functions import link_functions
-from ordinalis.engine.selection import TAIL, mean_and_interval
 from ordinalis.formula.columns import Column
 from ordinalis.model.design import Design
-from ordinalis.model.spec import LINK_WIDTH
+from ordinalis.model.links.base import Link
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.latent import Latent
+from ordinalis.posterior.core.quantiles import TAIL, mean_and_interval
 from ordinalis.posterior.core.thinning import kept_draws, thinned
 from ordinalis.posterior.draws import Draws
 
@@ -42,16 +41,16 @@ def cut_bands(design: Design, *, with_ends: bool = False) -> tuple[list[Ints], l
 
     `with_ends` adds the outermost cuts of a cumulative model that have enough answers beyond them.
     """
-    names, family = design.cells.scales[0].boundaries, design.spec.family
+    names, family = design.cells.scales[0].boundaries, design.spec.likelihood
     counts = design.answers_by_level().reshape(-1, len(names) + 1).sum(axis=0)
     below = counts.cumsum()[:-1]
     good = np.minimum(below, counts.sum() - below) >= FEWEST_ANSWERS
     # An empty level repeats a cumulative split, and leaves the other families no comparison.
-    good &= (counts[:-1] > 0) & ((counts[1:] > 0) | (family != "adjacent"))
+    good &= (counts[:-1] > 0) & ((counts[1:] > 0) | family.pools_higher_levels)
     cuts = np.flatnonzero(good)
     if len(cuts) <= _MOST_BANDS:
         bands = list(cuts[:, None])
-    elif family == "cumulative":
+    elif family.ordered:
         targets = counts.sum() * np.arange(1, _MOST_BANDS + 1) / (_MOST_BANDS + 1)
         nearest: list[int] = []
         for target in targets:
@@ -69,11 +68,11 @@ def cut_bands(design: Design, *, with_ends: bool = False) -> tuple[list[Ints], l
     return bands, [" to ".join(dict.fromkeys([names[b[0]], names[b[-1]]])) for b in bands]
 
 
-def _hazards(link: str, x: Floats) -> tuple[Floats, Floats]:
+def _hazards(link: Link, x: Floats) -> tuple[Floats, Floats]:
     """Return f / F and f / (1 - F): the scores of an answer below a cut, and minus that above."""
-    functions, x = link_functions(link), x.clip(-30, 30)
-    density = functions.log_density.of(x)
-    return np.exp(density - functions.log_below.of(x)), np.exp(density - functions.log_above.of(x))
+    x = x.clip(-30, 30)
+    density = link.log_density.of(x)
+    return np.exp(density - link.log_below.of(x)), np.exp(density - link.log_above.of(x))
 
 
 @dataclass(frozen=True)
@@ -96,8 +95,8 @@ def _trials(design: Design, cuts: Ints, rows: Ints, latent: Latent) -> _Trials:
         chances = latent.given_range(cells.low[rows], cells.high[rows])[vague]
         below = np.pad(chances.cumsum(axis=1), [(0, 0), (1, 0), (0, 0)])
         shares[:, vague] = below[:, edges + 1].swapaxes(0, 1)
-    start = 0 if latent.family == "cumulative" else shares[0]
-    end = shares[2] if latent.family == "adjacent" else 1
+    start = 0 if latent.family.pools_lower_levels else shares[0]
+    end = 1 if latent.family.pools_higher_levels else shares[2]
     inverse_scale = np.broadcast_to(latent.inverse_scale, latent.location.shape)[:, None, :samples]
     x = (latent.cuts[:, cuts][latent.cut_set] - latent.location[:, None])[..., :samples]
     return _Trials(
@@ -112,7 +111,7 @@ class CutRegressions:
         """Take one step from the fitted model. `places` count among `coefficient_columns`."""
         every = list(design.encoding.location.coefficients)
         columns = [every[place] for place in places]
-        self.design, self.link, self.columns = design, design.spec.link, columns
+        self.design, self.link, self.columns = design, design.spec.likelihood.link, columns
         self.cuts, size = np.concatenate(bands), len(design.cells.count)
         self.ends = np.cumsum([0, *map(len, bands)])
         most = int(np.clip(_WORK // (size * len(self.cuts)), *_DRAWS))
@@ -122,7 +121,7 @@ class CutRegressions:
         self.matrix = self._matrix(draws, places)
         # With pinned cuts the latent line has the units of the answers, not those of the link.
         inverse_scale = np.mean([trials.inverse_scale.mean() for _, trials in blocks])
-        self.unit = LINK_WIDTH[self.link] / inverse_scale
+        self.unit = self.link.width / inverse_scale
         self.ridge = np.eye(self.matrix.shape[1]) / (_PRIOR_SD * self.unit) ** 2
         self.ridge[len(columns) :] /= 100  # the intercept only takes up what is left
         self.blocks = [(self.matrix[rows], trials) for rows, trials in blocks]
@@ -195,13 +194,14 @@ class CutRegressions:
         self, trials: _Trials, below: Floats, above: Floats, band: Ints
     ) -> dict[tuple[int, int], Floats]:
         """Return each cell's covariance between the scores of a cut and a higher one, by band."""
-        family = self.design.spec.family
+        family = self.design.spec.likelihood
         shared: dict[tuple[int, int], Floats] = {}
-        if family == "cumulative":
+        if family.ordered:
             weighted = (trials.lower + trials.upper) * above
             for a, b in combinations(range(len(band)), 2):
                 shared[a, b] = (weighted[:, a] * below[:, b]).mean(axis=1)
-        elif family == "adjacent":  # an answer between two cuts counts at both
+        elif not (family.pools_lower_levels or family.pools_higher_levels):
+            # An answer between two cuts counts at both.
             for k in np.flatnonzero(np.diff(self.cuts) == 1):
                 both = (trials.upper[:, k] * above[:, k] * below[:, k + 1]).mean(axis=1)
                 shared[band[k], band[k + 1]] = shared.get((band[k], band[k + 1]), 0) - both

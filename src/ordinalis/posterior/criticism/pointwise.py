@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.engine.pareto import leave_one_out
+from ordinalis.inference.pareto import leave_one_out
 from ordinalis.model.design import Design
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.latent import Latent

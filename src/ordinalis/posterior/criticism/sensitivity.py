@@ -46,7 +46,7 @@ def power_scale(design: Design, draws: Draws) -> Sensitivities:
     prior = log_prior(design, {v.name: draws[v.name] for v in draws.variables})
     names, values, total = _elements(draws, prior)
     work = len(design.cells.count)
-    if design.spec.family != "cumulative" or design.encoding.cuts.varying_columns:
+    if not design.spec.likelihood.ordered or design.encoding.cuts.varying_columns:
         work *= len(design.encoding.levels) // 2
     most = max(_FEWEST_DRAWS, _LIKELIHOOD_WORK // work)
     few, kept = thinned(design, draws, most), kept_draws(draws, most)

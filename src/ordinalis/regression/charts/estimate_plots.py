@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.engine.selection import TAIL, mean_and_interval
 from ordinalis.errors import OrdinalisError
 from ordinalis.io.levels.scales import Scale
 from ordinalis.io.values import as_list, listing
 from ordinalis.model.design import Design
 from ordinalis.model.terms.base import SCALE
 from ordinalis.posterior.answers.group_effects import whole_effects
+from ordinalis.posterior.core.quantiles import TAIL, mean_and_interval
 from ordinalis.posterior.core.thinning import evenly_spaced
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.wording import direction

@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.engine.functions import link_functions
 from ordinalis.formula.spreads import sample_rows
+from ordinalis.model.families.base import Family
+from ordinalis.model.links.base import Link
 from ordinalis.model.tables import padded
 from ordinalis.posterior.answers.strata import Bands, Strata
 from ordinalis.posterior.core.cases import Cases
@@ -51,21 +52,21 @@ def latent_figure(strata: Strata, parameters: Parameters, most: int = MOST_CURVE
     }
     each = max(0.5, 1.8 / len(names))
     figure, parts = new_parts(7.5, [1.3 + each * len(rows) for rows in members.values()])
-    grid = _grid(lines, spec.link)
+    grid = _grid(lines, spec.likelihood.link)
     for (bands, rows), (part, axes) in zip(members.items(), parts, strict=True):
         own = [lines[k] for k in rows]
-        if spec.family == "cumulative":
-            _draw_densities(axes, own, bands, grid, spec.link)
+        if spec.likelihood.ordered:
+            _draw_densities(axes, own, bands, grid, spec.likelihood.link)
             axes.set_xlabel(f"latent {label(spec.answer)}, sliced by the cuts")
         else:
-            _draw_chances(axes, own, bands, grid, spec.family, spec.link)
+            _draw_chances(axes, own, bands, grid, spec.likelihood)
             axes.set_xlabel("location; the mark shows the mean and middle 90% of the rows")
         axes.set_yticks(0.4 - np.arange(len(rows)), [wrapped(names[k], 26) for k in rows])
         axes.set(xlim=grid[[0, -1]], ylim=(1 - len(rows), 1))
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
         add_level_key(part, [axes], bands.labels, spec.answer)
-    subject = "The latent line" if spec.family == "cumulative" else "The chance of each answer"
+    subject = "The latent line" if spec.likelihood.ordered else "The chance of each answer"
     some = f": the {most} with the most answers, of {total:,}" if total > most else ""
     add_title(figure, f"{subject}{f', by {strata.column}' if strata.column else ''}{some}")
     return figure
@@ -87,9 +88,9 @@ def _line(cases: Cases, strata: Strata, stratum: int) -> Line:
     return Line(location, scale, weight, weight @ cuts)
 
 
-def _grid(lines: list[Line], link: str) -> Floats:
+def _grid(lines: list[Line], link: Link) -> Floats:
     # Cauchy tails would leave no room for the middle.
-    noise = link_functions(link).quantile.of(np.array([-4.6, 4.6])).clip(-8, 8)
+    noise = link.quantile.of(np.array([-4.6, 4.6])).clip(-8, 8)
     ends = [
         np.quantile(line.location + side * line.scale, share)
         for line in lines
@@ -98,11 +99,11 @@ def _grid(lines: list[Line], link: str) -> Floats:
     return np.linspace(min(ends), max(ends), _POINTS)
 
 
-def _draw_densities(axes: Axes, lines: list[Line], bands: Bands, grid: Floats, link: str) -> None:
+def _draw_densities(axes: Axes, lines: list[Line], bands: Bands, grid: Floats, link: Link) -> None:
     curves = []
     for line in lines:
         z = ((grid - line.location[:, None]) / line.scale[:, None]).clip(-40, 40)
-        curves.append(line.weight / line.scale @ np.exp(link_functions(link).log_density.of(z)))
+        curves.append(line.weight / line.scale @ np.exp(link.log_density.of(z)))
     colours, tallest = level_colours(len(bands.labels), diverging=True), np.max(curves)
     for row, (line, curve) in enumerate(zip(lines, curves, strict=True)):
         height, cuts = curve * (_HEIGHT / tallest) - row, line.cuts[bands.starts[1:] - 1]
@@ -115,7 +116,7 @@ def _draw_densities(axes: Axes, lines: list[Line], bands: Bands, grid: Floats, l
 
 
 def _draw_chances(
-    axes: Axes, lines: list[Line], bands: Bands, grid: Floats, family: str, link: str
+    axes: Axes, lines: list[Line], bands: Bands, grid: Floats, family: Family
 ) -> None:
     colours = level_colours(len(bands.labels), diverging=True)
     for row, line in enumerate(lines):
@@ -123,7 +124,7 @@ def _draw_chances(
             padded(values[..., None])
             for values in (grid, 1 / (line.weight @ line.scale)[None], line.cuts[None])
         )
-        latent = Latent(family, link, 1, location, inverse_scale, cuts, np.zeros(len(grid), int))
+        latent = Latent(family, 1, location, inverse_scale, cuts, np.zeros(len(grid), int))
         chances = np.add.reduceat(latent.probabilities()[..., 0], bands.starts, axis=1)
         tops = _HEIGHT * chances.cumsum(axis=1).T - row
         for bottom, top, colour in zip([-row, *tops], tops, colours, strict=False):

@@ -19,12 +19,6 @@ from ordinalis.report.text import (
 )
 from ordinalis.words import counted, listed
 
-_FAMILIES = {
-    "cumulative": "cumulative",
-    "sequential": "sequential (stopping ratio)",
-    "adjacent": "adjacent-category",
-}
-
 
 def closing_sections(design: Design, draws: Draws, notes: Sequence[str] = ()) -> list[Section]:
     """Return the checks, the scale and rows as read, the priors and the methods of a fit."""
@@ -84,7 +78,7 @@ def _model_sentences(design: Design) -> Iterator[str]:
     spec, cells = design.spec, design.cells
     yield (
         f"We analysed {counted(round(cells.count.sum()), 'answer')} with a Bayesian "
-        f"{_FAMILIES[spec.family]} ordinal model with the {spec.link} link: {spec.formula}."
+        f"{spec.likelihood.label} ordinal model with the {spec.link} link: {spec.formula}."
     )
     if spec.scale is not None:
         yield f"The log of the latent scale was modelled as ~ {spec.scale.lstrip('~ ')}."

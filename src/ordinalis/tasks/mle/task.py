@@ -136,7 +136,7 @@ def _elements(design: Design) -> pd.DataFrame:
 def _meeting_cuts(design: Design, elements: pd.DataFrame, estimate: Floats) -> Bools:
     """Return the cuts that equal the one before, which leaves a level no probability."""
     meets = np.zeros(len(estimate), dtype=bool)
-    if design.spec.family == "cumulative" and (design.cells.low < design.cells.high).any():
+    if design.spec.likelihood.ordered and (design.cells.low < design.cells.high).any():
         is_cut = elements["variable"].to_numpy() == "cut"
         meets[1:] = (np.abs(np.diff(estimate)) < _ON_BOUNDARY) & is_cut[1:]
     return meets

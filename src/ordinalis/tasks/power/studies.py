@@ -16,7 +16,8 @@ from ordinalis.io.levels.scales import Scale
 from ordinalis.io.reduction.cells import Cells, group_rows
 from ordinalis.io.values import listing
 from ordinalis.model.design import Design, design_from_cells
-from ordinalis.model.families import Cumulative
+from ordinalis.model.families.cumulative import Cumulative
+from ordinalis.model.links.logit import LOGIT
 from ordinalis.model.spec import ModelSpec
 from ordinalis.model.tables import Values
 from ordinalis.posterior.core.cell_tables import column_keys, merged_cells
@@ -100,7 +101,7 @@ class TwoArms:
     @property
     def cuts(self) -> Floats:
         log_shares = np.log(self.shares.clip(min=_NEVER))[:, None]
-        return Cumulative("logit").cuts_of_log_shares(log_shares)
+        return Cumulative(LOGIT).cuts_of_log_shares(log_shares)
 
     @property
     def treated_shares(self) -> Floats:

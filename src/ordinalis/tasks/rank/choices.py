@@ -12,7 +12,7 @@ import numpy as np
 from ordinalis.arrays import Floats, Ints
 from ordinalis.engine.graph import Node
 from ordinalis.engine.linear import Linear
-from ordinalis.model.likelihood import LatentGraph
+from ordinalis.model.density.latent_graph import LatentGraph
 from ordinalis.model.priors.normal import HalfNormal
 from ordinalis.tasks.rank.departures import Departures
 from ordinalis.tasks.rank.roles import codes, label_count, meetings

@@ -82,6 +82,4 @@ class Items:
         if self._own_cuts is not None and (has_own := rows >= 0).any():
             rows, position = np.unique(rows[has_own], return_inverse=True)
             cuts, cut_set[has_own] = np.vstack([cuts, padded(self._own_cuts[rows])]), 1 + position
-        return Latent(
-            spec.family, spec.link, parameters.samples, location, inverse_scale, cuts, cut_set
-        )
+        return Latent(spec.likelihood, parameters.samples, location, inverse_scale, cuts, cut_set)

@@ -18,7 +18,7 @@ from ordinalis.model.design import Design, design_from_cells
 from ordinalis.model.priors.assignment import split_key
 from ordinalis.model.priors.base import Prior
 from ordinalis.model.priors.normal import HalfNormal
-from ordinalis.model.spec import LINK_WIDTH, ModelSpec
+from ordinalis.model.spec import ModelSpec
 from ordinalis.model.terms.base import LOCATION, SCALE
 from ordinalis.posterior.draws import Draws
 from ordinalis.regression.model import Model
@@ -58,7 +58,7 @@ def _with_defaults(spec: ModelSpec) -> dict[str, Prior]:
     """Return the priors that were given, and a ranking's own for the sds that they leave open."""
     priors = dict(spec.priors)
     for role, side, size in (
-        (LOCATION, spec.location_terms, _SD * LINK_WIDTH[spec.link]),
+        (LOCATION, spec.location_terms, _SD * spec.likelihood.link.width),
         (SCALE, spec.scale_terms, _SCALE_SD),
     ):
         for name in side.groupings:

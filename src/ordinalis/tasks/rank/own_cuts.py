@@ -13,7 +13,7 @@ from ordinalis.arrays import Floats
 from ordinalis.engine.functions import exp
 from ordinalis.engine.linear import Linear
 from ordinalis.model.density.cut_sets import CutValues, Sets, middle_cut
-from ordinalis.model.likelihood import LatentGraph
+from ordinalis.model.density.latent_graph import LatentGraph
 from ordinalis.model.priors.normal import HalfNormal
 from ordinalis.model.variables import Variable
 from ordinalis.tasks.rank.departures import Departures

@@ -6,9 +6,9 @@ import numpy as np
 
 from ordinalis.arrays import Floats
 from ordinalis.engine.lanes import WIDTH
-from ordinalis.engine.levels import run
-from ordinalis.engine.shifted_means import shifted_means_kernel
+from ordinalis.engine.tables import run
 from ordinalis.posterior.core.latent import Latent
+from ordinalis.tasks.rank.shifted_means import shifted_means_kernel
 
 _BLOCK = 250_000  # values worked on at a time
 
@@ -51,7 +51,7 @@ class Rule:
         shape = (*self.points.shape[:2], width)
         out, steps = np.zeros((2, rows, width)), -np.diff([shortfalls, shortfalls**2]).T.copy()
         run(
-            shifted_means_kernel(latent.link),
+            shifted_means_kernel(latent.family.link),
             *(width // WIDTH, rows, len(steps), *shape[:2]),
             *(_filled(each, (rows, width)) for each in (latent.location, latent.inverse_scale)),
             *(latent.cuts, latent.cut_set.astype(np.uint32)),

@@ -11,11 +11,11 @@ import pandas as pd
 
 from ordinalis.arguments import require_whole
 from ordinalis.arrays import Floats, Ints
-from ordinalis.engine.selection import mean_and_interval
 from ordinalis.errors import DataError
 from ordinalis.io.values import text_of
 from ordinalis.model.terms.base import LOCATION
 from ordinalis.posterior.answers.comparisons import match_label
+from ordinalis.posterior.core.quantiles import mean_and_interval
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.saving.archive import expect, require, texts

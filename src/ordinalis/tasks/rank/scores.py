@@ -84,7 +84,7 @@ class Scores:
     def _rule_sizes(self) -> Ints:
         """How many points each item needs to stand for the panel."""
         items = self._items
-        smoothness = _SMOOTH if self._fit.design.spec.link == "logit" else _STEEP
+        smoothness = _SMOOTH if self._fit.design.spec.likelihood.link.gives_log_odds else _STEEP
         gain = np.log1p(smoothness * items.polarisation**2 / max(self._shift_variance, 1e-12))
         needed = np.log(np.sqrt(items.ratings.clip(min=1)) / _TOLERANCE) / gain
         return _RULE_SIZES[np.searchsorted(_RULE_SIZES[:-1], needed)]

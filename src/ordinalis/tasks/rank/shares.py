@@ -14,15 +14,16 @@ from itertools import zip_longest
 import numpy as np
 
 from ordinalis.arrays import Ints
-from ordinalis.engine.answers import OPEN
 from ordinalis.engine.functions import exp, log
 from ordinalis.engine.graph import Node, as_node
-from ordinalis.engine.histograms import Histograms
-from ordinalis.engine.program import Part, shard_count
+from ordinalis.engine.program import Chunk, shard_count
 from ordinalis.io.reduction.cells import Cells
-from ordinalis.model.likelihood import LatentGraph, likelihood_shards
+from ordinalis.model.density.latent_graph import LatentGraph
+from ordinalis.model.families.intervals import OPEN
+from ordinalis.model.likelihood import likelihood_shards
 from ordinalis.model.variables import Variable
 from ordinalis.tasks.rank.departures import Departures
+from ordinalis.tasks.rank.histograms import Histograms
 from ordinalis.tasks.rank.roles import meetings
 
 CONCENTRATION = "concentration"
@@ -38,25 +39,25 @@ PRIOR = (
 _PART, _SHARD = 2048, 7_000  # cells, as in the likelihood of single ratings
 
 
-def add_shares(departures: Departures, latent: LatentGraph) -> list[list[Part]]:
+def add_shares(departures: Departures, latent: LatentGraph) -> list[list[Chunk]]:
     """Return the likelihood of all the cells, in shards."""
-    cells = departures.design.cells
+    cells, family = departures.design.cells, departures.design.spec.likelihood
     unit = meetings(cells, *departures.roles.columns)[0]
     repeated = np.bincount(unit, cells.count)[unit] > 1 + 1e-9  # copies sum to 1, with rounding
     if not repeated.any():
-        return likelihood_shards(latent, cells)
-    singles: list[list[Part]] = []
+        return likelihood_shards(family, latent, cells)
+    singles: list[list[Chunk]] = []
     if not repeated.all():
         # A range over the whole scale has probability 1, so it takes a cell out.
         top = len(cells.scales[0].labels) - 1
         low, high = np.where(repeated, 0, cells.low), np.where(repeated, top, cells.high)
-        singles = likelihood_shards(latent, replace(cells, low=low, high=high))
+        singles = likelihood_shards(family, latent, replace(cells, low=low, high=high))
 
     order = np.flatnonzero(repeated)
     order = order[np.argsort(unit[order], kind="stable")]
     ends = np.unique(np.searchsorted(unit[order], unit[order][_PART::_PART]))
     build = partial(_histograms, latent, cells, unit, _concentration(departures))
-    parts = [Part(partial(build, run)) for run in np.split(order, ends) if len(run)]
+    parts = [Chunk(partial(build, run)) for run in np.split(order, ends) if len(run)]
     count = shard_count(min(len(parts), len(order) // _SHARD))
     shards = [parts[i * len(parts) // count : (i + 1) * len(parts) // count] for i in range(count)]
     return [[*some, *more] for some, more in zip_longest(singles, shards, fillvalue=[])]
@@ -87,7 +88,7 @@ def _histograms(
     first, top = sets.first[latent.cut_set[run]], sets.levels[0] - 1
     bounds = [np.where(low > 0, first + low - 1, OPEN), np.where(high < top, first + high, OPEN)]
     return Histograms(
-        latent.family.link.link,
+        latent.link,
         own,
         np.column_stack(bounds),
         cells.count[run],

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.engine.selection import TAIL, mean_and_interval
 from ordinalis.posterior.core.blocks import map_blocks
+from ordinalis.posterior.core.quantiles import TAIL, mean_and_interval
 from ordinalis.posterior.core.thinning import kept_draws
 from ordinalis.posterior.draws import Draws
 from ordinalis.tasks.rank.items import Items

@@ -6,20 +6,21 @@ from functools import partial
 import numpy as np
 
 from ordinalis.arrays import Ints
-from ordinalis.engine.functions import LinkFunctions, exp, log
+from ordinalis.engine.functions import exp, log
 from ordinalis.engine.graph import Constant, Node, concatenate
 from ordinalis.engine.linear import matmul
-from ordinalis.engine.mixtures import Mixture
-from ordinalis.engine.program import Part, shard_count
+from ordinalis.engine.program import Chunk, shard_count
 from ordinalis.io.reduction.cells import group_rows
 from ordinalis.model.assembly import add_parameters
+from ordinalis.model.density.latent_graph import LatentGraph
 from ordinalis.model.density.simplex import log_simplex
 from ordinalis.model.density.summands import distinct_rows
 from ordinalis.model.density.target import Builder, ModeHint, Target
-from ordinalis.model.likelihood import LatentGraph
+from ordinalis.model.links.base import Link
 from ordinalis.model.mode_hints import hint_at_either_sign
 from ordinalis.model.priors.base import ScalarPrior
 from ordinalis.model.priors.scalars import add_priors, supported
+from ordinalis.tasks.stages.mixture import Mixture
 from ordinalis.tasks.stages.spec import StageRule
 from ordinalis.tasks.stages.trials.design import START_EVIDENCE, StageDesign
 
@@ -57,7 +58,7 @@ def answer_logs(
     return concatenate(pieces)
 
 
-def log_stage_shares(link: LinkFunctions, x: Node, log_gaps: Node, rows: int) -> Node:
+def log_stage_shares(link: Link, x: Node, log_gaps: Node, rows: int) -> Node:
     """Return log P(stage) as (stages, rows), given cut - location as (cuts, rows)."""
     pieces = [link.log_below(x[:rows])]
     if x.size > rows:
@@ -70,7 +71,7 @@ def _regression_shares(latent: LatentGraph, cells: Ints) -> Node:
     cuts, own = np.divmod(np.arange(latent.values.cuts.size * len(cells)), len(cells))
     assert latent.values.log_gaps is not None
     x = latent.standardised(cells, own, cuts)
-    return log_stage_shares(latent.family.link, x, latent.values.log_gaps, len(cells))
+    return log_stage_shares(latent.link, x, latent.values.log_gaps, len(cells))
 
 
 def _add_evidence(builder: Builder, prior: ScalarPrior) -> Node:
@@ -116,7 +117,7 @@ def _add_stage_prior(builder: Builder, design: StageDesign) -> tuple[Ints, Calla
         columns = [column for _, column in design.regression.cells.table.items()]
         keys = [c.cat.codes.to_numpy() if hasattr(c, "cat") else c.to_numpy() for c in columns]
         latent = add_parameters(builder, design.regression)
-        if design.regression.spec.link != "cauchit":  # which has given these hints already
+        if not latent.link.has_heavy_tails:  # or else the regression has given these hints
             hint_at_either_sign(builder, design.regression)
         return group_rows([alike, *keys])[0], partial(_regression_shares, latent)
     stages = len(spec.stages)
@@ -151,8 +152,8 @@ def stage_target(design: StageDesign) -> Target:
 
     count = shard_count(len(example) // _SHARD)
     shards = [
-        [Part(partial(mixture, run)) for run in np.array_split(share, -(-len(share) // _PART))]
+        [Chunk(partial(mixture, run)) for run in np.array_split(share, -(-len(share) // _PART))]
         for share in np.array_split(np.arange(len(example)), count)
     ]
-    shards[0].append(Part(lambda: log_rates.dot(np.concatenate(counts.answers))))
+    shards[0].append(Chunk(lambda: log_rates.dot(np.concatenate(counts.answers))))
     return builder.finish(design.variables, shards)

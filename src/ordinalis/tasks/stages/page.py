@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ordinalis.engine.selection import mean_and_interval
 from ordinalis.io.values import text_of
+from ordinalis.posterior.core.quantiles import mean_and_interval
 from ordinalis.posterior.draws import Draws
 from ordinalis.report.pages.closing import checks_section, estimates_table, sampling_sentences
 from ordinalis.report.pages.report import (

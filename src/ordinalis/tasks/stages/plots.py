@@ -12,8 +12,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.engine.selection import TAIL
 from ordinalis.errors import DataError, OrdinalisError
+from ordinalis.posterior.core.quantiles import TAIL
 from ordinalis.report.charts.figures import (
     INK,
     PALE,

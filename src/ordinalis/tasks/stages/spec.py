@@ -8,11 +8,12 @@ import numpy as np
 
 from ordinalis.arguments import require_choice
 from ordinalis.errors import FormulaError
+from ordinalis.model.links.base import LINKS
 from ordinalis.model.priors.assignment import split_key, unknown_key
 from ordinalis.model.priors.base import Prior, require_suited
 from ordinalis.model.priors.dirichlet import Dirichlet
 from ordinalis.model.priors.uniform import Uniform
-from ordinalis.model.spec import LINKS, ModelSpec
+from ordinalis.model.spec import ModelSpec
 
 KNOWER_LEVELS = ("pre", "one", "two", "three", "four", "five")
 CARDINAL = "cardinal"

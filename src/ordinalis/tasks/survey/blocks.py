@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats
-from ordinalis.engine.selection import mean_and_interval
 from ordinalis.posterior.answers.questions import chance_higher
+from ordinalis.posterior.core.quantiles import mean_and_interval
 from ordinalis.tasks.survey.measures import Measures, Name
 from ordinalis.tasks.survey.share_priors import GroupDraws
 

@@ -10,10 +10,9 @@ from ordinalis.errors import DataError, FormulaError
 from ordinalis.io.reading.data_file import with_encoding
 from ordinalis.io.survey_design import DesignColumns
 from ordinalis.io.values import as_list, listing, text_of
+from ordinalis.model.links.base import LINKS
 from ordinalis.model.priors.assignment import unknown_key
 from ordinalis.model.priors.base import Prior, checked_priors, require_suited
-from ordinalis.model.priors.induced_dirichlet import InducedDirichlet
-from ordinalis.model.spec import LINKS
 from ordinalis.posterior.answers.comparisons import match_label
 from ordinalis.posterior.draws import warn_if_failed
 from ordinalis.posterior.fitting import Plan
@@ -95,7 +94,7 @@ def survey(
     if top is not None and top >= longest:
         raise FormulaError(f"`top` counts levels, so it must be below the scale's {longest}.")
 
-    is_dirichlet = isinstance(prior, InducedDirichlet)
+    is_dirichlet = prior is not None and "cuts" in prior.suits
     settings = Settings(
         top=None if top is None else int(top),
         reference=_reference(responses, reference),

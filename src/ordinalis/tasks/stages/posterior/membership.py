@@ -10,16 +10,17 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.engine.functions import link_functions, log
+from ordinalis.engine.functions import log
 from ordinalis.engine.graph import Constant, Node, View
 from ordinalis.engine.lanes import WIDTH
-from ordinalis.engine.mixtures import Mixture
 from ordinalis.engine.program import Graph, Program, to_lanes
+from ordinalis.model.links.base import LINKS
 from ordinalis.model.part import Encoded
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.draws import Draws
 from ordinalis.tasks.stages.density import answer_logs, log_stage_shares
+from ordinalis.tasks.stages.mixture import Mixture
 from ordinalis.tasks.stages.trials.counts import Responses, StageCounts, count_responses
 from ordinalis.tasks.stages.trials.design import StageDesign
 
@@ -132,7 +133,7 @@ class Membership:
         cut, own = np.divmod(np.arange(len(cuts) * len(block)), len(block))
         x = inputs.add(cuts)[cut] - inputs.add(latent.location[:, :samples])[own]
         log_gaps = inputs.add(np.log(np.diff(cuts, axis=0).clip(1e-300)))
-        return log_stage_shares(link_functions(spec.link), x, log_gaps, len(block))
+        return log_stage_shares(LINKS[spec.link], x, log_gaps, len(block))
 
     @cached_property
     def _cases(self) -> tuple[Cases, Cases | None]:

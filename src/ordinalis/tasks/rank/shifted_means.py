@@ -3,21 +3,21 @@
 from functools import cache
 
 from ordinalis.engine.compiler import variant
-from ordinalis.engine.histograms import tails_and_density
 from ordinalis.engine.instructions import Kernel
 from ordinalis.engine.lanes import Doubles, Indices, Vector
-from ordinalis.engine.levels import TILE
-from ordinalis.engine.links import LINKS
+from ordinalis.model.families.chances import TILE
+from ordinalis.model.links.base import Link
+from ordinalis.tasks.rank.histograms import tails_and_density
 
 
 @cache
-def shifted_means_kernel(link: str) -> Kernel:
+def shifted_means_kernel(link: Link) -> Kernel:
     """Return the kernel that adds weights[j] * steps[k, m] * P(y <= k | shifts[j]) to out[m].
 
     `location`, `inverse_scale` and both of `out` are (rows, size), and `cuts` is (sets, count,
     size). `shifts` and `weights` are (points, shifted_rows, size), where 1 row stands for all.
     """
-    tails = tails_and_density(LINKS[link])
+    tails = tails_and_density(link)
 
     def shifted_means(
         size: int,
@@ -52,4 +52,4 @@ def shifted_means_kernel(link: str) -> Kernel:
                             first[i] += step * below
                             second[i] += step_of_square * below
 
-    return Kernel(variant(shifted_means, link))
+    return Kernel(variant(shifted_means, link.name))

@@ -5,7 +5,6 @@ from functools import cache
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.engine.answers import FusedLikelihood
 from ordinalis.engine.compiler import inner, outlined, variant
 from ordinalis.engine.elementary import LEAST_PRODUCT, accumulate_log, exp, log
 from ordinalis.engine.graph import Addresses, Instructions, Node
@@ -22,8 +21,9 @@ from ordinalis.engine.lanes import (
     splat,
     where,
 )
-from ordinalis.engine.links import Link
 from ordinalis.engine.operands import checked_indices, require_shape
+from ordinalis.model.families.intervals import FusedLikelihood
+from ordinalis.model.links.base import Link
 
 _LEAST_MASS = 1e-280  # well clear of 1e-308, where doubles start to lose digits
 
@@ -65,7 +65,7 @@ def _masses_from_logs(
 
 @cache
 def adjacent_kernel(link: Link) -> Kernel:
-    odds, log_odds = link.odds, link.log_odds
+    odds, log_odds = link.distribution.odds, link.distribution.log_odds
 
     def adjacent(
         size: int,

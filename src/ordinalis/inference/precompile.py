@@ -2,32 +2,37 @@
 
 from functools import cache
 
-from ordinalis.engine import answers, arithmetic, functions, shrinkage
+from ordinalis.engine import arithmetic, functions
 from ordinalis.engine.disk_cache import has_compiled
-from ordinalis.engine.functions import Function, link_functions
+from ordinalis.engine.functions import Function
 from ordinalis.engine.instructions import Kernel
+from ordinalis.inference.reparameterisations import shrinkage
+from ordinalis.model.families import intervals
+from ordinalis.model.links.base import LINKS
+from ordinalis.model.links.cloglog import CLOGLOG
+from ordinalis.model.links.probit import PROBIT
 
 
 @cache
 def _compile_kernels(link: str) -> list[int]:
     """Compile each kernel that a model with this link may call, and return their addresses."""
-    own, normal = link_functions(link), link_functions("probit")
+    own = LINKS[link]
     found = [
         value
-        for each in (answers, arithmetic, functions, shrinkage)
+        for each in (intervals, arithmetic, functions, shrinkage)
         for value in vars(each).values()
     ]
-    found += [answers.interval_kernel(own.link), own.log_below, own.log_above, own.log_between]
+    found += [intervals.interval_kernel(own), own.log_below, own.log_above, own.log_between]
     found.append(own.log_density)
-    if link != "logit":  # for which these two are the identity
+    if not own.gives_log_odds:  # for which these two are the identity
         found += [own.log_odds, own.quantile]
     # Unseen levels are made from these, whatever the link.
     found += [
-        normal.log_below,
-        normal.log_above,
-        normal.log_density,
-        normal.log_odds,
-        link_functions("cloglog").quantile,
+        PROBIT.log_below,
+        PROBIT.log_above,
+        PROBIT.log_density,
+        PROBIT.log_odds,
+        CLOGLOG.quantile,
     ]
     kernels = (value.kernel if isinstance(value, Function) else value for value in found)
     return [kernel.address for kernel in kernels if isinstance(kernel, Kernel)]

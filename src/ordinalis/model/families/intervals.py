@@ -22,17 +22,19 @@ from ordinalis.engine.lanes import (
     rarely,
     splat,
 )
-from ordinalis.engine.links import LINKS, Link
 from ordinalis.engine.operands import Data, checked_indices, index_data, require_shape
+from ordinalis.model.links.base import Link
+from ordinalis.model.links.logit import LOGIT
 
 OPEN = 2**32 - 1  # in place of the index of a cut: the interval has no end on that side
 
-_logit_below = LINKS["logit"].below
+_logit_below = LOGIT.distribution.below
 
 
 @cache
 def interval_kernel(link: Link) -> Kernel:
-    below, above, between = link.below, link.above, link.between
+    distribution = link.distribution
+    below, above, between = distribution.below, distribution.above, distribution.between
 
     def intervals(
         size: int,

@@ -1,6 +1,6 @@
 """The Dirichlet-multinomial log likelihood of many histograms, with its derivatives, in one pass.
 
-Like the nodes of `answers.py`, this is a term of a log density: it takes its own adjoint to be 1.
+Like the nodes of `intervals.py`, this is a term of a log density: it takes its own adjoint to be 1.
 """
 
 from functools import cache
@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.engine.answers import OPEN
 from ordinalis.engine.compiler import inner, variant
 from ordinalis.engine.elementary import exp, log, stirling
 from ordinalis.engine.functions import log_gamma
@@ -26,8 +25,9 @@ from ordinalis.engine.lanes import (
     splat,
     where,
 )
-from ordinalis.engine.links import Link
 from ordinalis.engine.operands import Data
+from ordinalis.model.families.intervals import OPEN
+from ordinalis.model.links.base import Link
 
 _STIRLING = 5  # from here up, five terms of Stirling's series are good to 1e-10
 _BOTTOM, _TOP = 0, 1  # the edges at the open ends of the latent line
@@ -50,7 +50,7 @@ def _log_gamma(x: Lanes) -> tuple[Lanes, Lanes]:
 
 def tails_and_density(link: Link) -> Any:
     """Return the compiled function from x to F(x), 1 - F(x) and F'(x)."""
-    below, above = link.below, link.above
+    below, above = link.distribution.below, link.distribution.above
 
     @inner
     def logistic(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
@@ -65,7 +65,7 @@ def tails_and_density(link: Link) -> Any:
         under, over = low[1] * exp(low[0]), high[1] * exp(high[0])
         return under, over, where(x < 0.0, under * low[2], -over * high[2])
 
-    return logistic if link.name == "logit" else general
+    return logistic if link.gives_log_odds else general
 
 
 @cache
