@@ -14,11 +14,10 @@ from ordinalis.io.reduction.cells import Cells, read_cells
 from ordinalis.io.reduction.predictors import Use
 from ordinalis.model.cuts.base import CutTraining
 from ordinalis.model.encoding import Encoding, as_table
-from ordinalis.model.families.base import FAMILIES
 from ordinalis.model.part import Encoded
 from ordinalis.model.priors.assignment import Priors, assign_priors
 from ordinalis.model.priors.defaults import Defaults, Format1Defaults
-from ordinalis.model.spec import LINK_WIDTH, ModelSpec
+from ordinalis.model.spec import ModelSpec
 from ordinalis.model.terms.base import LOCATION, SCALE, Role, Training
 from ordinalis.model.terms.predictor import Predictor
 from ordinalis.model.variables import Variable
@@ -93,8 +92,8 @@ def model_cells(
 def design_from_cells(spec: ModelSpec, cells: Cells) -> Design:
     """Encode `cells`. The result depends on nothing else, so a saved fit need store no more."""
     _check_levels(spec, cells)
-    table = as_table(cells.table)
-    units = spec.cuts.latent_units(cells.scales[0], LINK_WIDTH[spec.link])
+    table, family = as_table(cells.table), spec.likelihood
+    units = spec.cuts.latent_units(cells.scales[0], family.link.width)
     defaults = Format1Defaults if spec.conventions == 1 else Defaults
 
     def learn(role: Role, side: RightHandSide, intercept: float) -> tuple[Predictor, Any]:
@@ -107,7 +106,6 @@ def design_from_cells(spec: ModelSpec, cells: Cells) -> Design:
 
     location, location_rows = learn(LOCATION, spec.location_terms, units.centre)
     scale, scale_rows = learn(SCALE, spec.scale_terms, units.log_scale)
-    family = FAMILIES[spec.family](spec.link)
     cuts, cut_rows = spec.cuts.learn(
         CutTraining(family, cells, table, location, scale, spec.syntax, spec.priors)
     )

@@ -8,29 +8,29 @@ from a standard normal, by nearly their own quantile function.
 import numpy as np
 
 from ordinalis.arrays import Bools, Floats
-from ordinalis.engine.functions import link_functions, log_add_exp, log_one_minus_decay, softplus
+from ordinalis.engine.functions import log_add_exp, log_one_minus_decay, softplus
 from ordinalis.engine.graph import Node
 from ordinalis.model.density.target import Builder, in_order
+from ordinalis.model.links.cloglog import CLOGLOG
+from ordinalis.model.links.probit import PROBIT
 
 UNSEEN = 0.9  # the most answers at a level, the prior's included
 
 
 def _against_many(builder: Builder, z: Node, own: Floats) -> Node:
     """Return about log(Gamma(own) / own), by the generalised exponential distribution."""
-    normal = link_functions("probit")
-    log_share = -softplus(-normal.log_odds(z))  # exact near 0 too
+    log_share = -softplus(-PROBIT.log_odds(z))  # exact near 0 too
     power = log_share * (1 / own)
     log_odds = power - log_one_minus_decay(-power)
-    value = link_functions("cloglog").quantile(log_odds)  # log(-log(1 - exp(power)))
-    builder.add(log_odds - value, normal.log_density(z) - log_share)
+    value = CLOGLOG.quantile(log_odds)  # log(-log(1 - exp(power)))
+    builder.add(log_odds - value, PROBIT.log_density(z) - log_share)
     return value - np.log(own)
 
 
 def against_few(builder: Builder, z: Node, own: Floats, other: Floats) -> Node:
     """Return about logit(Beta(own, other)) - log(own / other): two exponential tails."""
-    normal = link_functions("probit")
-    below, above = normal.log_below(z), normal.log_above(z)
-    builder.add(log_add_exp(-below - np.log(own), -above - np.log(other)), normal.log_density(z))
+    below, above = PROBIT.log_below(z), PROBIT.log_above(z)
+    builder.add(log_add_exp(-below - np.log(own), -above - np.log(other)), PROBIT.log_density(z))
     meeting = np.log(other / (own + other)) / own - np.log(own / (own + other)) / other
     return below * (1 / own) - above * (1 / other) - meeting
 
@@ -69,7 +69,7 @@ def share_coordinates(
             change = change * sign[index]
         elif few:
             log_odds = change + np.log(a / b)
-            log_gap = link_functions("cloglog").quantile(log_odds)  # log(softplus(log_odds))
+            log_gap = CLOGLOG.quantile(log_odds)  # log(softplus(log_odds))
             builder.add(-softplus(-log_odds) - log_gap)
             change = log_gap - np.log(np.log1p(a / b))
         pieces.append((index, change + start[index]))
