@@ -96,8 +96,8 @@ def _summarise(
             out[row, 1 + side] = sign * (before + (after - before) * (position - int(position)))
 
 
-def mean_and_interval(draws: Floats, size: int | None = None) -> Floats:
-    """Return (..., 3): the mean and NumPy's 2.5% and 97.5% quantiles along the last axis.
+def mean_and_interval(draws: Floats, size: int | None = None, interval: float = 0.95) -> Floats:
+    """Return (..., 3): the mean and the central interval, by NumPy's rule, along the last axis.
 
     With `size`, only that many draws count, and the rest is padding.
     """
@@ -105,10 +105,11 @@ def mean_and_interval(draws: Floats, size: int | None = None) -> Floats:
     if not 0 < size <= draws.shape[-1]:
         raise ValueError(f"cannot summarise {size} of {draws.shape[-1]} draws")
     series = np.require(draws, float, ["C", "W"]).reshape(-1, draws.shape[-1])
-    position, out = TAIL * (size - 1), np.empty((len(series), 3))
+    tail = (1 - interval) / 2
+    position, out = tail * (size - 1), np.empty((len(series), 3))
     buckets = 2 * WIDTH * (int(position) // WIDTH + 1)  # twice the rank that is sought
     _summarise(series, size, position, np.empty((3, buckets)), np.empty(size + buckets), out)
     # The search compares values, so it would pass over a NaN.
     if (undefined := np.isnan(out[:, 0])).any():
-        out[undefined, 1:] = np.quantile(series[undefined, :size], [TAIL, 1 - TAIL], axis=1).T
+        out[undefined, 1:] = np.quantile(series[undefined, :size], [tail, 1 - tail], axis=1).T
     return out.reshape(*draws.shape[:-1], 3)
