@@ -20,6 +20,16 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
 
 
+def percentage(share: float) -> str:
+    """Return "95%" or "2.5%", as for the width of an interval."""
+    return f"{100 * share:.6g}%"
+
+
+def interval_ends(interval: float) -> tuple[str, str]:
+    """Return the headings of a central interval's limits: "2.5%" and "97.5%"."""
+    return percentage((1 - interval) / 2), percentage((1 + interval) / 2)
+
+
 def abridged(names: Sequence[str], total: int | None = None, most: int = 4) -> str:
     """Return "a, b, c", or "a, b, c, d and 12 more" of `total` names."""
     rest = (len(names) if total is None else total) - len(names[:most])

@@ -207,9 +207,10 @@ class Answering:
         warn_at_caller(note)
         return [note]
 
-    def odds_ratios(self) -> tuple[list[OddsRatio], list[str]]:
+    def odds_ratios(self, interval: float) -> tuple[list[OddsRatio], list[str]]:
         """Return the odds ratios, each with any caveat of its own, and notes on them all."""
-        ratios = [self._with_caveat(ratio) for ratio in odds_ratios(self.design, self.parameters)]
+        found = odds_ratios(self.design, self.parameters)
+        ratios = [self._with_caveat(replace(ratio, interval=interval)) for ratio in found]
         if isinstance(ratios[0].key, tuple) or not self.contradicted:
             return ratios, []
         return ratios, [

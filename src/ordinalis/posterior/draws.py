@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ordinalis import __version__
+from ordinalis.arguments import require_interval
 from ordinalis.arrays import Floats
 from ordinalis.errors import CheckWarning, OrdinalisError
 from ordinalis.inference.convergence import Statistics, compute_statistics
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 SUMMARY_COLUMNS = ("mean", "sd", "lower", "upper", "ess_bulk", "ess_tail", "r_hat")
+_CHECKED_INTERVAL = 0.95  # the one that the convergence statistics come with
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +35,14 @@ class Draws:
     variables: tuple[Variable, ...]
     samples: Samples
     diagnosis: Diagnosis
+    interval: float = _CHECKED_INTERVAL  # the probability of the intervals that summarise them
+
+    def with_interval(self, interval: float | None) -> "Draws":
+        """Return the same draws, summarised by intervals of this probability. None keeps theirs."""
+        if interval is None:
+            return self
+        require_interval(interval)
+        return self if interval == self.interval else replace(self, interval=float(interval))
 
     @property
     def chains(self) -> int:
@@ -73,12 +83,15 @@ class Draws:
         """Return a variable's statistics. Those of a derived one are computed on first use."""
         if name not in self._statistics:
             values = self.samples.values[self.variable(name).name]
-            self._statistics[name] = compute_statistics(values)
+            found = self.diagnosis.statistics.get(name) or compute_statistics(values)
+            if self.interval != _CHECKED_INTERVAL:
+                found = _with_limits(found, self[name].reshape(-1, self.total), self.interval)
+            self._statistics[name] = found
         return self._statistics[name]
 
     @cached_property
     def _statistics(self) -> dict[str, Statistics]:
-        return dict(self.diagnosis.statistics)
+        return {}
 
     def summary(self, variables: str | Iterable[str] | None = None) -> pd.DataFrame:
         """Return a row for each element of `variables` (by default all), less absent ones."""
@@ -146,6 +159,16 @@ def warn_at_caller(message: str) -> None:
     while frame is not None and Path(frame.f_code.co_filename).is_relative_to(package):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, CheckWarning, stacklevel=level)
+
+
+def _with_limits(found: Statistics, values: Floats, interval: float) -> Statistics:
+    parts = np.array_split(values, 1 + values.size // 4_000_000)  # each is copied
+    tails = (1 - interval) / 2, (1 + interval) / 2
+    with np.errstate(invalid="ignore"):
+        lower, upper = np.hstack([np.quantile(part, tails, axis=1) for part in parts])
+    absent = np.isnan(found.mean)
+    lower[absent] = upper[absent] = np.nan
+    return found._replace(lower=lower, upper=upper)
 
 
 def _read_only(values: Any) -> Any:

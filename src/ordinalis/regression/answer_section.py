@@ -20,7 +20,7 @@ from ordinalis.posterior.core.quantiles import mean_and_interval
 from ordinalis.posterior.wording import direction, level_span
 from ordinalis.report.pages.report import Part, Points, Section, Table, percent, short_number
 from ordinalis.report.typesetting import format_number
-from ordinalis.words import listed
+from ordinalis.words import interval_ends, listed, percentage
 
 _MOST_SCALES = 4
 _MOST_COLUMNS = 12
@@ -114,6 +114,7 @@ def _comparisons(
     event = level_span(scale, threshold, len(scale.labels) - 1)
     score = (np.arange(len(scale.labels)) >= threshold).astype(float)
     sentences, rows, table_notes = [], [], []
+    interval = found.draws.interval
     for column, values in columns.items():
         shares, notes = _averages(fitted, found, column, values, score)
         names = value_names(found.design, column, values)
@@ -123,15 +124,15 @@ def _comparisons(
             chance = percent(float(np.mean(sign * change > 0)))
             first, second = _share(own.mean()), _share(shares[0].mean())
             if len(values) - 1 > _MOST_SENTENCES:
-                signed = "{} ({} to {})".format(*_points(change))
+                signed = "{} ({} to {})".format(*_points(change, interval))
                 likely = percent(float(np.mean(change > 0)))
                 rows.append((column, name, first, f"{names[0]}: {second}", signed, likely))
                 continue
-            size, lower, upper = _points(sign * change)
+            size, lower, upper = _points(sign * change, interval)
             word = "more" if sign > 0 else "less"
             sentences.append(
                 f"{first} when {column} is {name}, against {second} when it is {names[0]}: "
-                f"{size} percentage points {word} (95% interval {lower} to {upper}). The "
+                f"{size} percentage points {word} ({_named(interval)} {lower} to {upper}). The "
                 f"probability that it is {word} is {chance}."
             )
         if len(values) - 1 <= _MOST_SENTENCES:
@@ -148,7 +149,7 @@ def _comparisons(
         headings = ["column", "value", "share", "against", "difference", "P(more)"]
         yield Table(
             pd.DataFrame(rows, columns=headings),
-            "Differences are in percentage points, with 95% intervals.",
+            f"Differences are in percentage points, with {_named(interval)}s.",
         )
         yield from table_notes
 
@@ -157,8 +158,12 @@ def _share(share: float) -> str:
     return f"{share:.1%}" if 0.0005 <= share < 0.9995 else "<0.1%" if share < 0.5 else ">99.9%"
 
 
-def _points(change: Floats) -> list[str]:
-    found = mean_and_interval(change)
+def _named(interval: float) -> str:
+    return f"{percentage(interval)} interval"
+
+
+def _points(change: Floats, interval: float) -> list[str]:
+    found = mean_and_interval(change, interval=interval)
     digits = (
         1 if not 0 < (width := found[2] - found[1]) < 0.3 else 1 - math.floor(math.log10(width))
     )
@@ -171,9 +176,10 @@ def _ranking(fitted: Answering, found: Headlines, column: str, values: list[Any]
     chosen = values if is_whole else found.extremes(column, values, _ENDS)
     means, caveats = _averages(fitted, found, column, chosen, np.array(scale.scores))
     order, spread = np.argsort(-means.mean(axis=1), kind="stable"), float(np.median(means.std(1)))
-    rows = []
+    rows, interval = [], found.draws.interval
+    estimates = mean_and_interval(means, interval=interval)
     for k in order:
-        mean, lower, upper = (format_number(v, 3 * spread) for v in mean_and_interval(means[k]))
+        mean, lower, upper = (format_number(v, 3 * spread) for v in estimates[k])
         rows.append((chosen[k], mean, f"{lower} to {upper}"))
     yield (
         f"The model's mean {spec.answer} is highest when {column} is {rows[0][0]} ({rows[0][1]}), "
@@ -188,12 +194,12 @@ def _ranking(fitted: Answering, found: Headlines, column: str, values: list[Any]
     if tuple(map(number_of, scale.labels)) != scale.scores:
         notes.append(f"The levels count as {scale.scores[0]:g} to {scale.scores[-1]:g}.")
     notes.append("Where intervals overlap, the order is uncertain.")
-    yield Table(pd.DataFrame(rows, columns=[column, "mean", "95% interval"]), " ".join(notes))
+    yield Table(pd.DataFrame(rows, columns=[column, "mean", _named(interval)]), " ".join(notes))
 
 
 def _shares(found: Headlines) -> Iterator[Part]:
     answer, labels = found.design.spec.answer, found.bands.labels
-    mean, lower, upper = mean_and_interval(found.shares()).T
+    mean, lower, upper = mean_and_interval(found.shares(), interval=found.draws.interval).T
     if len(labels) == len(found.bands.scale.labels):
         top = int(mean.argmax())
         yield f"Overall, the commonest level of {answer} is {labels[top]}, at {_share(mean[top])}."
@@ -201,28 +207,28 @@ def _shares(found: Headlines) -> Iterator[Part]:
         yield f"Overall, the {len(found.bands.scale.labels):,} levels of {answer} fall as follows."
     intervals = [f"{_share(low)} to {_share(high)}" for low, high in zip(lower, upper, strict=True)]
     rows = zip(labels, map(_share, mean), intervals, strict=True)
-    table = pd.DataFrame(rows, columns=[answer, "share", "95% interval"])
+    table = pd.DataFrame(rows, columns=[answer, "share", _named(found.draws.interval)])
     yield Table(table, "The shares that the model expects in data like these.")
 
 
 def _odds_ratios(fitted: Answering) -> Iterator[Part]:
-    encoding = fitted.design.encoding
+    encoding, interval = fitted.design.encoding, fitted.draws.interval
     by_cut = encoding.scale or encoding.cuts.varying_columns
     if by_cut and len(encoding.location.columns) * len(encoding.boundaries) > _MOST_RATIO_WORK:
         return
     try:
-        ratios, notes = fitted.odds_ratios()
+        ratios, notes = fitted.odds_ratios(interval)
     except OrdinalisError:  # another link, or no fixed predictors
         return
     limits = [_ratios(*ratio.limits) for ratio in ratios]
     if len(ratios) <= _MOST_COMPARED:
-        asides = (f" (95% interval {lower} to {upper})" for _, lower, upper in limits)
+        asides = (f" ({_named(interval)} {lower} to {upper})" for _, lower, upper in limits)
         sentences = [f"{r.sentence(aside)}." for r, aside in zip(ratios, asides, strict=True)]
         yield from ("As odds ratios:", Points(sentences))
         yield from notes
         return
     whole = ratio_table(ratios)
-    table = pd.DataFrame(limits, whole.index, ["odds ratio", "2.5%", "97.5%"])
+    table = pd.DataFrame(limits, whole.index, ["odds ratio", *interval_ends(interval)])
     table["P(above 1)"] = whole["p_above_one"].map(percent)
     if any(ratio.caveat for ratio in ratios):
         table["caveat"] = [ratio.caveat for ratio in ratios]

@@ -26,6 +26,7 @@ def fit(
         list[str] | None,
         option("N1,N2,...", "Columns that count each level, lowest first, in place of answers."),
     ] = None,
+    interval: o.Interval = 0.95,
 ) -> Any:
     """Fit an ordinal regression.
 
@@ -37,9 +38,8 @@ def fit(
       ordinalis fit films.csv "stars ~ genre" --counts n1,n2,n3,n4,n5
     """
     model: dict[str, Any] = {"scale": scale, "family": family, "cuts": _cuts(cuts)}
-    return od.fit(
-        formula, run.data, counts=run.columns(counts), **model, **run.reading, **run.sampling
-    )
+    model |= {"counts": run.columns(counts), "interval": interval}
+    return od.fit(formula, run.data, **model, **run.reading, **run.sampling)
 
 
 def _cuts(text: str) -> Any:

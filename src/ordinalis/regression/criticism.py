@@ -19,7 +19,7 @@ from ordinalis.posterior.criticism.pointwise import (
 from ordinalis.posterior.criticism.sensitivity import THRESHOLD, Sensitivities
 from ordinalis.posterior.draws import Draws
 from ordinalis.report.typesetting import format_number, format_table
-from ordinalis.words import counted, listed, printable
+from ordinalis.words import counted, interval_ends, listed, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -157,7 +157,7 @@ class PriorSensitivity(Sensitivities):
 class ProportionalOdds(CutEffects):
     """Each fixed effect at each cut, beside the common one that the model assumes.
 
-    `table`, by column and boundary, has `estimate`, `lower` and `upper` (95%); `common`,
+    `table`, by column and boundary, has `estimate`, `lower` and `upper`; `common`,
     `common_lower` and `common_upper`; and the column's `p_value` and `differs`. `quantity` says
     whether those are odds ratios or coefficients. It is empty if `reason` says why.
     """
@@ -218,5 +218,5 @@ class ProportionalOdds(CutEffects):
                 rows.append([f"  {where}", *(format_number(v, sd) for v in values)])
         if len(tests) > _MOST_COLUMNS:
             rows.append([f"... {len(tests) - _MOST_COLUMNS} more columns in .table"])
-        table = format_table(["", self.quantity, "2.5%", "97.5%"], rows)
+        table = format_table(["", self.quantity, *interval_ends(self.interval)], rows)
         return "\n".join([table, *self.notes, self.rule, printable(self.verdict)])

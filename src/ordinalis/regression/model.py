@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ordinalis.arguments import require_interval
 from ordinalis.errors import IdentifiabilityError, OrdinalisError
 from ordinalis.inference.precompile import precompile
 from ordinalis.inference.sampling import Progress
@@ -117,18 +118,21 @@ class Model:
         sampler: NUTS | Gibbs | None = None,
         threads: int | None = None,
         progress: bool | None = None,
+        interval: float = 0.95,
     ) -> Fit:
         """Draw from the posterior and check the draws. A fit that fails its checks warns.
 
         A seed gives the same draws on any number of `threads`, which defaults to every core.
         `progress` shows a bar on long fits; by default, in terminals and notebooks only.
+        `interval` is the probability of the fit's intervals, in tables, words and plots.
         """
+        require_interval(interval)
         with ProgressBar(progress) as bar:
             drawn = self.sample(Plan.of(chains, draws, seed, threads), chosen_sampler(sampler), bar)
         precompile(self.design.spec.link)
         warn_if_failed(drawn.diagnosis)
         notes = tuple(finding.text for finding in self._findings)
-        return Fit(self.design, drawn, notes, self._source, threads)
+        return Fit(self.design, drawn.with_interval(interval), notes, self._source, threads)
 
     def sample(self, plan: Plan, sampler: NUTS | Gibbs, progress: Progress) -> Draws:
         """Return the checked draws of `fit` without its warning, for those who count failures."""
@@ -166,7 +170,8 @@ def chosen_sampler(sampler: Any) -> NUTS | Gibbs:
     return sampler or NUTS()
 
 
-_BUILDING, SAMPLING = (tuple(each.__kwdefaults__ or ()) for each in (Model.__init__, Model.fit))
+_BUILDING, _FITTING = (tuple(each.__kwdefaults__ or ()) for each in (Model.__init__, Model.fit))
+SAMPLING = tuple(name for name in _FITTING if name != "interval")
 
 
 def require_known(caller: Callable[..., Any], given: Iterable[str], passed: Sequence[str]) -> None:
@@ -180,6 +185,6 @@ def require_known(caller: Callable[..., Any], given: Iterable[str], passed: Sequ
 
 def fit(formula: str, data: Any, **options: Any) -> Fit:
     """Build a `Model` and fit it. Takes the arguments of both `Model` and `Model.fit`."""
-    require_known(fit, options, _BUILDING + SAMPLING)
-    sampling = {name: options.pop(name) for name in SAMPLING if name in options}
+    require_known(fit, options, _BUILDING + _FITTING)
+    sampling = {name: options.pop(name) for name in _FITTING if name in options}
     return Model(formula, data, **options).fit(**sampling)

@@ -27,6 +27,7 @@ from ordinalis.regression.criticism import PriorSensitivity, ProportionalOdds
 from ordinalis.report.pages.closing import checks_section, estimates_table, model_sections
 from ordinalis.report.pages.report import Part, Picture, Section, Table
 from ordinalis.report.text import directions, shown_variables
+from ordinalis.words import interval_ends
 
 _SIMULATIONS, _DRAWS = 4e6, (100, 500)  # cells x draws, and the bounds on draws
 _PANELS, _TRACES, _MOST_SLOPES = 9, 4, 2
@@ -121,6 +122,6 @@ def _proportional_odds(design: Design, draws: Draws) -> Iterator[Section]:
     if not found.ok:
         table = found.table[found.table["differs"]].sort_values("p_value", kind="stable")
         table = table[["estimate", "lower", "upper", "common"]]
-        headings = [found.quantity, "2.5%", "97.5%", "common"]
+        headings = [found.quantity, *interval_ends(found.interval), "common"]
         parts.append(Table(table.set_axis(headings, axis=1), found.rule, most=24))
     yield Section(title, parts)

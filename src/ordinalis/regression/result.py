@@ -40,7 +40,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Result):
-    """A fitted model. Print it for the data as read, the priors, the estimates and the checks."""
+    """A fitted model. Print it for the data as read, the priors, the estimates and the checks.
+
+    A table's `interval` is the probability of its central intervals. By default it is the fit's
+    own, which its printout, plots and report use too.
+    """
 
     design: Design
     draws: Draws
@@ -66,13 +70,18 @@ class Fit(Result):
         """The draws in the form that predictions read."""
         return self._answering.parameters
 
-    def summary(self, variables: str | Iterable[str] | None = None) -> pd.DataFrame:
+    def _interval(self, interval: float | None) -> float:
+        return self.draws.with_interval(interval).interval
+
+    def summary(
+        self, variables: str | Iterable[str] | None = None, *, interval: float | None = None
+    ) -> pd.DataFrame:
         """Return a row, such as `coef[age]`, for each element of `variables` (by default all).
 
-        The columns are `mean`, `sd`, `lower` and `upper` (the central 95% interval), `ess_bulk`,
-        `ess_tail` and `r_hat`. A pinned or fixed element has sd 0 and no R-hat.
+        The columns are `mean`, `sd`, `lower`, `upper`, `ess_bulk`, `ess_tail` and `r_hat`.
+        A pinned or fixed element has sd 0 and no R-hat.
         """
-        return self.draws.summary(variables)
+        return self.draws.with_interval(interval).summary(variables)
 
     def diagnose(self) -> Diagnosis:
         """Return the checks: `.ok`, `.divergences` and `.problems`. Print it for the remedies."""
@@ -85,8 +94,15 @@ class Fit(Result):
         """
         return self._answering.check
 
-    def predict(self, new: Any = None, groups: Groups = "fitted", **question: Any) -> pd.DataFrame:
-        """Return each row's chance of each level: `row`, `level`, `mean`, `lower`, `upper` (95%).
+    def predict(
+        self,
+        new: Any = None,
+        groups: Groups = "fitted",
+        *,
+        interval: float | None = None,
+        **question: Any,
+    ) -> pd.DataFrame:
+        """Return each row's chance of each level: `row`, `level`, `mean`, `lower`, `upper`.
 
         Args:
             new: a table, whose rows are numbered from 0. By default the distinct rows of the
@@ -96,8 +112,9 @@ class Fit(Result):
             **question: in place of the levels, `of="mean"`, `quantile=0.5`, or `at_least=` and
                 `at_most=` a level. The last three also take lists.
         """
+        interval = self._interval(interval)
         prediction = Prediction(self.design, self.parameters, new, groups, question)
-        table, notes = prediction.table(), self._answering.prediction_notes(prediction)
+        table, notes = prediction.table(interval), self._answering.prediction_notes(prediction)
         return with_notes(table, notes) if notes else table
 
     def predict_draws(
@@ -112,11 +129,17 @@ class Fit(Result):
         return draws.assign_attrs(notes=notes) if notes else draws
 
     def contrast(
-        self, column: str, value: Any = None, versus: Any = None, **options: Any
+        self,
+        column: str,
+        value: Any = None,
+        versus: Any = None,
+        *,
+        interval: float | None = None,
+        **options: Any,
     ) -> pd.DataFrame:
         """Return how answers differ when `column` is `value` and not `versus`, in every row.
 
-        The index names the comparison. The columns are `mean`, `lower`, `upper` (95%) and
+        The index names the comparison. The columns are `mean`, `lower`, `upper` and
         `p_positive`. By default each level of a category is compared with its reference level, and
         a number's upper quartile with its lower one; and each answer level gets a row.
         The notes below the table, also in `attrs["notes"]`, say what it averages over and rests on.
@@ -132,8 +155,8 @@ class Fit(Result):
                 answer is from a refit with its cuts freed. True keeps the fitted model's answer,
                 and False frees them in any case.
         """
-        contrast = self._answering.contrast(column, value, versus, **options)
-        return contrast.table()
+        interval = self._interval(interval)
+        return self._answering.contrast(column, value, versus, **options).table(interval)
 
     def contrast_draws(
         self, column: str, value: Any = None, versus: Any = None, **options: Any
@@ -142,13 +165,13 @@ class Fit(Result):
         contrast = self._answering.contrast(column, value, versus, **options)
         return contrast.draws(self.draws.chains)
 
-    def odds_ratios(self) -> pd.DataFrame:
+    def odds_ratios(self, *, interval: float | None = None) -> pd.DataFrame:
         """Return the odds ratios of a logit model. One above 1 favours the later levels.
 
-        The columns are `odds_ratio` (the median), `lower`, `upper` (95%), `p_above_one` and
+        The columns are `odds_ratio` (the median), `lower`, `upper`, `p_above_one` and
         `meaning`, in words. With a scale or `VaryingCuts` there is a ratio at each cut.
         """
-        ratios, notes = self._answering.odds_ratios()
+        ratios, notes = self._answering.odds_ratios(self._interval(interval))
         return with_notes(ratio_table(ratios), notes)
 
     def loo(self) -> Loo:
@@ -168,9 +191,12 @@ class Fit(Result):
         """Return how much each parameter depends on the priors, by power-scaling these draws."""
         return PriorSensitivity(**vars(power_scale(self.design, self.draws)))
 
-    def proportional_odds(self, column: str | None = None) -> ProportionalOdds:
+    def proportional_odds(
+        self, column: str | None = None, *, interval: float | None = None
+    ) -> ProportionalOdds:
         """Check that each fixed effect, or that of `column`, is the same at every cut."""
-        return ProportionalOdds(**vars(cut_effects(self.design, self.draws, column)))
+        draws = self.draws.with_interval(interval)
+        return ProportionalOdds(**vars(cut_effects(self.design, draws, column)))
 
     @property
     def plot(self) -> "Plots":

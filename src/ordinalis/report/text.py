@@ -18,9 +18,8 @@ from ordinalis.report.typesetting import (
     format_sections,
     format_table,
 )
-from ordinalis.words import counted, listed, printable
+from ordinalis.words import counted, interval_ends, listed, printable
 
-ESTIMATE_HEADER = ("", "mean", "sd", "2.5%", "97.5%", "ESS", "R-hat")
 _MOST_LEVELS = 12
 _MOST_SCALES = 6
 
@@ -77,7 +76,12 @@ def format_run(draws: Draws) -> str:
 def format_estimates(draws: Draws, names: Sequence[str]) -> str:
     """Return a table of these variables, with long ones abridged."""
     rows = estimate_rows(draws, names)
-    return format_table(ESTIMATE_HEADER, rows) if rows else ""
+    return format_table(estimate_header(draws), rows) if rows else ""
+
+
+def estimate_header(draws: Draws) -> list[str]:
+    """Return the headings of `estimate_rows`."""
+    return ["", "mean", "sd", *interval_ends(draws.interval), "ESS", "R-hat"]
 
 
 def estimate_rows(draws: Draws, names: Sequence[str]) -> list[list[str]]:

@@ -58,7 +58,7 @@ class Contrast:
     present: Bools  # (strata, quantities): False at levels that a stratum's scale lacks
     notes: tuple[str, ...]  # what it averages over, and what it rests on
 
-    def table(self) -> pd.DataFrame:
+    def table(self, interval: float) -> pd.DataFrame:
         comparison, stratum, label = np.nonzero(
             np.broadcast_to(self.present, self.values.shape[:3])
         )
@@ -71,7 +71,8 @@ class Contrast:
         codes, levels = zip(*map(pd.factorize, keys), strict=True)
         index = pd.MultiIndex(levels, codes, names=["contrast", *self.strata, self.dimension])
         lines = comparison, stratum, label
-        table = pd.DataFrame(mean_and_interval(self.values)[lines], index, list(ESTIMATES))
+        estimates = mean_and_interval(self.values, interval=interval)
+        table = pd.DataFrame(estimates[lines], index, list(ESTIMATES))
         return with_notes(table.assign(p_positive=self.p_positive[lines]), self.notes)
 
     def lines_named(self, chosen: Bools) -> str:

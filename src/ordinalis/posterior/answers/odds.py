@@ -24,7 +24,6 @@ from ordinalis.posterior.answers.comparisons import (
 from ordinalis.posterior.answers.populations import Nesting
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.parameters import Parameters
-from ordinalis.posterior.core.quantiles import TAIL
 from ordinalis.posterior.wording import counts_down, direction, far_end, level_name, level_span
 from ordinalis.words import listed
 
@@ -44,12 +43,14 @@ class OddsRatio:
     claim: str
     verdicts: tuple[str, str]  # if it is clearly above 1, and if clearly below
     caveat: str = ""  # follows the verdict
+    interval: float = 0.95  # the verdict is clear if this interval leaves out 1
 
     @property
     def limits(self) -> Floats:
-        """The median, and the ends of the 95% interval."""
+        """The median, and the ends of the interval."""
+        tail = (1 - self.interval) / 2
         with np.errstate(over="ignore"):
-            return np.exp(np.quantile(self.log_ratio, [0.5, TAIL, 1 - TAIL]).astype(float))
+            return np.exp(np.quantile(self.log_ratio, [0.5, tail, 1 - tail]).astype(float))
 
     def sentence(self, aside: str = "") -> str:
         """Return the meaning in words, with `aside` just before the verdict."""

@@ -1,6 +1,7 @@
 """Predictions for rows: a table of estimates, or all their draws."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -73,7 +74,7 @@ class Prediction:
 
         return cases.gather(work, size, None if question.by_level else len(self.labels))
 
-    def table(self) -> pd.DataFrame:
+    def table(self, interval: float) -> pd.DataFrame:
         """Return a line for each row and quantity, less the levels that a row's scale lacks."""
         shape, samples = (self.cases.size, len(self.labels)), self.cases.parameters.samples
         if shape[0] * shape[1] > MAX_LINES:
@@ -82,7 +83,8 @@ class Prediction:
                 'of predictions. Predict fewer rows at a time, or ask for of="mean", a quantile '
                 "or at_least."
             )
-        estimates = self._gather(lambda draws: mean_and_interval(draws, samples), len(ESTIMATES))
+        summarise = partial(mean_and_interval, size=samples, interval=interval)
+        estimates = self._gather(summarise, len(ESTIMATES))
         present = np.full(shape, not self.question.by_level)
         for rows in self._parts if self.question.by_level else ():
             present[rows[:, None], self.cases.level_positions(rows)] = True

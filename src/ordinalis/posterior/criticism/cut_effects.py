@@ -30,6 +30,7 @@ class CutEffects:
     quantity: str = "coefficient"  # or "odds ratio"
     notes: tuple[str, ...] = ()
     reason: str | None = None
+    interval: float = 0.95
 
 
 def _nothing(reason: str) -> CutEffects:
@@ -71,13 +72,14 @@ def cut_effects(design: Design, draws: Draws, column: str | None) -> CutEffects:
     shown = [place for place, i in enumerate(chosen) if i in wanted]
     parts = {}
     for place in shown:
-        numbers, p_value, spread = regressions.of_column(place, draws["coef"][chosen[place]])
+        coef = draws["coef"][chosen[place]]
+        numbers, p_value, spread = regressions.of_column(place, coef, draws.interval)
         differs = p_value * len(shown) < ALARM_RATE and spread > LEAST_SPREAD
         part = pd.DataFrame(numbers, labels, NUMBERS).assign(p_value=p_value, differs=differs)
         parts[columns[chosen[place]].name] = part
     table = pd.concat(parts, names=["column", "boundary"])
     if not spec.likelihood.link.gives_log_odds or encoding.scale:
-        return CutEffects(table, "coefficient", tuple(notes))
+        return CutEffects(table, "coefficient", tuple(notes), interval=draws.interval)
     with np.errstate(over="ignore"):
         table[list(NUMBERS)] = np.exp(table[list(NUMBERS)])
-    return CutEffects(table, "odds ratio", tuple(notes))
+    return CutEffects(table, "odds ratio", tuple(notes), interval=draws.interval)

@@ -18,7 +18,7 @@ from ordinalis.model.design import Design
 from ordinalis.model.links.base import Link
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.latent import Latent
-from ordinalis.posterior.core.quantiles import TAIL, mean_and_interval
+from ordinalis.posterior.core.quantiles import mean_and_interval
 from ordinalis.posterior.core.thinning import kept_draws, thinned
 from ordinalis.posterior.draws import Draws
 
@@ -26,7 +26,6 @@ MOST_COLUMNS, _MOST_BANDS, FEWEST_ANSWERS = 50, 6, 5
 _WORK, _DRAWS = 1_000_000, (8, 64)  # cells times cuts times draws, and the limits on draws
 _PRIOR_SD = 5.0  # of a departure, in log odds: only keeps a cut with no events finite
 _MOST_STEPS = 60
-_Z = NormalDist().inv_cdf(1 - TAIL)
 
 
 def regressed_places(columns: list[Column], asked: list[int]) -> list[int]:
@@ -207,7 +206,7 @@ class CutRegressions:
                 shared[band[k], band[k + 1]] = shared.get((band[k], band[k + 1]), 0) - both
         return shared
 
-    def of_column(self, place: int, coef: Floats) -> tuple[Floats, float, float]:
+    def of_column(self, place: int, coef: Floats, interval: float) -> tuple[Floats, float, float]:
         """Return NUMBERS for each band, the p-value of their equality, and their spread."""
         from scipy.special import chdtrc
 
@@ -226,8 +225,9 @@ class CutRegressions:
         slope = effects @ own / max(own @ own, 1e-300)
         estimate = effects.mean(axis=1) + slope * (coef.mean() - coef[self.kept].mean())
         between = slope**2 * coef.var() + (effects - slope[:, None] * own).var(axis=1)
-        reach = _Z * np.sqrt(between + unit**2 * self.inverse[:, place, place])
-        common = np.tile(mean_and_interval(coef), (len(estimate), 1))
+        z = NormalDist().inv_cdf((1 + interval) / 2)
+        reach = z * np.sqrt(between + unit**2 * self.inverse[:, place, place])
+        common = np.tile(mean_and_interval(coef, interval=interval), (len(estimate), 1))
         numbers = np.column_stack([estimate, estimate - reach, estimate + reach, common])
         spread = np.ptp(departures.mean(axis=1)) / self.unit
         return numbers, float(chdtrc(len(contrasts), statistic)), float(spread)

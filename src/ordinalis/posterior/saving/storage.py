@@ -105,6 +105,7 @@ def _pack_draws(draws: Draws, arrays: dict[str, Any]) -> dict[str, Any]:
             {"name": v.name, "dims": v.dims, "labels": v.labels, "role": v.role, "domain": v.domain}
             for v in draws.variables
         ],
+        "interval": draws.interval,
         "method": samples.method,
         "seed": samples.seed,
         "warmup": samples.warmup,
@@ -161,7 +162,7 @@ def _unpack_draws(stored: Mapping[str, Any], arrays: Mapping[str, Any]) -> Draws
     divergences, (r_hat, ess) = expect(stored["divergences"], int), _unpack_mixing(stored)
     problems = tuple(map(_unpack_problem, stored["problems"]))
     diagnosis = Diagnosis(problems, divergences, r_hat, ess, statistics, modes, attempts)
-    return Draws(tuple(variables), samples, diagnosis)
+    return Draws(tuple(variables), samples, diagnosis).with_interval(stored.get("interval"))
 
 
 def _unpack_variable(entry: Mapping[str, Any], constant: Any) -> Variable:

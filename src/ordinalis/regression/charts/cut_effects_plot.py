@@ -17,6 +17,7 @@ from ordinalis.report.charts.figures import (
     label_positions,
     new_figure,
 )
+from ordinalis.words import percentage
 
 _MOST_PANELS = 12
 
@@ -53,12 +54,13 @@ def plot_cut_effects(found: CutEffects) -> Figure:
             axes.yaxis.set_major_locator(wide if high > 6 * low else MaxNLocator(5))
             axes.yaxis.set_minor_locator(NullLocator())
             axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    title = f"The {found.quantity} at each cut, with its 95% interval"
+    width = percentage(found.interval)
+    title = f"The {found.quantity} at each cut, with its {width} interval"
     if len(names) < len(tests):
         title += f": the {len(names)} most uneven of {len(tests)} columns"
     figure.suptitle(title, color=INK, fontsize=11)
     figure.supylabel(found.quantity, fontsize=10)
-    common = [f"the model's common {found.quantity}, with its 95% interval"]
+    common = [f"the model's common {found.quantity}, with its {width} interval"]
     handles: list[Any] = [(band, line)]
     figure.legend(handles, common, loc="outside lower center", frameon=False, fontsize=9)
     return figure

@@ -16,7 +16,7 @@ from ordinalis.io.values import as_list, listing
 from ordinalis.model.design import Design
 from ordinalis.model.terms.base import SCALE
 from ordinalis.posterior.answers.group_effects import whole_effects
-from ordinalis.posterior.core.quantiles import TAIL, mean_and_interval
+from ordinalis.posterior.core.quantiles import mean_and_interval
 from ordinalis.posterior.core.thinning import evenly_spaced
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.wording import direction
@@ -34,6 +34,7 @@ from ordinalis.report.charts.figures import (
     wrapped,
 )
 from ordinalis.report.charts.forest import forest
+from ordinalis.words import percentage
 
 _MOST_DENSITIES = 12  # cuts in one panel; any more are drawn as one curve
 _MOST_PANELS = 6
@@ -56,14 +57,16 @@ def cuts_figure(design: Design, draws: Draws, only: Any = None) -> Figure:
     title = "The cuts" + (f" of each {design.spec.cuts.group_column}" if names else "")
     if len(groups) > _MOST_PANELS:
         figure, (axes,) = new_figure(7.5, 1.7 + 0.16 * min(max(len(groups), 12), _MOST_NAMED))
-        _draw_groups(figure, axes, design, cuts, groups)
+        _draw_groups(figure, axes, design, cuts, groups, draws.interval)
     else:
         height = 3 if len(groups) == 1 else 0.8 + 1.5 * len(groups)
         figure, panels = new_figure(7.5, height, len(groups), sharex=True)
         for axes, group in zip(panels, groups.tolist(), strict=True):
             own = cuts[group, encoding.boundary_positions(group)]
-            draw = _draw_densities if len(own) <= _MOST_DENSITIES else _draw_curve
-            draw(axes, own, encoding.scale_of(group))
+            if len(own) <= _MOST_DENSITIES:
+                _draw_densities(axes, own, encoding.scale_of(group))
+            else:
+                _draw_curve(axes, own, encoding.scale_of(group), draws.interval)
             if names:
                 axes.set_title(label(names[group], 70), fontsize=9, loc="left")
     axes.set_xlabel(f"position on the {design.spec.link} scale")
@@ -96,22 +99,25 @@ def _draw_densities(axes: Axes, cuts: Floats, scale: Scale) -> None:
     axes.spines["left"].set_visible(False)
 
 
-def _draw_curve(axes: Axes, cuts: Floats, scale: Scale) -> None:
+def _draw_curve(axes: Axes, cuts: Floats, scale: Scale, interval: float) -> None:
     some = evenly_spaced(len(cuts), _MOST_STEPS)
-    mean, lower, upper = mean_and_interval(cuts[some]).T
-    axes.fill_betweenx(some, lower, upper, color=PALETTE[5], alpha=0.6, label="95% interval")
+    mean, lower, upper = mean_and_interval(cuts[some], interval=interval).T
+    key = f"{percentage(interval)} interval"
+    axes.fill_betweenx(some, lower, upper, color=PALETTE[5], alpha=0.6, label=key)
     axes.plot(mean, some, color=INK, linewidth=1.2, label=f"mean of each of {len(cuts):,} cuts")
     label_positions(axes.yaxis, scale.boundaries, 6, 24)
     axes.legend(frameon=False, fontsize=9, loc="upper left")
 
 
-def _draw_groups(figure: Figure, axes: Axes, design: Design, cuts: Floats, groups: Ints) -> None:
+def _draw_groups(
+    figure: Figure, axes: Axes, design: Design, cuts: Floats, groups: Ints, interval: float
+) -> None:
     means, boundaries = cuts.mean(axis=2)[groups], design.encoding.boundaries
     order = np.argsort(np.nanmean(means, axis=1))[evenly_spaced(len(groups), _MOST_GROUPS)]
     some, rows = evenly_spaced(len(boundaries), _MOST_DENSITIES), np.arange(len(order))
     named = len(order) <= _MOST_NAMED
     for k, colour, marker in zip(some, level_colours(len(some)), _MARKERS, strict=False):
-        lower, upper = np.quantile(cuts[groups[order], k], [TAIL, 1 - TAIL], axis=1)
+        _, lower, upper = mean_and_interval(cuts[groups[order], k], interval=interval).T
         axes.hlines(rows, lower, upper, color=colour, alpha=0.3 + 0.3 * named, linewidth=1)
         style: Any = {"color": colour, "markersize": 5 if named else 3, "mec": INK, "mew": 0.3}
         axes.plot(means[order, k], rows, marker, label=wrapped(boundaries[k], 20), **style)
@@ -122,7 +128,7 @@ def _draw_groups(figure: Figure, axes: Axes, design: Design, cuts: Floats, group
         axes.set(yticks=[], ylabel=f"{which} {len(groups):,}, by their mean cut")
     axes.set_ylim(len(order), -1)
     axes.xaxis.set_major_locator(MaxNLocator(7))
-    key = "mean and\n95% interval"
+    key = f"mean and\n{percentage(interval)} interval"
     figure.legend(
         loc="outside right center", frameon=False, fontsize=9, title=key, title_fontsize=9
     )
@@ -156,7 +162,8 @@ def effects_figure(design: Design, draws: Draws, of: Any = None, term: Any = Non
         slope = f" in {terms_of[chosen]}" if len(terms_of) > 1 else ""
         title = f"How far each {grouping} deviates from a typical one{slope}"
         if whole := whole_effects(design, draws, effects[name], chosen):
-            table[:], pooled = mean_and_interval(whole.by_group), whole.pooled
+            table[:] = mean_and_interval(whole.by_group, interval=draws.interval)
+            pooled = whole.pooled
             title = f"The effect of {terms_of[chosen]} in each {grouping}"
         table = table.sort_values("mean", ascending=False, kind="stable")
         title += ", on the scale" * (effects[name].role == SCALE)
@@ -174,8 +181,6 @@ def effects_figure(design: Design, draws: Draws, of: Any = None, term: Any = Non
         # With pinned cuts, coefficients are in the answers' units, where 0 is nothing special.
         reference = None if design.spec.cuts.sets_units and name not in effects else 0.0
     table = table[table["mean"].notna()] if table["mean"].notna().any() else table
-    xlabel, band = (
-        f"mean and 95% interval{meaning}",
-        mean_and_interval(pooled) if pooled.any() else None,
-    )
+    xlabel = f"mean and {percentage(draws.interval)} interval{meaning}"
+    band = mean_and_interval(pooled, interval=draws.interval) if pooled.any() else None
     return forest(table, title, xlabel=xlabel, reference=reference, pooled=band)

@@ -11,13 +11,13 @@ from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.report.pages.report import Facts, Part, Points, Section, Table
 from ordinalis.report.text import (
-    ESTIMATE_HEADER,
+    estimate_header,
     estimate_rows,
     fit_sections,
     format_run,
     prior_lines,
 )
-from ordinalis.words import counted, listed
+from ordinalis.words import counted, listed, percentage
 
 
 def closing_sections(design: Design, draws: Draws, notes: Sequence[str] = ()) -> list[Section]:
@@ -53,8 +53,9 @@ def checks_section(
 
 def estimates_table(draws: Draws, names: Sequence[str], caption: str = "") -> list[Part]:
     """Return the estimates of some variables as they are printed: nothing, if there are none."""
-    rows = [row + [""] * (len(ESTIMATE_HEADER) - len(row)) for row in estimate_rows(draws, names)]
-    return [Table(pd.DataFrame(rows, columns=list(ESTIMATE_HEADER)), caption)] if rows else []
+    header = estimate_header(draws)
+    rows = [row + [""] * (len(header) - len(row)) for row in estimate_rows(draws, names)]
+    return [Table(pd.DataFrame(rows, columns=header), caption)] if rows else []
 
 
 def sampling_sentences(draws: Draws) -> str:
@@ -70,7 +71,7 @@ def sampling_sentences(draws: Draws) -> str:
         f"The posterior was sampled with Ordinalis {__version__} ({samples.method}; seed "
         f"{samples.seed}), in {format_run(draws)}. The convergence checks "
         f"{'passed' if diagnosis.ok else 'FAILED'}{f', with {listed(found)}' if found else ''}. "
-        "Intervals are central 95% posterior intervals."
+        f"Intervals are central {percentage(draws.interval)} posterior intervals."
     )
 
 
