@@ -115,6 +115,10 @@ class Program:
         self._validate()
         self._lay_out([*outputs, *borrowed])
 
+    def copy(self, pool: Executor | None = None) -> "Program":
+        """Return the same program with memory of its own, for another thread."""
+        return Program(self.graph, self.then and self.then.copy(pool), pool, self._poll)
+
     def _validate(self) -> None:
         point, chunks = self.graph.point, [chunk for shard in self.graph.shards for chunk in shard]
         nodes = [*self._nodes, *(node for chunk in chunks for node in chunk.own)]

@@ -3,6 +3,7 @@
 Constants with no source beside them were set by trial on benchmarks/robustness.py.
 """
 
+import copy
 import math
 from collections.abc import Callable, Iterator
 
@@ -92,6 +93,18 @@ class AdaptiveChains:
         new.near_normal = self.extra_depth == 0 and new.near_normal
         return new
 
+    def branch(
+        self, program: Program, rng: np.random.Generator, budget: Budget
+    ) -> "AdaptiveChains":
+        """Return chains that go on from here by themselves, on a copy of these chains' program."""
+        new = copy.copy(self)
+        new.rng, new.budget, new.chains = rng, budget, NutsChains(program, self.chains.points, rng)
+        return new
+
+    def move_to(self, points: Floats) -> None:
+        """Put each chain at a row of `points`."""
+        self.chains = NutsChains(self.chains.program, points, self.rng)
+
     @property
     def parameters(self) -> NutsParameters:
         """Near a normal, one step of a quarter turn, in as many stages as it needs.
@@ -114,11 +127,15 @@ class AdaptiveChains:
         own = np.log(self.scale).sum() if self.scale.ndim == 1 else np.linalg.slogdet(self.scale)[1]
         return self.whitening.log_volume + float(own)
 
+    @property
+    def work_per_draw(self) -> int:
+        """That of a trajectory which does not turn back early, in the units of `Program.work`."""
+        return self.chains.program.work * self.parameters.most_gradients
+
     def batches(self, count: int) -> Iterator[Batch]:
         """Make `count` draws, a little at a time."""
-        program, each = self.chains.program, self.parameters
-        most_work = program.work * each.thin * each.stages * (2**each.depth - 1)
-        size = max(1, int(min(_BATCH_WORK / most_work, _BATCH_VALUES / program.size)))
+        most = min(_BATCH_WORK / self.work_per_draw, _BATCH_VALUES / self.chains.program.size)
+        size = max(1, int(most))
         for start in range(0, count, size):
             batch = self.chains.advance(min(size, count - start), self.parameters)
             self.budget.charge(batch.stats)

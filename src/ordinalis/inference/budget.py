@@ -1,6 +1,7 @@
 """The limit on a fit's work. It counts gradients, not seconds, so a seed still fixes the draws."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ordinalis.arrays import Floats
@@ -20,6 +21,7 @@ class Budget:
 
     def __init__(self, limit: float = math.inf) -> None:
         self.limit, self.used = limit, 0.0
+        self._branches = 1  # that spend side by side, each taken to spend as much as this one
 
     @classmethod
     def for_draws(cls, draws: int, gradient_work: int) -> "Budget":
@@ -35,7 +37,18 @@ class Budget:
 
     def charge(self, stats: Floats) -> None:
         """Count the gradients of some draws. Chains move in step, so each costs its longest."""
-        self.used += stats[:, Stat.STEPS].max(axis=1).sum() + stats[:, Stat.RETAKEN, 0].sum()
+        gradients = stats[:, Stat.STEPS].max(axis=1).sum() + stats[:, Stat.RETAKEN, 0].sum()
+        self.used += self._branches * gradients
+
+    def of_one_among(self, branches: int) -> "Budget":
+        """Return a budget for one branch of a run, which no other branch's timing can affect."""
+        own = Budget(self.limit)
+        own.used, own._branches = self.used, branches
+        return own
+
+    def absorb(self, branches: Iterable["Budget"]) -> None:
+        """Count what some branches have spent."""
+        self.used += sum((each.used - self.used) / each._branches for each in branches)
 
     def affordable(self, wanted: NutsParameters) -> NutsParameters:
         """Return the wanted parameters or, once spent, cheap ones with which to finish the run."""

@@ -1,13 +1,13 @@
 """Four chains on one thread: from a target to draws, in one mode or in several."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
-from ordinalis.arrays import Floats, Ints
-from ordinalis.engine.lanes import WIDTH
+from ordinalis.arrays import Ints
 from ordinalis.engine.program import Program, from_lanes, to_lanes
 from ordinalis.inference.adaptation import AdaptiveChains
+from ordinalis.inference.branches import Drawn, Request, draw_in_branches
 from ordinalis.inference.budget import Budget
 from ordinalis.inference.curvature import Root
 from ordinalis.inference.mode_jumps import JumpingChains, split_density
@@ -68,22 +68,19 @@ class ChainGroup:
     def warmup_iterations(self) -> int:
         return max((warm_up.iterations for warm_up in self.warm_ups), default=0)
 
-    def batches(self, warmup: int, draws: int) -> Iterator[tuple[Floats, Floats, Ints]]:
-        """Warm up, then yield some draws at a time: reported elements, statistics and modes.
-
-        Their shapes are (draws, elements, WIDTH), (draws, Stat, WIDTH) and (draws, WIDTH).
-        """
+    def run(self, warmup: int, request: Request) -> bool:
+        """Warm up and draw. Return False if a divergence stopped the run."""
         for warm_up in self.warm_ups:
             warm_up.run(warmup)
-        if len(self.samplers) > 1:
-            for points, stats, modes in JumpingChains(self.samplers, self.rng).batches(draws):
-                yield self.report.output_of_lanes(points), stats, modes
-            return
-        (sampler,) = self.samplers
-        for batch in sampler.batches(draws):
-            points = sampler.chains.program.innermost(batch.points)
-            modes = np.zeros((len(points), WIDTH), np.intp)
-            yield self.report.output_of_lanes(points), batch.stats, modes
+        if len(self.samplers) == 1:
+            return draw_in_branches(self.samplers[0], self.report, request)
+        done = 0
+        for points, stats, modes in JumpingChains(self.samplers, self.rng).batches(request.draws):
+            if request.is_stopped_by(stats, self.budget):
+                return False
+            request.keep(done, Drawn(self.report.output_of_lanes(points), stats, modes))
+            done += len(stats)
+        return True
 
     def look_for_modes(self) -> bool:
         """Climb from where the chains are. Return whether any is in a mode not meant for it."""

@@ -232,6 +232,11 @@ class NutsParameters:
         """The turn for each gradient."""
         return self.step_size / self.stages
 
+    @property
+    def most_gradients(self) -> int:
+        """For one draw, if no step is retaken."""
+        return int(self.thin * self.stages * (2**self.depth - 1))
+
 
 @dataclass(frozen=True)
 class Batch:

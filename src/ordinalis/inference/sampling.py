@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from ordinalis.engine.lanes import WIDTH
 from ordinalis.engine.program import Program
+from ordinalis.inference.branches import Drawn, Request
 from ordinalis.inference.budget import Budget
 from ordinalis.inference.chain_group import ChainGroup
 from ordinalis.inference.nuts import Stat
@@ -34,8 +35,8 @@ class _Stopped(Exception):
 class ChainPool:
     """The chains of one fit, which may be asked to sample several times.
 
-    Each four chains share the lanes of one thread, and large data are spread over further threads.
-    No result depends on the number of threads.
+    Each four chains share the lanes of one thread. Further threads take branches of a long run, and
+    shards of large data. No result depends on the number of threads.
     """
 
     def __init__(
@@ -131,19 +132,16 @@ class ChainPool:
             self._groups[number] = ChainGroup(
                 self.target, density, self.settings, rng, budget, self._tick
             )
-        group, rows, done = self._groups[number], self._rows[number], 0
-        lanes = rows.stop - rows.start
-        for elements, stats, modes in group.batches(warmup, self.draws):
-            may_stop = stop_at_divergence and group.budget.allows_another_run
-            if may_stop and stats[:, Stat.DIVERGED].any():
-                return False
-            kept = slice(done, done + len(stats))
-            self._elements[:, rows, kept] = elements.transpose(1, 2, 0)[:, :lanes]
-            self._stats[:, rows, kept] = stats.transpose(1, 2, 0)[:, :lanes]
-            self._visited[rows, kept] = modes.T[:lanes]
-            done = kept.stop
-            self._tick(len(stats))
-        return True
+        keep, threads = partial(self._keep, self._rows[number]), self.threads // len(self._rows)
+        request = Request(self.draws, keep, stop_at_divergence, max(threads, 1), self._shard_pool)
+        return self._groups[number].run(warmup, request)
+
+    def _keep(self, chains: slice, first: int, drawn: Drawn) -> None:
+        lanes, kept = chains.stop - chains.start, slice(first, first + len(drawn.stats))
+        self._elements[:, chains, kept] = drawn.elements.transpose(1, 2, 0)[:, :lanes]
+        self._stats[:, chains, kept] = drawn.stats.transpose(1, 2, 0)[:, :lanes]
+        self._visited[chains, kept] = drawn.modes.T[:lanes]
+        self._tick(len(drawn.stats))
 
     def samples(self) -> Samples:
         """Return the last run's draws, with the modes that are known now."""

@@ -1,0 +1,118 @@
+"""A long run of warmed-up chains, cut into branches that different threads can draw at once.
+
+NUTS is reversible. So two runs from one point, the first of them read backwards, are together
+distributed exactly as one run through that point. Where draws are nearly independent, several such
+pairs are laid end to end. The branches are set by the model and never by the threads, so the draws
+are the same on any number of those.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import NamedTuple
+
+import numpy as np
+
+from ordinalis.arrays import Floats, Ints
+from ordinalis.engine.program import Program
+from ordinalis.inference.adaptation import AdaptiveChains
+from ordinalis.inference.budget import Budget
+from ordinalis.inference.nuts import Stat
+
+_LEAST_WORK = 1e8  # of a branch, which then far outweighs laying out a copy of the program
+_LEAST_DRAWS = 50  # in a branch
+# Pairs share their middle, which adds about 1.4% to a mean's variance for each unit of its
+# autocorrelation time. Near a normal that time is 1 to 3.
+_MOST_NEAR_NORMAL = 8
+_MOST_COORDINATES = 1_000_000  # on all threads together; each takes about 2 kB
+
+
+class Drawn(NamedTuple):
+    """Some consecutive draws of four chains."""
+
+    elements: Floats  # of the reported variables: (draws, elements, WIDTH)
+    stats: Floats  # (draws, Stat, WIDTH)
+    modes: Ints  # (draws, WIDTH)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The draws that are wanted, and the means of making them."""
+
+    draws: int
+    keep: Callable[[int, Drawn], None]  # takes the place of the first draw; any thread may call it
+    stop_at_divergence: bool
+    threads: int
+    shard_pool: Executor | None
+
+    def is_stopped_by(self, stats: Floats, budget: Budget) -> bool:
+        """Return whether these draws show that the work is better spent on another run."""
+        may_stop = self.stop_at_divergence and budget.allows_another_run
+        return bool(may_stop and stats[:, Stat.DIVERGED].any())
+
+
+def branch_count(sampler: AdaptiveChains, draws: int) -> int:
+    """Return 1, or an even number of branches that each repay a thread."""
+    affordable = min(draws * sampler.work_per_draw / _LEAST_WORK, draws / _LEAST_DRAWS)
+    most = min(int(affordable), _MOST_NEAR_NORMAL if sampler.near_normal else 2)
+    return 2 ** (max(most, 1).bit_length() - 1)
+
+
+def draw_in_branches(sampler: AdaptiveChains, report: Program, request: Request) -> bool:
+    """Make the draws, and move the chains to their end. Return False if a divergence stops it."""
+    count = branch_count(sampler, request.draws)
+    if count == 1:
+        return _draw(sampler, report, request, range(request.draws), lambda: False)
+    program = sampler.chains.program
+    workers = min(request.threads, count, max(2, _MOST_COORDINATES // program.size))
+    idle: SimpleQueue[tuple[Program, Program]] = SimpleQueue()
+    if workers == 1:
+        idle.put((program, report))
+    else:
+        shard_pool = request.shard_pool if request.threads > workers else None
+        for _ in range(workers):
+            idle.put((program.copy(shard_pool), report.copy()))
+    edges = np.linspace(0, request.draws, count + 1).astype(int)
+    rngs, diverged = sampler.rng.spawn(count), [False] * count
+    budgets = [sampler.budget.of_one_among(count) for _ in range(count)]
+
+    def draw_branch(number: int) -> Floats:
+        own_program, own_report = programs = idle.get()
+        try:
+            places = range(edges[number], edges[number + 1])[:: 1 if number % 2 else -1]
+            with np.errstate(all="ignore"):
+                branch = sampler.branch(own_program, rngs[number], budgets[number])
+                # Only an earlier branch may stop this one, just as if they had run in turn.
+                diverged[number] = not _draw(
+                    branch, own_report, request, places, lambda: any(diverged[:number])
+                )
+            return branch.chains.points
+        finally:
+            idle.put(programs)
+
+    with ThreadPoolExecutor(workers) as pool:
+        ends = list(pool.map(draw_branch, range(count)))
+    last = diverged.index(True) if any(diverged) else count - 1
+    sampler.budget.absorb(budgets[: last + 1])
+    sampler.move_to(ends[last])
+    return not any(diverged)
+
+
+def _draw(
+    sampler: AdaptiveChains,
+    report: Program,
+    request: Request,
+    places: range,
+    is_abandoned: Callable[[], bool],
+) -> bool:
+    """Fill some places, in their order. Return whether it got to the end."""
+    for batch in sampler.batches(len(places)):
+        if is_abandoned() or request.is_stopped_by(batch.stats, sampler.budget):
+            return False
+        size, onwards = len(batch.stats), slice(None, None, places.step)
+        elements = report.output_of_lanes(sampler.chains.program.innermost(batch.points))
+        modes = np.zeros((size, elements.shape[-1]), np.intp)
+        request.keep(min(places[:size]), Drawn(elements[onwards], batch.stats[onwards], modes))
+        places = places[size:]
+    return True
