@@ -43,7 +43,7 @@ class CountColumns:
                 "`counts` already says how often each answer was given: drop `weights`."
             )
         name = "count"
-        while name in (spec.answer, *spec.predictors, *spec.groups):
+        while name in (spec.answer, *spec.predictors, *spec.groups, *spec.survey.names):
             name += "_"
         return replace(spec, weights=name)
 
@@ -57,7 +57,7 @@ class CountColumns:
     ) -> Cells:
         """Return `model_cells` of the long table, with rows counted as the user counts them."""
         keep, count = (
-            list(dict.fromkeys([*spec.predictors, *spec.groups, *extra])),
+            list(dict.fromkeys([*spec.predictors, *spec.groups, *extra, *spec.survey.names])),
             str(spec.weights),
         )
         check_missing(missing, [*keep, *self.names], data)

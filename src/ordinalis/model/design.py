@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.errors import FormulaError
+from ordinalis.errors import FormulaError, OrdinalisError
 from ordinalis.formula.parser import RightHandSide
 from ordinalis.io.reduction.cells import Cells, read_cells
 from ordinalis.io.reduction.predictors import Use
@@ -38,6 +38,14 @@ class Design:
     def cut_group(self) -> Ints:
         """That of each cell; zeros if the cuts are shared."""
         return self.rows.cut_group
+
+    def require_simple_sample(self, what: str, remedy: str) -> None:
+        """Refuse `what` under a survey's design."""
+        if self.cells.sample is not None:
+            raise OrdinalisError(
+                f"{what} takes the answers to be independent and equally weighted, so it would be "
+                f"wrong under this survey's weights, strata or clusters. {remedy}"
+            )
 
     def answers_by_level(self) -> Floats:
         """Return the answers at each level of each set of cuts, set after set."""
@@ -86,6 +94,7 @@ def model_cells(
         levels_by=spec.cuts.scale_column,
         uses=spec.uses if uses is None else uses,
         whole=whole,
+        survey=spec.survey,
     )
 
 

@@ -1,7 +1,7 @@
 """The description of a model, checked as far as it can be without data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ordinalis.arguments import require_choice
@@ -9,6 +9,7 @@ from ordinalis.errors import FormulaError
 from ordinalis.formula.parser import RightHandSide, Syntax, parse_formula, parse_right_hand_side
 from ordinalis.formula.uses import settled_uses
 from ordinalis.io.reduction.predictors import Use
+from ordinalis.io.survey_design import DesignColumns
 from ordinalis.model.cuts.base import CUTS, Cuts
 from ordinalis.model.cuts.free import FreeCuts
 from ordinalis.model.families.base import FAMILIES, Family
@@ -30,6 +31,7 @@ class ModelSpec:
     weights: str | None = None
     priors: Mapping[str, Prior] = field(default_factory=dict, hash=False)
     conventions: int = 2  # 1 for a fit saved in format 1, which keeps its priors and coding
+    survey: DesignColumns = field(default_factory=DesignColumns)  # false if there is no design
 
     answer: str = field(init=False, repr=False)
     # The right-hand sides. The location's includes the terms that the cuts read.
@@ -65,6 +67,12 @@ class ModelSpec:
             )
         if self.weights == answer:
             raise FormulaError(f"{answer!r} is the answer, so it cannot also be the weights.")
+        if answer in self.survey.names:
+            raise FormulaError(f"{answer!r} is the answer, so it cannot be in the design too.")
+        if self.weights is not None and self.weights == self.survey.survey_weights:
+            raise FormulaError(
+                f"{self.weights!r} cannot be both counts and survey weights. Leave out `weights`."
+            )
 
     @property
     def likelihood(self) -> Family:
@@ -111,6 +119,7 @@ class ModelSpec:
             "weights": self.weights,
             "priors": priors_to_json(self.priors),
             "conventions": self.conventions,
+            "survey": asdict(self.survey),
         }
 
     @classmethod
@@ -118,7 +127,8 @@ class ModelSpec:
         """Invert `to_json`, with every check that a typed model gets."""
         try:
             priors = priors_from_json(stored["priors"])
-            return cls(**{**stored, "cuts": CUTS.from_json(stored["cuts"]), "priors": priors})
+            cuts, survey = CUTS.from_json(stored["cuts"]), DesignColumns(**stored.get("survey", {}))
+            return cls(**{**stored, "cuts": cuts, "priors": priors, "survey": survey})
         except (KeyError, TypeError, AttributeError) as error:
             raise FormulaError(
                 f"The stored description of the model is damaged: {error}."

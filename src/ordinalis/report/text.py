@@ -7,6 +7,7 @@ import numpy as np
 
 from ordinalis.io.levels.scales import Scale
 from ordinalis.io.reduction.cells import Cells
+from ordinalis.io.survey_design import sample_lines
 from ordinalis.model.design import Design
 from ordinalis.model.variables import Variable
 from ordinalis.posterior.criticism.model_check import ModelCheck
@@ -29,6 +30,12 @@ def model_and_answer(design: Design) -> dict[str, list[str]]:
     return {"Model": _model_lines(design), "Answer": _answer_lines(design)}
 
 
+def sample_section(design: Design) -> dict[str, list[str]]:
+    """Return a survey's design and its effective size, under a heading. Nothing without one."""
+    lines = list(sample_lines(design.spec.survey, design.cells))
+    return {"Sample": lines} if lines else {}
+
+
 def prior_lines(design: Design) -> list[str]:
     """Return lines such as "coef ~ Normal(0, 2.5)"."""
     return [f"{name} ~ {prior}" for name, prior in design.priors.describe()]
@@ -39,6 +46,7 @@ def fit_sections(design: Design, draws: Draws, notes: Sequence[str] = ()) -> dic
     return {
         **model_and_answer(design),
         "Data": _data_lines(design),
+        **sample_section(design),
         "Priors": prior_lines(design),
         "Sampler": [format_sampling(draws)],
         "Notes": list(notes),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from ordinalis.io.reduction.columns import as_counts, as_labels
 from ordinalis.io.reduction.expansion import expansion_question, look_like_expansion
 from ordinalis.io.reduction.lists import one_score_a_row
 from ordinalis.io.reduction.predictors import ORDERED, Use, read_predictor
+from ordinalis.io.reduction.sample import Sample
 from ordinalis.io.reduction.times import Time, time_label
 from ordinalis.io.values import listing, text_of
 
@@ -30,19 +31,34 @@ class Cells:
     table: pd.DataFrame  # the predictors: float64 columns, and categoricals of text
     low: Ints  # the answer's level, from 0
     high: Ints  # equal to `low`, unless the answer is known only as a range
-    count: Floats  # positive
+    count: Floats  # positive. With survey weights, their sum: the total is still the sample's size.
     scales: tuple[Scale, ...]  # one; or one for each category of the column with separate cuts
     rows_read: int
     dropped: Mapping[str, int]  # rows left out, by reason in words
     notes: tuple[str, ...] = ()  # what was assumed in reading, such as spellings read as one
     questions: Mapping[str, str] = field(default_factory=dict)  # by column, where the file has them
     times: Mapping[str, Time] = field(default_factory=dict)  # the columns whose numbers are days
+    sample: Sample | None = None  # if the answers come from a survey with a design
 
     def label(self, column: str, value: Any) -> str:
         """Return a value of a column as its owner would write it: a date, not its days."""
         if column in self.times and isinstance(value, int | float):
             return time_label(value, self.times[column])
         return text_of(value)
+
+
+class Sampling(Protocol):
+    """The columns that say how a survey's sample was drawn."""
+
+    @property
+    def names(self) -> list[str]:
+        """Those that were given."""
+
+    def weightless(self, table: pd.DataFrame, missing: Any) -> dict[str, Bools]:
+        """Return the rows that stand for nobody, under that reason."""
+
+    def sample(self, table: pd.DataFrame, cell: Ints, count: Floats, missing: Any) -> Sample:
+        """Return the sample in which each row is `count` people of a cell, or of none (-1)."""
 
 
 def read_cells(
@@ -57,6 +73,7 @@ def read_cells(
     levels_by: str | None = None,
     uses: Mapping[str, Use] | None = None,
     whole: bool = True,
+    survey: Sampling | None = None,
 ) -> Cells:
     """Reduce a file or table to cells, sorted by answer and then by the columns as named.
 
@@ -70,7 +87,7 @@ def read_cells(
         raise DataError(
             f"{answer!r} is the answer, so it cannot also be a predictor or the counts."
         )
-    used = [answer, *names, *([weights] if weights else [])]
+    used = [answer, *names, *([weights] if weights else []), *(survey.names if survey else [])]
     check_missing(missing, used, data)
     rows = one_score_a_row(tally(data, used), [answer])
     table, repeats, uses = rows.table, rows.repeats, uses or {}
@@ -103,12 +120,17 @@ def read_cells(
                 in_doubt = measure(table[weights]) != "count"
                 if in_doubt and look_like_expansion(rows, [answer, *names], each, sparse=False):
                     question = expansion_question(rows, weights, each)
-                    notes.append(f"{question} If weights, every interval is far too narrow.")
+                    notes.append(
+                        f"{question} If weights, every interval is far too narrow: give them as "
+                        "`survey_weights`."
+                    )
 
     reasons = {f"{answer} is empty": low == BLANK, f"{answer} is listed as missing": low == LISTED}
     reasons |= {f"{name} is missing": np.asarray(pd.isna(c)) for name, c in columns.items()}
     if weights:
         reasons |= {f"{weights} is empty": np.isnan(count), f"{weights} is 0": count == 0}
+    if survey:
+        reasons |= survey.weightless(table, missing)
     keep, dropped = drop_rows(reasons, repeats, rows.dropped)
 
     kept = np.flatnonzero(keep)
@@ -120,17 +142,23 @@ def read_cells(
         index=pd.RangeIndex(len(example)),
     )
     in_use = as_labels(cells[levels_by]).categories if levels_by else [""]
+    sample = None
+    if survey:
+        cell_of_row = np.full(len(table), -1)
+        cell_of_row[kept] = cell
+        sample = survey.sample(table, cell_of_row, count, missing)
     return Cells(
         table=cells,
         low=low[example].astype(np.int64),
         high=high[example].astype(np.int64),
-        count=np.bincount(cell, count[kept]).astype(float),
+        count=sample.by_cell(1) if sample else np.bincount(cell, count[kept]).astype(float),
         scales=tuple(scales[group] for group in in_use),
         rows_read=int(repeats.sum()) + sum(rows.dropped.values()),
         dropped=dropped,
         notes=tuple(dict.fromkeys([*notes, *(n for s in scales.values() for n in s.notes)])),
         questions=rows.questions,
         times=times,
+        sample=sample,
     )
 
 

@@ -162,7 +162,7 @@ def as_counts(column: pd.Series, *, missing: Any = None) -> Floats:
     if found:
         raise DataError(
             f"{' '.join(found)} Counts say how many times an answer was given: whole numbers from "
-            "0, not shares or survey weights. A survey takes those as `survey_weights`."
+            "0, not shares or survey weights. Give a survey's weights as `survey_weights`."
         )
     return whole
 

@@ -31,4 +31,5 @@ def merged_cells(cells: Cells, rows: Ints, low: Ints, high: Ints, count: Ints | 
         low=low[example].astype(np.int64),
         high=high[example].astype(np.int64),
         count=np.bincount(cell, count).astype(float),
+        sample=None,
     )

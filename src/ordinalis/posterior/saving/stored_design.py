@@ -1,7 +1,7 @@
 """A design in a saved file: its spec, priors and cells. The rest is rebuilt from them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from ordinalis.io.levels.scales import Scale
 from ordinalis.io.reduction.cells import Cells
+from ordinalis.io.reduction.sample import Sample
 from ordinalis.io.reduction.times import Time
 from ordinalis.model.design import Design, design_from_cells
 from ordinalis.model.spec import ModelSpec
@@ -20,6 +21,9 @@ def pack_design(design: Design) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return JSON and arrays."""
     cells = design.cells
     arrays = {"low": cells.low, "high": cells.high, "count": cells.count}
+    if (sample := cells.sample) is not None:
+        own = {field.name: getattr(sample, field.name) for field in fields(sample)}
+        arrays |= {f"sample/{name}": array for name, array in own.items() if array is not None}
     columns = []
     for number, (name, column) in enumerate(cells.table.items()):
         entry = {"name": name}
@@ -46,6 +50,7 @@ def unpack_design(
     """Rebuild a design, and verify that it is the one that `variables` were drawn from."""
     cells = _unpack_cells(details, arrays)
     design = design_from_cells(ModelSpec.from_json(details["spec"]), cells)
+    require(bool(design.spec.survey) == (cells.sample is not None), "its survey design is lost")
     if details["priors"] is not None:
         design = replace(design, priors=design.priors.restored(details["priors"]))
     # Compiled code trusts these to be within their scale.
@@ -99,7 +104,28 @@ def _unpack_cells(details: Mapping[str, Any], arrays: Mapping[str, Any]) -> Cell
     questions = {name: expect(text, str) for name, text in details.get("questions", {}).items()}
     times = {name: expect(time, str) for name, time in details.get("times", {}).items()}
     require(set(times.values()) <= set(get_args(Time)), "a column counts an unknown kind of time")
-    return Cells(table, low, high, count, scales, *unpack_tally(details), (), questions, times)
+    cells = Cells(table, low, high, count, scales, *unpack_tally(details), (), questions, times)
+    return (
+        replace(cells, sample=_unpack_sample(arrays, count)) if "sample/cell" in arrays else cells
+    )
+
+
+def _unpack_sample(arrays: Mapping[str, Any], count: Any) -> Sample:
+    cell, stratum = arrays["sample/cell"], arrays["sample/stratum"]
+    people, weight = arrays["sample/count"], arrays["sample/weight"]
+    cluster = arrays.get("sample/cluster")
+    places = [cell + 1, stratum, stratum if cluster is None else cluster]
+    require(
+        all(each.shape == (len(cell),) for each in (*places, people, weight))
+        and all(p.dtype.kind == "i" and 0 <= p.min() <= p.max() <= len(cell) for p in places)
+        and ((people > 0) & (weight >= 0)).all(),
+        "its survey design is impossible",
+    )
+    sample = Sample(cell, people, weight, stratum, cluster)
+    summed = sample.by_cell(1)
+    is_sound = summed.shape == count.shape and np.allclose(summed, count)
+    require(is_sound, "its survey weights do not match its counts")
+    return sample
 
 
 def unpack_scale(entry: Mapping[str, Any]) -> Scale:

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from ordinalis.io.reduction.cells import Cells
-from ordinalis.io.survey_design import effective_size
+from ordinalis.io.reduction.sample import effective_size
+from ordinalis.io.survey_design import size_line
 from ordinalis.model.priors.induced_dirichlet import InducedDirichlet
 from ordinalis.report.text import format_rows
 from ordinalis.tasks.survey.bootstrap import Bootstrap
 from ordinalis.tasks.survey.item_fits import item_cells
 from ordinalis.tasks.survey.view import merged, named
-from ordinalis.words import counted, listed
+from ordinalis.words import listed
 
 _DEFAULT_PRIOR = [
     "one answer in each group for its intervals, and a tenth of one for its estimates"
@@ -55,24 +56,15 @@ def bootstrap_account(
 def _sample(bootstrap: Bootstrap) -> Iterator[str]:
     responses = bootstrap.responses
     design, columns = responses.design, responses.design.columns
-    parts = [f"weighted by {columns.survey_weights}"] if columns.survey_weights else []
-    if columns.strata:
-        strata = int(design.stratum.max()) + 1
-        parts.append(f"{strata:,} {'stratum' if strata == 1 else 'strata'} of {columns.strata}")
-    if design.cluster is not None:
-        parts.append(f"{counted(int(design.cluster.max()) + 1, 'cluster')} of {columns.clusters}")
-    yield "; ".join(parts)
-
+    yield columns.describe(design.stratum, design.cluster)
     answers, effective = np.transpose(
         list(map(bootstrap.overall_size, range(len(responses.items))))
     )
     effects = answers / effective
-    line = f"effective sample size {np.median(effective):,.0f} of {np.median(answers):,.0f} answers"
-    line += f"; design effect {np.median(effects):.2f}"
+    line = size_line(np.median(answers), np.median(effects))
     if np.ptp(effects) >= 0.01:
         line += f" (the median item; from {effects.min():.2f} to {effects.max():.2f})"
     yield line
-    if columns.survey_weights and len(parts) > 1:
-        count = responses.count * (design.weight > 0)
-        kish = effective_size(count @ design.weight, count @ design.weight**2)
-        yield f"the weights alone would give {kish:,.0f} and {count.sum() / kish:.2f} (Kish)"
+    count = responses.count * (design.weight > 0)
+    kish = effective_size(count @ design.weight, count @ design.weight**2)
+    yield from columns.of_weights_alone(count.sum(), kish)

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from ordinalis.arrays import Floats, Ints
+from ordinalis.io.reduction.sample import effective_size
 from ordinalis.io.replicates import Units
-from ordinalis.io.survey_design import effective_size
 
 _BLOCK = 4_000_000  # values that are drawn at a time
 
