@@ -11,7 +11,7 @@ REFERENCE = Path(__file__).with_name("reference")
 UNIFORM = od.InducedDirichlet(1)
 ITEM_SD = od.Fixed(5 / 2.32)
 COEF = od.Normal(0, 2.5)
-FIVE = {"levels": [1, 2, 3, 4, 5]}
+FIVE = {"levels": [1, 2, 3, 4, 5], "priors": {"cut": UNIFORM}}
 
 # name: (file, formula, options)
 MODELS = {

@@ -52,7 +52,8 @@ def test_the_baseline_of_a_plain_model_is_exactly_dirichlet(counts, family, link
 def test_a_group_sd_matches_quadrature():
     yes, asked = np.array([2, 9, 5]), 10
     table = pd.DataFrame({"g": [0, 1, 2] * 2, "y": [2] * 3 + [1] * 3, "n": [*yes, *(asked - yes)]})
-    fit = od.fit("y ~ (1 | g)", table, weights="n", seed=1, draws=4000)
+    priors = {"cut": od.InducedDirichlet(1), "sd_g": od.HalfNormal(2)}
+    fit = od.fit("y ~ (1 | g)", table, weights="n", priors=priors, seed=1, draws=4000)
     cut, sd = np.linspace(-12, 12, 97)[:, None], np.arange(0.04, 10, 0.08)
     z = np.linspace(-7, 7, 281)
     chance = special.expit(sd[:, None] * z - cut[..., None])
@@ -68,7 +69,7 @@ def test_a_group_sd_matches_quadrature():
 def test_the_default_prior_does_not_overrule_lopsided_data():
     fit = od.fit("y ~ 1", pd.DataFrame({"y": [0] * 200}), levels=range(11), seed=1)
     assert_clean(fit)
-    assert_mean(fit.posterior.baseline.sel(level="0"), (200 + 5 / 11) / 205)
+    assert_mean(fit.posterior.baseline.sel(level="0"), (200 + 1 / 11) / 201)
 
 
 @pytest.mark.parametrize("seed", range(3))

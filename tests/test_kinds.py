@@ -62,7 +62,8 @@ def test_nothing_outside_a_folder_asks_for_its_kinds(folder):
     found = [
         f"{path.relative_to(PACKAGE)}:{line}"
         for path in PACKAGE.rglob("*.py")
-        if not path.is_relative_to(PACKAGE / "model" / folder)
+        # A migration reads the names that an older format stored.
+        if not path.is_relative_to(PACKAGE / "model" / folder) and path.name != "migrations.py"
         for line in questions(path.read_text(encoding="utf-8"), NAMES[folder])
     ]
     assert found == []

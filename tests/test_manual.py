@@ -34,5 +34,11 @@ def test_every_public_name_is_documented(name):
     assert not value.__doc__.startswith(f"{name}(")  # what a dataclass writes for itself
     assert re.search(rf"\b{name}\b", (DOCS / "python.md").read_text(encoding="utf-8"))
     members = vars(value).items() if inspect.isclass(value) else []
-    methods = [(key, member) for key, member in members if hasattr(member, "__get__")]
-    assert [key for key, member in methods if key[0] != "_" and not member.__doc__] == []
+    methods = [key for key, member in members if hasattr(member, "__get__") and key[0] != "_"]
+    # A method that answers for an interface is documented there.
+    documented = [key for base in getattr(value, "__mro__", ()) for key in documented_in(base)]
+    assert [key for key in methods if key not in documented] == []
+
+
+def documented_in(kind):
+    return [key for key, member in vars(kind).items() if member.__doc__]

@@ -139,7 +139,7 @@ def test_rows_of_a_chosen_sheet_are_counted_as_a_spreadsheet_does(cli):
         (["fit", TRIAL, "score ~ arm +"], "formula"),
         (["fit", TRIAL, "score ~ open('x', 'w')"], "open"),
         ([*FIT, "--link", "log"], "--link must be one of"),
-        ([*FIT, "--cuts", "pooled"], "pooled:COLUMN"),
+        ([*FIT, "--cuts", "pooled"], "pooled:GROUP"),
         ([*FIT, "--levels", "1,2"], "Add to --levels what"),
         ([*FIT, "--levels", "0-6"], "such as 1,2,3,4,5;"),
         (["rank", TRIAL, "--item", "arm"], "either --rating"),

@@ -77,7 +77,7 @@ def test_loo_equals_the_closed_form_of_a_dirichlet(weighted):
     table = pd.DataFrame({"y": [1, 2, 3, 4], "n": n})
     data, weights = (table, "n") if weighted else (table.loc[table.index.repeat(n)], None)
     loo = od.fit("y ~ 1", data, weights=weights, seed=1).loo()
-    exact, inside = np.log(n / (n.sum() + 3)), np.log((n + 1) / (n.sum() + 4))
+    exact, inside = np.log((n - 0.75) / n.sum()), np.log((n + 0.25) / (n.sum() + 1))
     # The log of a share of n answers has an sd near 1 / sqrt(n); 2,000 draws are effective.
     assert (abs(loo.pointwise.elpd - exact) < 4 / np.sqrt(2000 * n)).all()
     assert loo.elpd == pytest.approx(n @ exact, abs=0.3)

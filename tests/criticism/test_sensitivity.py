@@ -58,8 +58,8 @@ def test_a_default_prior_on_a_pinned_level_holds_at_the_mean_of_the_data():
     values = engine_values(design)[0]
     values["coef"] *= 5
     (level, slope), (intercept, coef) = design.priors.of("coef"), values["coef"]
-    expected = stats.norm(level.mean, level.sd).logpdf(intercept + coef * survey().x.mean())
-    expected += stats.norm(0, slope.sd).logpdf(coef)
+    expected = stats.t(3, level.mean, level.scale).logpdf(intercept + coef * survey().x.mean())
+    expected += stats.t(3, 0, slope.scale).logpdf(coef)
     assert_equal_but_for_a_constant(log_prior(design, values), expected)
 
 

@@ -306,10 +306,11 @@ def test_nested_groups_are_not_disconnected():
     assert findings("y ~ (1 | rater/item)") == ()
 
 
-def test_a_slope_on_a_year_asks_for_centring():
-    data = DATA.assign(x=DATA.x + 2000)
-    assert "center(x)" in only(findings("y ~ x + (x | item)", data), False)
-    assert findings("y ~ x + (center(x) | item)", data) == ()
+def test_a_slope_on_a_year_asks_for_centring_only_if_its_priors_hold_at_zero():
+    data, given = DATA.assign(x=DATA.x + 2000), {"sd_item": od.HalfNormal(1)}
+    assert "center(x)" in only(findings("y ~ x + (x | item)", data, priors=given), False)
+    assert findings("y ~ x + (center(x) | item)", data, priors=given) == ()
+    assert findings("y ~ x + (x | item)", data) == ()
 
 
 DIAMONDS = "grade ~ carat + depth + table + log_price + color + clarity"

@@ -217,7 +217,8 @@ def test_counts_equal_repeated_rows():
 
 
 def test_a_range_has_the_probability_of_its_levels():
-    design = design_of("y ~ 1", pd.DataFrame({"y": ["2 or 3"]}), levels=[1, 2, 3])
+    uniform = {"cut": od.InducedDirichlet(1)}  # under which the coordinates are not warped
+    design = design_of("y ~ 1", pd.DataFrame({"y": ["2 or 3"]}), levels=[1, 2, 3], priors=uniform)
     target = ordinal_target(design)
     cuts = Program(target.report).output
     point = next(p for p in np.array([[[-1, np.log(2)]], [[1, np.log(2)]]]) if cuts(p)[0, 0] == -1)

@@ -131,8 +131,9 @@ def test_headlines_from_a_sample_of_rows_agree_with_the_contrast_over_all():
     values = {name: np.array(v)[:, None] + rng.normal(0, 0.01, 8) for name, v in values.items()}
     fit = checked(design, values)
     found = Headlines(design, fit.draws, split_answers(design), 0)
-    control, treated = found.at("arm", ["control", "treated"], np.array([0, 0, 0, 1, 1.0]))
+    high = np.array([0, 0, 0, 1, 1.0])
+    control, treated = found.at("arm", ["control", "treated"], high, found)
     assert found.fewest_rows < 5000
     # A random sample of as many rows would be out by about 0.002.
-    exact = fit.contrast("arm", at_least=4)["mean"].item()
+    exact = fit.contrast("arm", at_least=4, proportional=True)["mean"].item()
     assert (treated - control).mean() == pytest.approx(exact, abs=1e-4)

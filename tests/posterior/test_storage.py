@@ -138,13 +138,14 @@ def test_a_changed_byte_is_refused_or_harmless(good, random):
 @pytest.mark.parametrize(
     ("keys", "value", "fault"),
     [
-        (["details", "spec", "formula"], "y ~ arm", "do not belong to its model"),
+        (["details", "spec", "formula"], "y ~ arm", "priors do not match 'coef'"),
         (["details", "spec", "link"], "tobit", "link must be"),
         (["details", "notes"], [1], "out of place"),
         (["details", "scales", 0, "labels"], ["1", "2"], "scale is inconsistent"),
         (["draws", "variables", 0, "labels"], [["1|2"]], "do not match their labels"),
         (["draws", "problems"], [{"kind": "other"}], "unknown check"),
-        (["draws"], {}, "'variables' is missing"),
+        (["draws"], {"method": "NUTS"}, "is missing"),
+        (["draws"], {}, "holds no draws"),
     ],
 )
 def test_an_inconsistent_description_is_refused(good, keys, value, fault):

@@ -88,7 +88,7 @@ def _traces(draws: Draws) -> Iterator[Part]:
 
 
 def _sensitivity(design: Design, draws: Draws) -> Iterator[Part]:
-    is_simple = design.spec.family == "cumulative" and not design.encoding.cuts.varying_columns
+    is_simple = design.spec.likelihood.ordered and not design.encoding.cuts.varying_columns
     cuts = 1 if is_simple else len(design.encoding.boundaries)
     if len(design.cells.count) * cuts > _MOST_CELLS:
         yield "Left out for speed on data this large. Run prior_sensitivity() for it."
@@ -112,7 +112,7 @@ def _sensitivity(design: Design, draws: Draws) -> Iterator[Part]:
 def _proportional_odds(design: Design, draws: Draws) -> Iterator[Section]:
     if "coef" not in draws:
         return
-    is_odds = (design.spec.link, design.spec.family) == ("logit", "cumulative")
+    is_odds = design.spec.likelihood.has_proportional_odds
     title = "Proportional odds" if is_odds else "The same effect at every cut"
     if len(design.cells.count) * (len(draws["coef"]) + _OVERHEAD) > _MOST_REGRESSED:
         yield Section(title, ["Left out for speed on data this large. Run proportional_odds()."])

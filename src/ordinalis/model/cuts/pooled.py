@@ -54,12 +54,13 @@ class PooledCuts(Cuts):
                 "Pooled cuts are drawn from their population, so 'cut' takes no prior. "
                 "Set priors on 'cut_base' and 'cut_spread'."
             )
-        return _PooledCutpoints.learn(self, training)
+        return _PooledCutpoints.learn(self, training, answer_count=training.cells.count.sum())
 
 
 @dataclass(frozen=True, eq=False)
 class _PooledCutpoints(Cutpoints):
     request: PooledCuts
+    answer_count: float
 
     @property
     def has_population(self) -> bool:
@@ -74,7 +75,7 @@ class _PooledCutpoints(Cutpoints):
         yield Parameter(self.cut_variable(role="effect"), drawn_from=("cut_base", "cut_spread"))
         yield self.baseline_parameter()
         base = Variable("cut_base", ("level",), (levels,), domain="simplex")
-        default = {len(levels): self.defaults.shares(len(levels))}
+        default = {len(levels): self.defaults.cut_base(len(levels), self.answer_count)}
         yield Parameter(base, ("shares",), default_by_size=default)
         spread = Variable("cut_spread", (), (), domain="positive")
         yield Parameter(spread, ("number",), elements=(Element("", (), HalfNormal(1)),))

@@ -1,6 +1,7 @@
 """The graph of pooled cuts, in coordinates that suit groups with few answers or with many."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,23 +21,30 @@ _START_SPREAD = 0.1
 # Groups this alike are identical to any data, and beyond it rounding would swamp the density.
 _LEAST_SPREAD = 1e-9
 _LEAST_SHARE = 1e-100  # keeps the log of a share finite
+_LEAST_GAP = 1e-8  # the root of rounding error, which balances that against the change it makes
 
 
 def _centred_cuts(
-    builder: Builder, family: Family, frame: Frame, sets: Sets, log_odds: Node
+    builder: Builder, family: Family, frame: Frame, sets: Sets, log_odds: Node, *, sparse: bool
 ) -> tuple[CutValues, Node]:
     """Return cuts from sticks broken at the centre of the data, and their baseline's log shares.
 
     The data fix the probabilities at their own centre well, wherever the baseline lies. This adds
     the Jacobian from the sticks to the baseline probabilities, less the log shares themselves.
+    `sparse` shares may be too small for the difference of two cuts to hold.
     """
     sticks = break_sticks(log_odds, int(sets.levels[0]))
     centred = family.from_sticks(sets, sticks)
-    values = centred.stretched(frame.log_stretch).shifted(frame.centre)
     if frame.log_stretch is frame.centre is frame.baseline is ZERO:
-        return values, sticks.log_probabilities
+        return centred, sticks.log_probabilities
+    lost = ZERO
+    if sparse and family.ordered:
+        # Moving the line multiplies a tiny share by the same factor as a merely small one.
+        centred = replace(centred, log_gaps=log(centred.gaps + _LEAST_GAP))
+        lost = sticks.log_probabilities - family.log_probabilities(centred)
+    values = centred.stretched(frame.log_stretch).shifted(frame.centre)
     met = frame.at_baseline(values)
-    log_probabilities = family.log_probabilities(met)
+    log_probabilities = family.log_probabilities(met) + lost
     builder.add(sticks.log_probabilities, -family.log_jacobian(centred, sticks.log_probabilities))
     builder.add(frame.log_stretch * log_odds.size)
     builder.add(family.log_jacobian(met, log_probabilities), -log_probabilities.sum())
@@ -100,14 +108,15 @@ def add_pooled_cuts(
         builder, stick_log_odds(shares), weights[:-1], weight_beyond(weights), hyper=True
     )
     base = View(builder.point, first, levels - 1)
-    log_base = _centred_cuts(builder, family, frame, Sets(sets.levels[:1]), base_odds)[1]
+    one_set, sparse = Sets(sets.levels[:1]), bool(base_alpha.min() < 1)
+    log_base = _centred_cuts(builder, family, frame, one_set, base_odds, sparse=sparse)[1]
     unit = np.array([_START_SPREAD])
     spread = scalars(builder, spread_priors, unit, positive=True, hyper=True)
     log_spread = log(spread + _LEAST_SPREAD)
     builder.reported |= {"cut_base": exp(log_base), "cut_spread": spread}
 
     log_odds = builder.claim(stick_log_odds(counts + shares / _START_SPREAD + 1))
-    values, log_probabilities = _centred_cuts(builder, family, frame, sets, log_odds)
+    values, log_probabilities = _centred_cuts(builder, family, frame, sets, log_odds, sparse=False)
     alpha = exp(log_base - log_spread) + 1.0
     builder.add(log_base.dot(base_alpha))
     builder.add(log_probabilities.dot(alpha[np.tile(np.arange(levels), sets.count)]))

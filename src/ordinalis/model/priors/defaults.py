@@ -10,6 +10,9 @@ from ordinalis.model.priors.normal import HalfNormal, Normal
 from ordinalis.model.priors.student_t import StudentT
 
 _LEAST_CONCENTRATION = 0.1  # below it, shares that the data barely fix are very slow to sample
+_LEAST_BASE_CONCENTRATION = 0.2
+_BASE_WORTH = 0.015  # of the answers; more moves the mean of a piled-up scale by a standard error
+_SHORT_SCALE = 5  # levels, up to which the uniform prior does little harm
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,15 @@ class Defaults:
     def shares(self, size: int) -> Dirichlet:
         return Dirichlet(max(1 / size, _LEAST_CONCENTRATION))
 
+    def cut_base(self, levels: int, answers: float) -> Dirichlet:
+        """Return a uniform prior, unless that would be worth too many of the answers.
+
+        Each group's own prior keeps its shares from 0 whatever the base. So the data cannot rule
+        out a base share of 0, and a sparse prior puts much of the posterior on that plateau.
+        """
+        affordable = max(_BASE_WORTH * answers, _SHORT_SCALE**2 / levels) / levels
+        return Dirichlet(float(f"{min(1, max(affordable, _LEAST_BASE_CONCENTRATION)):.2g}"))
+
 
 class Format1Defaults(Defaults):
     """The defaults of fits saved in format 1, whose files hold only the priors that were given."""
@@ -57,4 +69,7 @@ class Format1Defaults(Defaults):
         return InducedDirichlet(min(1, 5 / levels))
 
     def shares(self, size: int) -> Dirichlet:
+        return Dirichlet(1)
+
+    def cut_base(self, levels: int, answers: float) -> Dirichlet:
         return Dirichlet(1)
