@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import ordinalis as od
-from ordinalis.cli import values
+from ordinalis.tasks.stages.command import _exclusions, _toys
 
 
 @pytest.fixture
@@ -37,10 +37,10 @@ def test_the_estimates_that_the_printout_promises_are_in_csv_and_json(give_n):
 
 
 def test_bowls_and_marks_are_read_from_flags():
-    assert values.toys(["10"]) == 10
-    assert values.toys(["give=15, cards=1,2", "b=8"]) == {"give": [15], "cards": [1, 2], "b": [8]}
+    assert _toys(["10"]) == 10
+    assert _toys(["give=15, cards=1,2", "b=8"]) == {"give": [15], "cards": [1, 2], "b": [8]}
     for wrong in ("8,10", "ten", "", "a=8,a=9"):
         with pytest.raises(od.OrdinalisError, match="--toys"):
-            values.toys([wrong])
-    marks = values.exclusions(["exclude", "status=pilot,fussy", "status=ill"])
+            _toys([wrong])
+    marks = _exclusions(["exclude", "status=pilot,fussy", "status=ill"])
     assert marks == {"exclude": None, "status": ["pilot", "fussy", "ill"]}

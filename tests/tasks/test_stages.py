@@ -16,7 +16,7 @@ from ordinalis.engine.program import Program
 from ordinalis.model.density.target import split_variables
 from ordinalis.tasks.stages.density import stage_target
 from ordinalis.tasks.stages.spec import StageSpec
-from ordinalis.tasks.stages.trials.counts import Responses
+from ordinalis.tasks.stages.trials.counts import ChildTrials
 from ordinalis.tasks.stages.trials.design import design_stages
 
 COLUMNS = {"child": "child", "asked": "asked", "given": "given"}
@@ -52,7 +52,7 @@ def random_design(seed, children, stages, tasks, stage="equal", link="logit", tr
         }
     )
     names, count = tuple(map(str, range(children))), rng.integers(1, 3, len(child)).astype(float)
-    responses = Responses(
+    responses = ChildTrials(
         names, child, task, question, rng.integers(3 + task), count, covariates, len(child), {}
     )
     return design_stages(StageSpec(rules, stage, link), responses)

@@ -29,7 +29,7 @@ from ordinalis.tasks.calibration.text import format_calibration
 from ordinalis.tasks.refits import Refitting, next_seed, run_all, silent
 from ordinalis.tasks.stages.density import stage_target
 from ordinalis.tasks.stages.posterior import stage_simulation
-from ordinalis.tasks.stages.posterior.membership import Membership
+from ordinalis.tasks.stages.posterior.child_stages import ChildStages
 from ordinalis.tasks.stages.trials.design import StageDesign, design_stages
 
 if TYPE_CHECKING:
@@ -223,8 +223,8 @@ def _fit_stages(
     drawn = draw_posterior(stage_target(design), settings, plan, silent, bounded=["evidence"])
 
     # Stages drawn from their stated probabilities rank the true ones only if those are right.
-    membership = Membership.of(design, drawn)
-    shares = [membership.by_draw(block)[..., _kept(drawn)] for block in membership.blocks()]
+    posterior = ChildStages.of(design, drawn)
+    shares = [posterior.by_draw(block)[..., _kept(drawn)] for block in posterior.blocks()]
     stages = np.hstack([stage, stage_simulation.draw_stages(rng, np.concatenate(shares))])
     children = responses.children[: _MOST_ELEMENTS["effect"]]
     log_likelihood = stage_simulation.stage_log_likelihood(design, _beside_draws(truth, drawn))

@@ -26,7 +26,7 @@ from ordinalis.report.charts.figures import (
     position_of,
 )
 from ordinalis.report.charts.labelling import name_points
-from ordinalis.tasks.stages.posterior.membership import Membership
+from ordinalis.tasks.stages.posterior.child_stages import ChildStages
 from ordinalis.tasks.stages.text import children_counted
 
 _MOST_NAMED = 60  # children, each with a labelled bar
@@ -43,7 +43,7 @@ _BY_PEAK = [((0, up), side) for up in (7, -8) for side in ("center", "left", "ri
 class StagePlots:
     """Each method returns a Matplotlib figure. A notebook shows it, and `.savefig` saves it."""
 
-    _membership: Membership
+    _children: ChildStages
     _probabilities: Floats  # (children, stages)
 
     def __repr__(self) -> str:
@@ -51,7 +51,7 @@ class StagePlots:
 
     @property
     def _stages(self) -> tuple[str, ...]:
-        return self._membership.design.spec.stages
+        return self._children.design.spec.stages
 
     def _stack(self, figure: Figure, axes: Axes, shares: Floats, names: list[str] | None) -> None:
         """Draw each row of `shares` as a bar, or without `names` as a thin strip."""
@@ -76,7 +76,7 @@ class StagePlots:
 
     def stages(self) -> Figure:
         """Each child's stage probabilities, from the earliest stage to the latest."""
-        shares, children = self._probabilities, self._membership.design.responses.children
+        shares, children = self._probabilities, self._children.design.responses.children
         order = np.lexsort([shares @ np.arange(shares.shape[1]), shares.argmax(axis=1)])
         named = len(order) <= _MOST_NAMED
         figure, (axes,) = new_figure(7.5, max(2.6, 1.2 + 0.22 * len(order)) if named else 5.5)
@@ -91,10 +91,10 @@ class StagePlots:
 
     def base_rate(self) -> Figure:
         """How likely each answer is from a child who knows nothing, with 95% intervals."""
-        rules = self._membership.design.spec.rules
+        rules = self._children.design.spec.rules
         figure, panels = new_figure(7, 1 + 2.5 * len(rules), len(rules))
         for axes, (task, rule), rates in zip(
-            panels, rules.items(), self._membership.base_rates, strict=True
+            panels, rules.items(), self._children.base_rates, strict=True
         ):
             positions = np.arange(len(rates))
             axes.bar(positions, rates.mean(axis=1), color=PALETTE[5])
@@ -112,7 +112,7 @@ class StagePlots:
         There is a panel for each stage, with the children who are most likely in it, or else one
         panel for `child`. With several tasks, `task` defaults to the first.
         """
-        model, design = self._membership.thinned(_DRAWS), self._membership.design
+        model, design = self._children.thinned(_DRAWS), self._children.design
         number = 0 if task is None else position_of(task, tuple(design.spec.rules), "task")
         own = design.responses.task == number
         frequency = np.bincount(design.responses.question[own], design.responses.count[own])
@@ -156,7 +156,7 @@ class StagePlots:
         return figure
 
     def _circle(self, axes: Axes, task: int, asked: Ints, children: Ints) -> None:
-        trials, rule = self._membership.design.responses, self._membership.design.rules[task]
+        trials, rule = self._children.design.responses, self._children.design.rules[task]
         own = (trials.task == task) & np.isin(trials.child, children)
         own &= np.isin(trials.question, asked)
         counts = np.zeros((len(asked), len(rule.answers)))
@@ -172,7 +172,7 @@ class StagePlots:
         Curves have 95% bands, and are averaged over the children's other predictors. Below them
         is each child's expected stage. A predictor with categories gets a bar for each.
         """
-        table = self._membership.design.responses.covariates
+        table = self._children.design.responses.covariates
         if table.columns.empty:
             raise OrdinalisError('This plot needs a predictor of stage. Fit with stage="age".')
         column = table.columns[0 if column is None else position_of(column, (*table,), "predictor")]
@@ -219,10 +219,10 @@ class StagePlots:
 
     def _predicted(self, column: str, grid: Any) -> Floats:
         """Return the shares of the stages at each value, as (values, stages, draws)."""
-        model, table = self._membership, self._membership.design.responses.covariates
+        model, table = self._children, self._children.design.responses.covariates
         size = min(len(table), _AVERAGED) if table.shape[1] > 1 else 1
         some = np.random.default_rng(0).choice(len(table), size, replace=False)
         rows = table.iloc[np.tile(some, len(grid))].assign(**{column: np.repeat(grid, size)})
-        prior = Membership.untested(model.design, model.draws, rows).thinned(_DRAWS)
+        prior = ChildStages.untested(model.design, model.draws, rows).thinned(_DRAWS)
         shares = np.concatenate([prior.by_draw(block) for block in prior.blocks()])
         return shares.reshape(len(grid), size, *shares.shape[1:]).mean(axis=1)

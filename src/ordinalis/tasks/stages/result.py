@@ -19,7 +19,7 @@ from ordinalis.posterior.draws import SUMMARY_COLUMNS, Draws, warn_if_failed
 from ordinalis.posterior.saving.archive import texts
 from ordinalis.posterior.saving.storage import Saved
 from ordinalis.report.result import Checks, Result
-from ordinalis.tasks.stages.posterior.membership import Membership
+from ordinalis.tasks.stages.posterior.child_stages import ChildStages
 from ordinalis.tasks.stages.saving import pack_stages, unpack_stages
 from ordinalis.tasks.stages.text import (
     children_counted,
@@ -28,7 +28,7 @@ from ordinalis.tasks.stages.text import (
     unscored_lines,
 )
 from ordinalis.tasks.stages.trials.contrasts import child_notes, design_notes, usual_requests
-from ordinalis.tasks.stages.trials.counts import Responses
+from ordinalis.tasks.stages.trials.counts import ChildTrials
 from ordinalis.tasks.stages.trials.design import StageDesign
 from ordinalis.tasks.stages.trials.knower_levels import UNKNOWN, Convention
 from ordinalis.tasks.stages.trials.reading import TrialColumns, find_requests
@@ -53,12 +53,12 @@ class StageFit(Result):
     findings: tuple[str, ...] = ()  # what the prior alone determines in a stage regression
 
     @cached_property
-    def _membership(self) -> Membership:
-        return Membership.of(self.design, self.draws)
+    def _children(self) -> ChildStages:
+        return ChildStages.of(self.design, self.draws)
 
     @cached_property
     def _probabilities(self) -> Floats:
-        return self._membership.mean()
+        return self._children.mean()
 
     @property
     def table(self) -> pd.DataFrame:
@@ -68,7 +68,7 @@ class StageFit(Result):
         """
         return self._tabulate(self.design.responses, self._probabilities)
 
-    def _tabulate(self, responses: Responses, probabilities: Floats) -> pd.DataFrame:
+    def _tabulate(self, responses: ChildTrials, probabilities: Floats) -> pd.DataFrame:
         stages = self.design.spec.stages
         columns: dict[str, Any] = {"child": list(responses.children), "trials": responses.trials}
         columns |= dict(zip(stages, probabilities.T, strict=True))
@@ -98,7 +98,7 @@ class StageFit(Result):
         """
         from ordinalis.tasks.stages.posterior.draws import with_stage_probabilities
 
-        return with_stage_probabilities(self._membership)
+        return with_stage_probabilities(self._children)
 
     def summary(self, variables: str | Iterable[str] | None = None) -> pd.DataFrame:
         """Return a row, such as `coef[age]`, for each element of `variables` (by default all).
@@ -117,10 +117,8 @@ class StageFit(Result):
     @cached_property
     def _stage_summary(self) -> pd.DataFrame:
         parts = []
-        for block in self._membership.blocks():
-            values = self._membership.by_draw(block).reshape(
-                -1, self.draws.chains, self.draws.draws
-            )
+        for block in self._children.blocks():
+            values = self._children.by_draw(block).reshape(-1, self.draws.chains, self.draws.draws)
             found = compute_statistics(values)
             parts.append(np.column_stack([getattr(found, name) for name in SUMMARY_COLUMNS]))
         labels = self.design.responses.children, self.design.spec.stages
@@ -140,7 +138,7 @@ class StageFit(Result):
         """The plots: `.stages()`, `.base_rate()`, `.answers()` and `.stage_by()`."""
         from ordinalis.tasks.stages.plots import StagePlots
 
-        return StagePlots(self._membership, self._probabilities)
+        return StagePlots(self._children, self._probabilities)
 
     def score(self, new: Any = None, /, **columns: Any) -> pd.DataFrame:
         """Return `table` for new children, at once: the fit's draws serve as a calibration.
@@ -151,9 +149,9 @@ class StageFit(Result):
         """
         responses = self._read_new(new, columns)
         warn_if_failed(self.diagnose())  # whoever loads a calibration never saw its first warning
-        return self._tabulate(responses, Membership.of(self.design, self.draws, responses).mean())
+        return self._tabulate(responses, ChildStages.of(self.design, self.draws, responses).mean())
 
-    def _read_new(self, new: Any, columns: dict[str, Any]) -> Responses:
+    def _read_new(self, new: Any, columns: dict[str, Any]) -> ChildTrials:
         responses = self.columns.read_new(new, columns, self.design.spec)
         if lines := unscored_lines(responses):  # a bare table has nowhere to say so
             warnings.warn("; ".join(lines), stacklevel=3)
@@ -173,12 +171,12 @@ class StageFit(Result):
         candidates = usual_requests(design) if among is None else find_requests(among, spec)
         if (covariates := self.columns.untested(new, columns, spec)) is not None:
             children = [str(columns.get("child", "new"))]
-            membership = Membership.untested(design, self.draws, covariates)
+            posterior = ChildStages.untested(design, self.draws, covariates)
         else:
             responses = self._read_new(new, columns)
             children = list(responses.children)
-            membership = Membership.of(design, self.draws, responses)
-        bits = membership.thinned(_PLANNING_DRAWS).information(candidates)
+            posterior = ChildStages.of(design, self.draws, responses)
+        bits = posterior.thinned(_PLANNING_DRAWS).information(candidates)
         tasks, requests = zip(
             *((list(spec.rules)[t], design.rules[t].questions[q]) for t, q in candidates),
             strict=True,

@@ -17,7 +17,7 @@ from ordinalis.posterior.saving.stored_design import (
     unpack_tally,
 )
 from ordinalis.tasks.stages.spec import StageRule, StageSpec
-from ordinalis.tasks.stages.trials.counts import Responses
+from ordinalis.tasks.stages.trials.counts import ChildTrials
 from ordinalis.tasks.stages.trials.design import StageDesign, design_stages
 
 _POSITIONS = ("child", "task", "question", "answer")
@@ -81,7 +81,7 @@ def unpack_stages(
         ),
         "its kept columns are impossible",
     )
-    responses = Responses(
+    responses = ChildTrials(
         children,
         child,
         task,

@@ -9,7 +9,7 @@ from ordinalis.io.values import text_of
 from ordinalis.posterior.draws import Draws
 from ordinalis.report.text import format_estimates, format_sampling, prior_lines
 from ordinalis.report.typesetting import format_sections, format_table
-from ordinalis.tasks.stages.trials.counts import Responses
+from ordinalis.tasks.stages.trials.counts import ChildTrials
 from ordinalis.tasks.stages.trials.design import StageDesign
 from ordinalis.tasks.stages.trials.knower_levels import UNKNOWN, Convention
 from ordinalis.words import counted, listed, printable
@@ -23,7 +23,7 @@ def children_counted(count: int) -> str:
     return f"{count:,} {'child' if count == 1 else 'children'}"
 
 
-def unscored_lines(responses: Responses) -> list[str]:
+def unscored_lines(responses: ChildTrials) -> list[str]:
     """Return a line for each reason that children were left out."""
     return [
         f"{children_counted(len(names))} dropped, {reason}: {listed(names, most=8)}"

@@ -9,15 +9,15 @@ from xarray.core import indexing
 
 from ordinalis.errors import OrdinalisError
 from ordinalis.model.variables import MAX_DRAWN_VALUES
-from ordinalis.tasks.stages.posterior.membership import Membership
+from ordinalis.tasks.stages.posterior.child_stages import ChildStages
 
 _MOST_EAGER_VALUES = 1 << 23
 
 
 class _StageProbabilities(BackendArray):
-    def __init__(self, membership: Membership) -> None:
-        draws, (children, _, stages) = membership.draws, membership.counts.net.shape
-        self.membership, self.shape = membership, (draws.chains, draws.draws, children, stages)
+    def __init__(self, child_stages: ChildStages) -> None:
+        draws, (children, _, stages) = child_stages.draws, child_stages.counts.net.shape
+        self.posterior, self.shape = child_stages, (draws.chains, draws.draws, children, stages)
         self.dtype = np.dtype(np.float64 if self.size <= _MOST_EAGER_VALUES else np.float32)
 
     def __getitem__(self, key: Any) -> Any:
@@ -34,17 +34,17 @@ class _StageProbabilities(BackendArray):
             )
         columns = (chain[:, None] * self.shape[1] + draw).ravel()
         values, done = np.empty((len(children), len(stage), len(columns)), self.dtype), 0
-        for block in self.membership.blocks(children):
-            drawn = self.membership.by_draw(block)
+        for block in self.child_stages.blocks(children):
+            drawn = self.child_stages.by_draw(block)
             values[done : (done := done + len(block))] = drawn[:, stage].take(columns, axis=2)
         values = values.reshape(len(children), len(stage), len(chain), len(draw))
         kept = tuple(slice(None) if each.ndim else 0 for each in chosen)
         return values.transpose(2, 3, 0, 1)[kept]
 
 
-def with_stage_probabilities(membership: Membership) -> xr.Dataset:
+def with_stage_probabilities(child_stages: ChildStages) -> xr.Dataset:
     """Return the fit's posterior, with `stage_prob` for the children who were fitted."""
-    array, design = _StageProbabilities(membership), membership.design
+    array, design = _StageProbabilities(child_stages), child_stages.design
     values: Any = indexing.MemoryCachedArray(indexing.LazilyIndexedArray(array))
     if array.size <= _MOST_EAGER_VALUES:
         values = array.read((slice(None),) * 4)
@@ -52,4 +52,4 @@ def with_stage_probabilities(membership: Membership) -> xr.Dataset:
     labels = {"child": design.responses.children, "stage": design.spec.stages}
     variable = xr.Variable(("chain", "draw", *labels), values)
     coordinates = {dim: np.array(along, object) for dim, along in labels.items()}
-    return membership.draws.posterior.assign_coords(coordinates).assign(stage_prob=variable)
+    return child_stages.draws.posterior.assign_coords(coordinates).assign(stage_prob=variable)

@@ -12,7 +12,7 @@ from ordinalis.model.tables import Values
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.simulating.prior_draws import draw_prior
-from ordinalis.tasks.stages.trials.counts import Responses
+from ordinalis.tasks.stages.trials.counts import ChildTrials
 from ordinalis.tasks.stages.trials.design import StageDesign
 
 
@@ -58,7 +58,7 @@ def draw_stages(rng: np.random.Generator, shares: Floats) -> Ints:
 
 def simulated_responses(
     rng: np.random.Generator, design: StageDesign, values: Values, stage: Ints
-) -> Responses:
+) -> ChildTrials:
     """Return the same trials with new answers, given one sample and each child's stage."""
     old, parts = design.responses, []
     for task in range(len(design.rules)):

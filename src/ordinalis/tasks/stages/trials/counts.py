@@ -13,7 +13,7 @@ from ordinalis.tasks.stages.spec import StageRule
 
 
 @dataclass(frozen=True)
-class Responses:
+class ChildTrials:
     """The distinct trials of each child, with counts, in an order that the rows do not affect."""
 
     children: tuple[str, ...]
@@ -49,7 +49,7 @@ class StageCounts:
     answers: tuple[Floats, ...]  # for each task, how often each answer was given
 
 
-def count_responses(responses: Responses, rules: Sequence[StageRule]) -> StageCounts:
+def count_responses(responses: ChildTrials, rules: Sequence[StageRule]) -> StageCounts:
     """Reduce trials to counts."""
     children, stages = len(responses.children), len(rules[0].stages)
     net, column = np.zeros((children, len(rules), stages)), np.zeros_like(responses.child)

@@ -1,6 +1,6 @@
 """A model of latent stages joined with its trials."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,11 @@ from ordinalis.io.levels.scales import Scale
 from ordinalis.io.reduction.cells import Cells
 from ordinalis.io.values import number_of
 from ordinalis.model.design import Design, design_from_cells
+from ordinalis.model.priors.assignment import assign_priors
+from ordinalis.model.priors.induced_dirichlet import InducedDirichlet
 from ordinalis.model.variables import Variable
 from ordinalis.tasks.stages.spec import StageRule, StageSpec
-from ordinalis.tasks.stages.trials.counts import Responses, StageCounts, count_responses
+from ordinalis.tasks.stages.trials.counts import ChildTrials, StageCounts, count_responses
 
 START_EVIDENCE = 30.0
 
@@ -22,7 +24,7 @@ class StageDesign:
     """All that the density needs."""
 
     spec: StageSpec
-    responses: Responses
+    responses: ChildTrials
     counts: StageCounts
     rough_stage: Ints  # of each child, for starting values only
     regression: Design | None  # its cells are the children
@@ -38,7 +40,7 @@ class StageDesign:
         return _positions(self.answers, self.rules[task])
 
 
-def design_stages(spec: StageSpec, responses: Responses) -> StageDesign:
+def design_stages(spec: StageSpec, responses: ChildTrials) -> StageDesign:
     """Encode the trials. The result depends on nothing else, so a saved fit stores only these."""
     rules = list(spec.rules.values())
     counts = count_responses(responses, rules)
@@ -54,9 +56,21 @@ def design_stages(spec: StageSpec, responses: Responses) -> StageDesign:
         scale = Scale(spec.stages, tuple(k + 1.0 for k in range(len(spec.stages))), "the rule")
         ones = np.ones(len(rough))
         cells = Cells(responses.covariates, rough, rough, ones, (scale,), len(rough), {})
-        regression = design_from_cells(spec.regression, cells)
+        regression = _with_every_stage_possible(design_from_cells(spec.regression, cells))
         variables += regression.variables
     return StageDesign(spec, responses, counts, rough, regression, tuple(answers), variables)
+
+
+def _with_every_stage_possible(regression: Design) -> Design:
+    """Default to equal chances for all shares of the stages, as `stage="estimated"` does.
+
+    The prior for observed answers favours levels that are next to empty. Data that show a level
+    overrule it, but no trial shows a stage for certain. The posterior would keep a long, thin
+    branch for each stage that might be empty, which takes ten times as long to sample.
+    """
+    priors = {"cut": InducedDirichlet(1), **regression.spec.priors}
+    parameters = list(regression.encoding.parameters.values())
+    return replace(regression, priors=assign_priors(parameters, priors))
 
 
 def _rough_stages(rules: list[StageRule], counts: StageCounts) -> Ints:

@@ -10,7 +10,7 @@ from ordinalis.arguments import require_choice
 from ordinalis.arrays import Ints
 from ordinalis.errors import FormulaError
 from ordinalis.tasks.stages.spec import CARDINAL, KNOWER_LEVELS, StageRule
-from ordinalis.tasks.stages.trials.counts import Responses
+from ordinalis.tasks.stages.trials.counts import ChildTrials
 
 UNKNOWN = "unknown"  # a child who failed the lowest request, and was never asked for 1
 
@@ -46,7 +46,7 @@ class Convention:
             *[f"counted in {source}"] * has_tasks,
         ]
 
-    def score(self, responses: Responses, rules: Sequence[StageRule]) -> np.ndarray:
+    def score(self, responses: ChildTrials, rules: Sequence[StageRule]) -> np.ndarray:
         """Return each child's level: the highest tested number known, with all lower ones.
 
         Only failing a request for 1 shows that a child knows no number.

@@ -12,7 +12,7 @@ from ordinalis.io.reading.tables import check_missing, column_names
 from ordinalis.io.values import as_list, fold, listing, number_of, text_of
 from ordinalis.model.spec import ModelSpec
 from ordinalis.tasks.stages.spec import StageRule, StageSpec
-from ordinalis.tasks.stages.trials.counts import Responses
+from ordinalis.tasks.stages.trials.counts import ChildTrials
 from ordinalis.tasks.stages.trials.trials import TrialFormat, covariates_of, read_trials
 
 MAX_TOYS = 1_000  # the largest answer of a Give-N task
@@ -25,7 +25,7 @@ class TrialColumns(TrialFormat):
 
     def read(
         self, data: Any, rules: Mapping[str, StageRule], regression: ModelSpec | None
-    ) -> tuple[dict[str, StageRule], Responses]:
+    ) -> tuple[dict[str, StageRule], ChildTrials]:
         """Return the rule of each task in the data, and the responses."""
         columns = self if self.asked or self.given else self._laid_out(data)
         used = [*columns.child, *columns._others(regression)]
@@ -34,7 +34,7 @@ class TrialColumns(TrialFormat):
             check_missing({key: () for key in self.missing if key != "given"}, used, data)
         return columns._read(data, rules, regression, {}, all_tasks=False)
 
-    def read_new(self, new: Any, keywords: Mapping[str, Any], spec: StageSpec) -> Responses:
+    def read_new(self, new: Any, keywords: Mapping[str, Any], spec: StageSpec) -> ChildTrials:
         """Read a table, a file or (request, answer) pairs, with the columns in `keywords`."""
         columns = replace(self, asked=self.asked or "asked", given=self.given or "given")
         constants = columns._named(keywords, spec)
@@ -121,7 +121,7 @@ class TrialColumns(TrialFormat):
         constants: Mapping[str, Any],
         *,
         all_tasks: bool,
-    ) -> tuple[dict[str, StageRule], Responses]:
+    ) -> tuple[dict[str, StageRule], ChildTrials]:
         tasks, responses = read_trials(data, self, rules, regression, constants)
         used = [tasks[k] for k in np.unique(responses.task)]
         if "" in rules:

@@ -17,7 +17,7 @@ from ordinalis.tasks.stages.trials.trial_headers import PAIR, TrialColumn, find_
 SESSION = "session"  # the column that a sheet gains if its sessions lie side by side
 
 
-class Sheet(NamedTuple):
+class TrialSheet(NamedTuple):
     """Trials as they were written, empty ones included."""
 
     table: pd.DataFrame  # the columns that were asked for, such as the child's name and age
@@ -29,17 +29,19 @@ class Sheet(NamedTuple):
     sessions: tuple[str, ...] = ()  # those that lie side by side; each is a row of `table`
 
 
-def long_sheet(data: Any, about: list[str], asked: str, given: str) -> Sheet:
+def long_sheet(data: Any, about: list[str], asked: str, given: str) -> TrialSheet:
     """Read a row for each trial."""
     wanted = list(dict.fromkeys([*about, asked, given]))
     others = _worth_checking(column_names(data, wanted), wanted)
     table = select(data, [*wanted, *others])
-    return Sheet(table[wanted], table[others], np.arange(len(table)), table[asked], table[given])
+    return TrialSheet(
+        table[wanted], table[others], np.arange(len(table)), table[asked], table[given]
+    )
 
 
 def wide_sheet(
     data: Any, about: list[str], child: Sequence[str], is_whole_bowl: Callable[[str], bool]
-) -> Sheet:
+) -> TrialSheet:
     """Read a row for each child, with a column for each trial."""
     sheet = select(data, None, header=[name for name in child if name in about and name != SESSION])
     named = set(map(fold, about))
@@ -62,13 +64,13 @@ def wide_sheet(
     if len(sessions) == 1:
         # A lone column of pairs has a row for each trial.
         row_is_session = len(trials) > 1 or trials[0].request is not None
-        return Sheet(select(sheet, about), others, source, requests, answers, row_is_session)
+        return TrialSheet(select(sheet, about), others, source, requests, answers, row_is_session)
 
     table = pd.concat([_of_session(sheet, about, trials, sessions, each) for each in sessions])
     table.attrs = dict(sheet.attrs)
     session = np.tile([sessions.index(trial.session) for trial in trials], len(sheet))
     row, others = session * len(sheet) + source, pd.concat([others] * len(sessions))
-    return Sheet(table, others, row, requests, answers, True, tuple(sessions))
+    return TrialSheet(table, others, row, requests, answers, True, tuple(sessions))
 
 
 def _worth_checking(names: Sequence[str], wanted: Sequence[str]) -> list[str]:

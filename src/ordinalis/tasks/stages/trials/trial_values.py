@@ -10,7 +10,7 @@ from ordinalis.arrays import Bools, Ints
 from ordinalis.io.reading.provenance import ROW
 from ordinalis.io.values import fold, listing, number_of, text_of
 from ordinalis.tasks.stages.spec import StageRule
-from ordinalis.tasks.stages.trials.trial_sheets import Sheet
+from ordinalis.tasks.stages.trials.trial_sheets import TrialSheet
 from ordinalis.words import abridged, counted
 
 _MOST_LISTED = 100  # distinct bad values; past this the column is the wrong one
@@ -25,7 +25,7 @@ class Places(NamedTuple):
 
 
 def place_trials(
-    sheet: Sheet,
+    sheet: TrialSheet,
     rules: Sequence[StageRule],
     task_of: Ints,
     valid: Bools,

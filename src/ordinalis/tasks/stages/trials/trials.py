@@ -16,11 +16,11 @@ from ordinalis.io.reduction.columns import as_labels, as_predictor
 from ordinalis.io.values import Missing, as_list, fold, is_blank, is_total, listing, number_of
 from ordinalis.model.spec import ModelSpec
 from ordinalis.tasks.stages.spec import StageRule
-from ordinalis.tasks.stages.trials.counts import Responses
+from ordinalis.tasks.stages.trials.counts import ChildTrials
 from ordinalis.tasks.stages.trials.exclusions import marked_rows, unheeded_marks
 from ordinalis.tasks.stages.trials.sessions import changing_columns, repeated_rows, session_kind
 from ordinalis.tasks.stages.trials.trial_headers import texts_are
-from ordinalis.tasks.stages.trials.trial_sheets import SESSION, Sheet, long_sheet, wide_sheet
+from ordinalis.tasks.stages.trials.trial_sheets import SESSION, TrialSheet, long_sheet, wide_sheet
 from ordinalis.tasks.stages.trials.trial_values import place_trials
 
 _IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # a number would lose its zeros or its last digits
@@ -52,7 +52,7 @@ def read_trials(
     rules: Mapping[str, StageRule],
     regression: ModelSpec | None,
     constants: Mapping[str, Any],
-) -> tuple[list[str], Responses]:
+) -> tuple[list[str], ChildTrials]:
     """Return the names of the tasks, and the responses, whose `task` is a place among those.
 
     `rules` go by task, and one under "" serves them all. `constants` are columns that the table
@@ -75,7 +75,7 @@ def read_trials(
     facts = _ChildFacts(table[scored], child_of[scored], excluded[scored], children, form.missing)
     keys = [key[valid] for key in (child_of[row], task_of[row], places.request, places.answer)]
     cell, example = group_rows(keys)
-    return tasks, Responses(
+    return tasks, ChildTrials(
         children=children,
         child=keys[0][example],
         task=keys[1][example],
@@ -98,7 +98,7 @@ def covariates_of(regression: ModelSpec | None) -> list[str]:
 
 def _read_sheet(
     data: Any, form: TrialFormat, covariates: list[str], constants: Mapping[str, Any]
-) -> Sheet:
+) -> TrialSheet:
     if not form.child or (form.asked is None) != (form.given is None):
         raise DataError(
             "Name the `child` column, and both `asked` and `given`. Leave both out for a sheet "
@@ -117,7 +117,7 @@ def _read_sheet(
 
 
 def _valid_trials(
-    sheet: Sheet, form: TrialFormat, rules: Mapping[str, StageRule]
+    sheet: TrialSheet, form: TrialFormat, rules: Mapping[str, StageRule]
 ) -> tuple[Bools, Bools, dict[str, int]]:
     """Return the trials to score, the table's excluded rows, and the trials dropped by reason."""
     # A rule may give "-" or "NA" a meaning.
@@ -197,7 +197,7 @@ def _rules_of(tasks: list[str], rules: Mapping[str, StageRule]) -> list[StageRul
 
 
 def _unasked_merging(
-    sheet: Sheet,
+    sheet: TrialSheet,
     form: TrialFormat,
     is_used: Bools,
     child_of: Ints,

@@ -21,7 +21,7 @@ from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.draws import Draws
 from ordinalis.tasks.stages.density import answer_logs, log_stage_shares
 from ordinalis.tasks.stages.mixture import Mixture
-from ordinalis.tasks.stages.trials.counts import Responses, StageCounts, count_responses
+from ordinalis.tasks.stages.trials.counts import ChildTrials, StageCounts, count_responses
 from ordinalis.tasks.stages.trials.design import StageDesign
 
 _BLOCK_VALUES = 1 << 20
@@ -44,7 +44,7 @@ class _Inputs:
 
 
 @dataclass(frozen=True, eq=False)
-class Membership:
+class ChildStages:
     """Some children, fitted or new, under a fit's draws. `stride` thins the draws."""
 
     design: StageDesign
@@ -54,7 +54,7 @@ class Membership:
     stride: int = 1
 
     @classmethod
-    def of(cls, design: StageDesign, draws: Draws, new: Responses | None = None) -> "Membership":
+    def of(cls, design: StageDesign, draws: Draws, new: ChildTrials | None = None) -> "ChildStages":
         """Return that of new children, or by default of those who were fitted."""
         if new is not None:
             counts = count_responses(new, design.rules)
@@ -63,14 +63,14 @@ class Membership:
         return cls(design, draws, design.counts, covariates)
 
     @classmethod
-    def untested(cls, design: StageDesign, draws: Draws, covariates: pd.DataFrame) -> "Membership":
+    def untested(cls, design: StageDesign, draws: Draws, covariates: pd.DataFrame) -> "ChildStages":
         """Return that of children with no trials, which is their prior."""
         size, tasks, none = len(covariates), len(design.rules), np.zeros(0, dtype=np.intp)
         net = np.zeros((size, tasks, len(design.spec.stages)))
         counts = StageCounts((none,) * tasks, csr_array((size, 0)), net, ())
         return cls(design, draws, counts, _encoded(design, covariates))
 
-    def thinned(self, most: int) -> "Membership":
+    def thinned(self, most: int) -> "ChildStages":
         """Return the same with at most this many draws."""
         return replace(self, stride=-(-self.draws.total // most))
 
