@@ -17,7 +17,8 @@ _MOST_EAGER_VALUES = 1 << 23
 class _StageProbabilities(BackendArray):
     def __init__(self, child_stages: ChildStages) -> None:
         draws, (children, _, stages) = child_stages.draws, child_stages.counts.net.shape
-        self.posterior, self.shape = child_stages, (draws.chains, draws.draws, children, stages)
+        self.child_stages = child_stages
+        self.shape = (draws.chains, draws.draws, children, stages)
         self.dtype = np.dtype(np.float64 if self.size <= _MOST_EAGER_VALUES else np.float32)
 
     def __getitem__(self, key: Any) -> Any:
