@@ -28,6 +28,7 @@ Kind = Literal[
     "heavy_tails",
     "modes",
     "work_limit",
+    "integration",
 ]
 _MOST_NAMES = 100
 _PROPER_PRIORS = "give the parameters concerned proper, tighter priors"
@@ -91,6 +92,11 @@ _CAUSE_AND_REMEDY: dict[Kind, tuple[str, str]] = {
         "usual where the data say little about a group sd or a scale.",
         "Drop such a term, or give it a tighter prior. A warm-up of your own, as in "
         "sampler=od.NUTS(warmup=1000), lifts the limit.",
+    ),
+    "integration": (
+        "The sum over each person's traits is too rough, as it is where an item all but copies "
+        "another, or where two traits are nearly one.",
+        "Leave out such an item, join such traits, or give the loadings a tighter prior.",
     ),
 }
 

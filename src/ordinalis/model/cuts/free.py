@@ -54,13 +54,8 @@ class OwnCutpoints(Cutpoints):
     ) -> CutValues:
         alpha, first = concentrations(priors, sets), builder.point.size
         weights = counts + (0.5 if alpha is None else alpha)
-        start, median, mode = _by_set(sets, self.family, weights)
-        if self.family.ordered or self.has_tied_gaps:
-            values, owner = self._from_gaps(builder, sets, weights, start, median)
-        else:
-            cuts = self.family.claim_unordered(builder, sets, weights, start, mode)
-            values = CutValues(sets, cuts, cuts[sets.cut_below + 1] - cuts[sets.cut_below])
-            owner = sets.set_of_cut
+        ties = self.ties(sets) if self.has_tied_gaps else None
+        values, owner = claim_cuts(builder, self.family, sets, weights, ties)
         declare_blocks(builder, np.arange(first, builder.point.size), owner)
         values = values.stretched(frame.log_stretch)
         if frame.log_stretch is not ZERO:
@@ -78,28 +73,6 @@ class OwnCutpoints(Cutpoints):
         distinct = np.array([each.max(initial=-1) + 1 for each in classes])
         tie = (np.cumsum(distinct) - distinct)[sets.set_of_gap] + np.concatenate(classes)
         return tie, np.repeat(np.arange(sets.count), distinct)
-
-    def _from_gaps(
-        self, builder: Builder, sets: Sets, weights: Floats, start: Floats, median: Ints
-    ) -> tuple[CutValues, Ints]:
-        """Return cuts made of an anchor and gaps, and the set of each of their coordinates."""
-        tie, owner = self.ties(sets)
-        anchors = builder.claim(start[sets.first + median])
-        widths = np.bincount(tie, np.diff(start)[sets.cut_below]) / np.bincount(tie)
-        if self.family.ordered:
-            inner = sets.level_below[sets.cut_below] + 1
-            rises = sets.position[sets.cut_below] >= median[sets.set_of_gap]
-            below, above = sets.either_side(weights)
-            outer = np.where(rises, above[sets.cut_below + 1], below[sets.cut_below])
-            own, other = (np.bincount(tie, each).astype(float) for each in (weights[inner], outer))
-            free = share_coordinates(builder, np.log(widths), own, other, gaps=True)
-            log_gaps = free[tie]
-            gaps = exp(log_gaps)
-            builder.add(free)  # the Jacobian of the gaps
-        else:
-            gaps, log_gaps = builder.claim(widths)[tie], None
-        values = CutValues(sets, sets.spread(anchors, median, gaps), gaps, log_gaps)
-        return values, np.concatenate([np.arange(sets.count), owner])
 
     def add_induced_prior(self, builder: Builder, values: CutValues, alpha: Floats) -> None:
         """Add the induced Dirichlet of cuts as the baseline respondent meets them."""
@@ -143,6 +116,42 @@ class OwnCutpoints(Cutpoints):
     def log_induced_prior(self, alpha: Floats, shares: Floats, cuts: Floats) -> Floats:
         """Return the Dirichlet's terms for one set of cuts, given its baseline's shares."""
         return log_powers(alpha - 1, shares)
+
+
+def claim_cuts(
+    builder: Builder,
+    family: Family,
+    sets: Sets,
+    weights: Floats,
+    ties: tuple[Ints, Ints] | None = None,
+) -> tuple[CutValues, Ints]:
+    """Return new cuts, and the set of each of their coordinates. Only the Jacobian is added.
+
+    `weights` are the answers at each level, the prior's included. Cuts that are ordered, or that
+    have `OwnCutpoints.ties`, are made of an anchor and gaps.
+    """
+    start, median, mode = _by_set(sets, family, weights)
+    if ties is None and not family.ordered:
+        cuts = family.claim_unordered(builder, sets, weights, start, mode)
+        gaps = cuts[sets.cut_below + 1] - cuts[sets.cut_below]
+        return CutValues(sets, cuts, gaps), sets.set_of_cut
+    tie, owner = ties or (np.arange(len(sets.set_of_gap)), sets.set_of_gap)
+    anchors = builder.claim(start[sets.first + median])
+    widths = np.bincount(tie, np.diff(start)[sets.cut_below]) / np.bincount(tie)
+    if family.ordered:
+        inner = sets.level_below[sets.cut_below] + 1
+        rises = sets.position[sets.cut_below] >= median[sets.set_of_gap]
+        below, above = sets.either_side(weights)
+        outer = np.where(rises, above[sets.cut_below + 1], below[sets.cut_below])
+        own, other = (np.bincount(tie, each).astype(float) for each in (weights[inner], outer))
+        free = share_coordinates(builder, np.log(widths), own, other, gaps=True)
+        log_gaps = free[tie]
+        gaps = exp(log_gaps)
+        builder.add(free)  # the Jacobian of the gaps
+    else:
+        gaps, log_gaps = builder.claim(widths)[tie], None
+    values = CutValues(sets, sets.spread(anchors, median, gaps), gaps, log_gaps)
+    return values, np.concatenate([np.arange(sets.count), owner])
 
 
 def is_induced_dirichlet(priors: Priors) -> bool:

@@ -21,11 +21,12 @@ _FEW_ANSWERS = 30  # so few may well miss several levels
 
 
 def item_scales(
-    table: pd.DataFrame, items: list[str], levels: Any, missing: Any
+    table: pd.DataFrame, items: list[str], levels: Any, missing: Any, *, top_box: bool = True
 ) -> tuple[dict[str, Scale], dict[str, list[str]]]:
     """Return each item's scale, and the levels that it has only because other items show them.
 
-    `levels` is one list for every item, or a dict of lists for some of them.
+    `levels` is one list for every item, or a dict of lists for some of them. Without
+    `top_box`, nothing depends on where a numbered scale ends, so it ends where its answers do.
     """
     given = levels if isinstance(levels, Mapping) else dict.fromkeys(items, levels)
     if unknown := [name for name in given if name not in items]:
@@ -44,9 +45,11 @@ def item_scales(
 
     inferred = [item for item in items if given.get(item) is None]
     shared, whole = _shared_scales(table, inferred, own, missing)
+    if not top_box:
+        whole |= {item: scale for item, scale in shared.items() if _numbers(scale)}
     faults = {item: error for item, error in unread.items() if item not in shared}
     scales = {item: whole.get(item) or own[item] for item in items if item not in faults}
-    faults |= _open_ended(whole)
+    faults |= _open_ended(whole) if top_box else {}
     if faults:
         raise _one_error(faults, scales, by_item=len(items) > 1)
     borrowed = {
