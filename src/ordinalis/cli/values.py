@@ -42,6 +42,27 @@ def columns(text: str, known: Collection[str]) -> list[str]:
     return found
 
 
+def levels_by_item(levels: Any, given: Sequence[str] | None, items: Sequence[str]) -> Any:
+    """Return the argument `levels`, with the exceptions that --item-levels has `given`."""
+    if not given:
+        return levels
+    return dict.fromkeys(items, levels) | dict(_item_levels(text, items) for text in given)
+
+
+def _item_levels(text: str, items: Sequence[str]) -> tuple[str, list[str]]:
+    """Return the item and the labels of "item=a,b,c". Either may itself hold an equals sign."""
+    from ordinalis.io.values import fold
+
+    names = {fold(item): item for item in items}
+    for sign in reversed(list(re.finditer("=", text))):
+        if (name := fold(text[: sign.start()])) in names:
+            return names[name], split(text[sign.end() :])
+    raise OrdinalisError(
+        f"--item-levels takes one of --items, then = and its levels, as in "
+        f'"{items[0]}=Low,High"; not {text!r}.'
+    )
+
+
 def numbers(flag: str, given: Sequence[str]) -> list[Any]:
     """Return a list of numbers, in which those written as whole numbers are integers."""
     try:

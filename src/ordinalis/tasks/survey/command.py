@@ -1,7 +1,5 @@
 """`ordinalis survey`."""
 
-import re
-from collections.abc import Sequence
 from typing import Annotated, Any
 
 from typer import Option
@@ -67,26 +65,10 @@ def survey(
     roles: dict[str, Any] = {"wave": wave, "respondent": respondent}
     roles |= {"survey_weights": survey_weights, "strata": strata, "clusters": clusters}
     settings = run.reading | run.sampling | {"top": top, "dropout": dropout, "title": title}
-    if item_levels:
-        own = dict(_item_levels(text, names) for text in item_levels)
-        settings["levels"] = dict.fromkeys(names, settings["levels"]) | own
+    settings["levels"] = values.levels_by_item(settings["levels"], item_levels, names)
     groups = banner[0] if len(banner) == 1 else banner or None
     return od.survey(
         run.data, items=waves or names, by=groups, reference=reference, **roles, **settings
-    )
-
-
-def _item_levels(text: str, items: Sequence[str]) -> tuple[str, list[str]]:
-    """Return the item and the labels of "item=a,b,c". Either may itself hold an equals sign."""
-    from ordinalis.io.values import fold
-
-    names = {fold(item): item for item in items}
-    for sign in reversed(list(re.finditer("=", text))):
-        if (name := fold(text[: sign.start()])) in names:
-            return names[name], values.split(text[sign.end() :])
-    raise OrdinalisError(
-        f"--item-levels takes one of --items, then = and its levels, as in "
-        f'"{items[0]}=Low,High"; not {text!r}.'
     )
 
 
