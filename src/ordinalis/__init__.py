@@ -12,6 +12,7 @@ from ordinalis.regression import *  # noqa: F403
 from ordinalis.tasks.rank import *  # noqa: F403
 from ordinalis.tasks.survey import *  # noqa: F403
 from ordinalis.tasks.stages import *  # noqa: F403
+from ordinalis.tasks.trial import *  # noqa: F403
 from ordinalis.tasks.power import *  # noqa: F403
 from ordinalis.tasks.calibration import *  # noqa: F403
 from ordinalis.tasks.mle import *  # noqa: F403

@@ -1,7 +1,7 @@
 """The checks that run on every fit, and what to tell the user when one fails."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -163,6 +163,18 @@ class Diagnosis:
             f"Checks passed: R-hat at most {self.r_hat:.3f} and ESS at least {self.ess:,.0f} "
             "on structural parameters."
         )
+
+
+def joint_diagnosis(each: Mapping[str, Diagnosis]) -> Diagnosis:
+    """Return the verdict on several fits together. Each problem starts with its fit's name."""
+    problems = tuple(
+        replace(problem, finding=f"{name}: {problem.finding}")
+        for name, diagnosis in each.items()
+        for problem in diagnosis.problems
+    )
+    divergences = sum(diagnosis.divergences for diagnosis in each.values())
+    r_hat, ess = np.array([(found.r_hat, found.ess) for found in each.values()]).T
+    return Diagnosis(problems, divergences, float(r_hat.max()), float(ess.min()), {})
 
 
 def diagnose(

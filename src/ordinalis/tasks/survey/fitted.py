@@ -1,12 +1,12 @@
 """A survey made of one sampled fit for each item, as a prior that is not a Dirichlet needs."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.diagnostics import Diagnosis, joint_diagnosis
 from ordinalis.regression.result import Fit
 from ordinalis.report.text import prior_lines
 from ordinalis.tasks.survey.accounts import data_lines
@@ -105,12 +105,4 @@ class Fitted:
             yield f"{how}, in {named(paired, list(designs))}"
 
     def _diagnosis(self) -> Diagnosis:
-        each = {item: fit.diagnose() for item, fit in self.fits.items()}
-        problems = tuple(
-            replace(problem, finding=f"{item}: {problem.finding}")
-            for item, diagnosis in each.items()
-            for problem in diagnosis.problems
-        )
-        divergences = sum(diagnosis.divergences for diagnosis in each.values())
-        r_hat, ess = np.array([(found.r_hat, found.ess) for found in each.values()]).T
-        return Diagnosis(problems, divergences, float(r_hat.max()), float(ess.min()), {})
+        return joint_diagnosis({item: fit.diagnose() for item, fit in self.fits.items()})

@@ -1,0 +1,62 @@
+"""A trial as sections of a page, in the order of a journal's results."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ordinalis.model.design import Design
+from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.report.pages.closing import checks_section
+from ordinalis.report.pages.report import Facts, Part, Picture, Section, Table
+from ordinalis.tasks.trial.plots import TrialPlots
+from ordinalis.tasks.trial.text import Findings
+
+_HEADINGS = {
+    "patients": "randomised",
+    "missing_outcome": "outcome missing",
+    "missing_covariate": "a covariate imputed",
+    "missed_visits": "visits missed",
+}
+
+
+def trial_sections(
+    plots: TrialPlots, arms: pd.DataFrame, design: Design, diagnosis: Diagnosis
+) -> Iterator[Section]:
+    """Yield the answer, the patients, the outcomes and the effects, then checks and methods."""
+    findings, facts = plots.findings, dict(plots.findings.account.facts)
+    treated = findings.arms[1:]
+    yield Section("The answer", [" ".join(findings.sentences(arm)) for arm in treated])
+    caption = f"{findings.arms[0]} is the control. Every randomised patient is in the analysis."
+    yield Section("Patients", [Table(arms.rename(columns=_HEADINGS), caption)])
+    outcomes: list[Part] = [
+        Picture(plots.bars(), "Unadjusted. The best outcomes are blue, and on the right."),
+        Table(plots.observed, "Patients at each level, from worst to best."),
+    ]
+    if plots.chances is not None:
+        caption = "Every patient is given each arm in turn, from their own baseline."
+        outcomes.append(Picture(plots.occupancy(), caption))
+    yield Section("Outcomes", outcomes)
+    yield Section("Effects", [Picture(plots.forest())])
+    for arm in treated:
+        yield Section(f"{arm} against {findings.arms[0]}", _tables(findings, arm))
+    yield checks_section(diagnosis, facts.pop("Notes"))
+    yield Section("The data as read", [Facts(facts)])
+    priors = pd.DataFrame(design.priors.describe(), columns=["parameter", "prior"])
+    model = f"Priors of the model behind the risks: {design.spec.formula}."
+    yield Section("Methods", [findings.account.methods, Table(priors, model)])
+
+
+def notebook_sections(findings: Findings, diagnosis: Diagnosis) -> Iterator[Section]:
+    """Yield what printing shows, as tables."""
+    yield Section("", [Facts(findings.account.facts)])
+    for arm in findings.arms[1:]:
+        yield Section("", [" ".join(findings.sentences(arm)), *_tables(findings, arm)])
+    yield checks_section(diagnosis)
+
+
+def _tables(findings: Findings, arm: str) -> list[Part]:
+    caption = "Win odds are the odds that a treated patient fares better, with ties split evenly."
+    return [
+        Table(findings.summary(arm), caption),
+        Table(findings.risks(arm), findings.risks_caption),
+    ]

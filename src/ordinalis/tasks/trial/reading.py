@@ -1,0 +1,142 @@
+"""From a file or table to a trial's patients. No randomised patient is dropped."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinalis.arrays import Floats
+from ordinalis.errors import DataError, FormulaError
+from ordinalis.io.faults import Faults
+from ordinalis.io.levels.answers import read_answers
+from ordinalis.io.reading.provenance import require_rows
+from ordinalis.io.reading.tables import Tally, check_missing, select
+from ordinalis.io.reduction.cells import drop_rows
+from ordinalis.io.reduction.columns import as_counts, as_labels
+from ordinalis.io.reduction.predictors import read_predictor
+from ordinalis.io.values import as_list, fold, listing, text_of
+from ordinalis.posterior.answers.comparisons import match_label
+from ordinalis.tasks.trial.outcomes import OutcomeScale
+from ordinalis.tasks.trial.patients import Patients
+from ordinalis.tasks.trial.protocol import Protocol
+from ordinalis.tasks.trial.visits import read_visits
+
+_MOST_ARMS, _MOST_SUBGROUPS, _MOST_PATIENTS = 30, 100, 5_000_000
+_CONTROL = re.compile(
+    r"(control|placebo|sham|untreated|usual care|standard( of)? care)\b.*|0|false"
+)
+
+
+def read_patients(
+    data: Any,
+    protocol: Protocol,
+    *,
+    control: Any,
+    better: str | None,
+    levels: Any,
+    missing: Any,
+    absorbing: Any,
+    schedule: Any,
+) -> tuple[Patients, OutcomeScale]:
+    """Read a row for each patient, each visit or each count."""
+    if protocol.time is None and (as_list(absorbing) or schedule is not None):
+        raise FormulaError("`absorbing` and `schedule` need repeated visits: `time` and `patient`.")
+    others = [*protocol.patient, *filter(None, [protocol.time, protocol.weights])]
+    used = [protocol.outcome, protocol.arm, *protocol.covariates, *others]
+    check_missing(missing, used, data)
+    rows = select(data, used)
+    require_rows(rows)
+    source = Tally(rows, np.ones(len(rows)), rows.attrs["dropped"])
+    notes, uses, columns = list(source.notes), protocol.adjustment.uses, {}
+    with Faults() as faults:
+        for name in (protocol.arm, *protocol.covariates):
+            with faults.noted():
+                if name in uses:
+                    read = read_predictor(rows[name], uses[name], missing, source.repeats)
+                    columns[name] = read.values
+                    notes += read.notes
+                else:
+                    columns[name] = as_labels(rows[name], missing=missing, notes=notes)
+        with faults.noted():
+            answers = read_answers(rows[protocol.outcome], levels=levels, missing=missing)
+    table, oriented = pd.DataFrame(columns), OutcomeScale.of(answers.scale, better)
+    answers, scale = oriented.oriented(answers), oriented.scale
+    if better is None:
+        notes.append(
+            f"{listing(scale.labels[-1:])} is taken as the best {protocol.outcome}, since `better` "
+            "was not given."
+        )
+
+    if protocol.time is None:
+        counts = source.repeats
+        if protocol.weights:
+            counts = as_counts(rows[protocol.weights], missing=missing)
+        kept, dropped = _each_patient(table[protocol.arm], counts, protocol, source)
+        high = np.where(answers.low < 0, len(scale.labels) - 1, answers.high)
+        table = table.take(kept).reset_index(drop=True)
+        patients = Patients(table, scale, answers.low.clip(min=0)[kept], high[kept], None, dropped)
+    else:
+        ends = oriented.absorbing(absorbing)
+        patients = read_visits(source, table, answers, protocol, ends, schedule, missing)
+    table = patients.table.assign(**{protocol.arm: _control_first(patients.arm, protocol, control)})
+    notes += [*scale.notes, *patients.notes]
+    patients = replace(patients, table=table, notes=tuple(dict.fromkeys(notes)))
+    _require_enough(patients, protocol)
+    return patients, oriented
+
+
+def _each_patient(
+    arm: pd.Series, counts: Floats, protocol: Protocol, source: Tally
+) -> tuple[Any, dict[str, int]]:
+    """Return the row of each patient, and the rows that stand for none."""
+    reasons = {
+        f"{protocol.arm} is missing": arm.isna().to_numpy(),
+        f"{protocol.weights} is empty or 0": ~(counts > 0),
+    }
+    keep, dropped = drop_rows(reasons, source.repeats, source.dropped)
+    if (size := counts[keep].sum()) > _MOST_PATIENTS:
+        raise DataError(
+            f"There are {size:,.0f} patients, and the limit is {_MOST_PATIENTS:,}. For more, use "
+            "od.fit and its contrasts."
+        )
+    return np.repeat(np.flatnonzero(keep), counts[keep].astype(np.int64)), dropped
+
+
+def _control_first(arm: pd.Categorical, protocol: Protocol, control: Any) -> pd.Categorical:
+    arm = arm.remove_unused_categories()
+    labels = list(arm.categories)
+    if not 2 <= len(labels) <= _MOST_ARMS:
+        raise DataError(
+            f"A trial needs 2 to {_MOST_ARMS} arms, but {protocol.arm!r} holds {listing(labels)}."
+        )
+    if control is None:
+        found = [label for label in labels if _CONTROL.fullmatch(fold(label))]
+        if len(found) != 1:
+            raise DataError(f"Pass `control`, the arm to compare with: one of {listing(labels)}.")
+        control = found[0]
+    if (first := match_label(control, labels)) is None:
+        raise DataError(
+            f"`control` is {text_of(control)!r}, but the arms in {protocol.arm!r} are "
+            f"{listing(labels)}."
+        )
+    return arm.reorder_categories(list(dict.fromkeys([first, *labels])), ordered=False)
+
+
+def _require_enough(patients: Patients, protocol: Protocol) -> None:
+    known, visits = patients.has_outcome, patients.visits
+    if visits is not None:
+        known = (visits.states >= 0).sum(axis=1) > 1
+    for arm, count in zip(patients.arms, np.bincount(patients.arm.codes, known), strict=True):
+        if not count:
+            after = " after their baseline" if visits else ""
+            raise DataError(f"No patient in the arm {arm!r} has a {protocol.outcome!r}{after}.")
+    for name in protocol.covariates:
+        if not (values := patients.table[name].nunique()):
+            raise DataError(f"{name!r} is missing for every patient. Leave it out.")
+        if name in protocol.by and not 2 <= values <= _MOST_SUBGROUPS:
+            raise DataError(
+                f"`by` needs 2 to {_MOST_SUBGROUPS} subgroups, but {name!r} has {values:,}. Group "
+                "a measurement into a few bands first."
+            )
