@@ -132,6 +132,27 @@ def test_a_sparse_scale_agrees_with_nuts(cuts):
     assert_same_posterior(model, od.Gibbs())
 
 
+@pytest.mark.parametrize("update", UPDATES)
+@pytest.mark.parametrize("used", [(0, 9, 10, 24), (3, 4, 12, 15)])
+def test_the_shares_of_many_unused_levels_are_exactly_dirichlet(update, used):
+    table = pd.DataFrame({"y": used, "n": [4, 2, 6, 3]})
+    options = {"weights": "n", "levels": list(range(25)), "link": "probit", "seed": 1}
+    fit = od.fit("y ~ 1", table, sampler=od.Gibbs(update), **options)
+    assert fit.diagnose().ok
+    assert (np.diff(fit.draws["cut"], axis=0) >= 0).all()
+    alpha = np.bincount(used, table["n"], 25) + 1 / 25
+    exact = np.random.default_rng(2).dirichlet(alpha, (4, 1000)).transpose(2, 0, 1)
+    assert np.median(exact[1]) < 1e-8  # and a third of its draws are below 1e-12
+    assert_same_distribution({"p": fit.draws.samples.values["baseline"]}, {"p": exact})
+
+
+def test_unused_levels_within_ranges_agree_with_nuts():
+    labels = {1: "1", 2: "3 or 4", 3: "4 or 5", 4: "8", 5: "9"}
+    table = simulated().assign(y=lambda t: t["y"].map(labels))
+    model = od.Model("y ~ x", table, link="probit", levels=list(range(1, 12)))
+    assert_same_posterior(model, od.Gibbs(), draws=1000)
+
+
 def test_a_predictor_far_from_zero_agrees_with_nuts():
     table = simulated(200).assign(x=lambda t: t["x"] + 1e9)
     assert_same_posterior(od.Model("y ~ x + g", table, link="probit"), od.Gibbs())
@@ -201,10 +222,9 @@ def test_an_improper_posterior_fails_its_checks():
         ("y ~ (1 | g)", {}, "group terms"),
         ("y ~ mo(rank)", {}, "ordered predictors"),
         ("y ~ g", {"scale": "x"}, "only categories"),
-        ("y ~ x", {"priors": {"coef": od.StudentT(3)}}, "StudentT"),
+        ("y ~ x", {"priors": {"coef": od.Laplace(0, 1)}}, "Laplace"),
         ("y ~ x", {"weights": "many"}, "limit of 2,000,000"),
         ("row ~ x", {}, "limit of 200"),
-        ("y ~ x", {"levels": list(range(40))}, "unused level '6'"),
     ],
 )
 def test_other_models_are_sent_to_nuts(formula, options, message):

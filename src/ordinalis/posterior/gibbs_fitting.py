@@ -7,6 +7,7 @@ import numpy as np
 from ordinalis.arrays import Floats
 from ordinalis.inference.convergence import compute_statistics
 from ordinalis.inference.gibbs.chains import SAMPLED, GibbsChains
+from ordinalis.inference.gibbs.layout import ProbitModel
 from ordinalis.inference.samples import Samples
 from ordinalis.inference.sampling import Progress
 from ordinalis.inference.settings import Gibbs
@@ -27,12 +28,20 @@ _MOST_THINNING = 200
 _MOST_WORK = {"collapsed": 5_000_000, "uniform": 100_000}
 
 
-def _by_variable(design: Design, parameters: Floats) -> dict[str, Floats]:
-    sampled = [v for name in SAMPLED for v in design.variables if v.name == name]
-    values = dict(split_variables(sampled, parameters.reshape(len(parameters), -1)))
+def _by_variable(design: Design, model: ProbitModel, rows: Floats, seed: int) -> dict[str, Floats]:
+    """Return the draws of every variable, given the rows of `GibbsChains.advance`."""
+    density, run = model.density, rows.shape[1:]
+    ends = [density.first_cut, density.size]
+    coefficients, cuts, log_shares = np.split(rows.reshape(len(rows), -1), ends)
+    values = {"cut": cuts}
+    if sampled := [v for name in SAMPLED[:-1] for v in design.variables if v.name == name]:
+        values |= split_variables(sampled, coefficients)
+    unused = dict(zip(density.low[model.unused_cells].tolist(), log_shares, strict=True))
     with np.errstate(all="ignore"):
+        values["cut"], shares = model.merged.split(design, values, unused, seed)
         values["baseline"] = baseline_shares(design, values)
-    run = parameters.shape[1:]
+    for level, share in shares.items():
+        values["baseline"][0, level] = share  # its two cuts may have rounded to one number
     return {v.name: values[v.name].reshape(*v.shape, *run) for v in design.variables}
 
 
@@ -66,7 +75,7 @@ def draw_by_gibbs(
         parameters = chains.advance(plan.draws, thin, plan.threads, progress, stage, tune=False)
         method = f"Gibbs, {settings.cut_update} cut update" + f", thinned by {thin}" * (thin > 1)
         samples = Samples(
-            _by_variable(design, parameters),
+            _by_variable(design, chains.model, parameters, plan.seed),
             method,
             plan.seed,
             warmed,

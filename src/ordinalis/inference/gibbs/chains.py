@@ -6,13 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ordinalis.arrays import Floats
+from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.engine.compiler import compiled
 from ordinalis.engine.program import Program
 from ordinalis.inference.curvature import Root, Structure
 from ordinalis.inference.gibbs import updates
-from ordinalis.inference.gibbs.density import Lines
-from ordinalis.inference.gibbs.directions import axes, conjugate_lines, first_lengths, work_space
+from ordinalis.inference.gibbs.density import Lines, cut_prior, place_closing_cuts
+from ordinalis.inference.gibbs.directions import (
+    axes,
+    conjugate_lines,
+    cut_axes,
+    first_lengths,
+    work_space,
+)
 from ordinalis.inference.gibbs.layout import Density, ProbitModel, Regression, Sparse, lay_out
 from ordinalis.inference.gibbs.updates import Chain
 from ordinalis.inference.newton import maximise
@@ -26,6 +32,7 @@ SAMPLED = ("coef", "scale_coef", "cut")  # in the order of the parameters
 _MOST_PASSES = 6
 _BATCH_WORK = 4_000_000  # latent values, roughly a tenth of a second
 _OVERDISPERSION = 2.0
+_LEAST_FIRST_GAP = 1e-15  # a start's closing gap may have rounded to 0
 
 
 class _Sweep(NamedTuple):
@@ -38,6 +45,7 @@ class _Sweep(NamedTuple):
     passes: int  # over those
     cuts: Lines  # of the uniform update
     spreads: Lines
+    reported: Ints  # the baseline's cells whose log probabilities follow the parameters
 
 
 @compiled
@@ -60,16 +68,20 @@ def _run(
         if done % thin == thin - 1:
             for i in range(density.size):
                 out[i, done // thin] = chain.state[i]
+            cut_prior(density, chain.state, chain.log_gaps, chain.work)
+            for i, cell in enumerate(sweep.reported):
+                out[density.size + i, done // thin] = chain.work[0, cell - density.observed]
 
 
-def _starts(target: Target, rngs: list[np.random.Generator]) -> Floats:
+def _starts(target: Target, kept: Bools, rngs: list[np.random.Generator]) -> Floats:
     """Return the posterior's mode, then a start for each chain, as columns in natural terms."""
     program = Program(target.density)
     mode = maximise(program, target.start, Structure.of(program.size, target.blocks), 0.1)
     noise = np.array([rng.standard_normal(program.size) for rng in rngs])
     offsets = np.clip(_OVERDISPERSION * Root(mode).times(noise), -2, 2)
     elements = Program(target.report).output(np.vstack([mode.point, mode.point + offsets]))
-    values = split_variables(target.variables, elements.T)
+    values = dict(split_variables(target.variables, elements.T))
+    values["cut"] = values["cut"][kept]
     return np.vstack([values[name] for name in SAMPLED if name in values])
 
 
@@ -77,9 +89,13 @@ def _new_chain(model: ProbitModel, start: Floats, lines: Lines) -> Chain:
     density, rows = model.density, model.regression
     levels, others = len(rows.factor_columns) + 1, len(rows.other_columns)
     state, cuts = model.to_state @ start, density.size - density.first_cut
+    gaps = np.diff(start[density.first_cut :], prepend=start[density.first_cut])
+    log_gaps = np.log(np.maximum(gaps, _LEAST_FIRST_GAP))
+    place_closing_cuts(density, state, log_gaps)
     return Chain(
         state=state,
         trial=state.copy(),
+        log_gaps=log_gaps,
         lengths=first_lengths(lines, start),
         work=work_space(density),
         log_probability=np.zeros(density.observed),
@@ -105,12 +121,13 @@ class GibbsChains:
         self._rngs = np.random.default_rng(seed).spawn(count)
         uniform, none = settings.cut_update == "uniform", np.arange(0)
         with blas().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
-            mode, *starts = model.from_natural(_starts(target, self._rngs)).T
-            lines = axes(model, none) if uniform else conjugate_lines(model, mode)
+            mode, *starts = model.from_natural(_starts(target, model.merged.kept, self._rngs)).T
+            # No uniform draw of a cut could follow a closing gap.
+            lines = conjugate_lines(model, mode, only_closing=uniform)
         if uniform and (pins := design.encoding.cuts.pins):
             # The update's customary start: each cut halfway between its two levels.
             even = np.linspace(*pins, len(design.encoding.boundaries))
-            halfway, reach = even[1:-1], 0.03 * (even[1] - even[0])
+            halfway, reach = even[model.merged.kept][1:-1], 0.03 * (even[1] - even[0])
             for start, rng in zip(starts, self._rngs, strict=True):
                 start[model.free_cuts] = halfway + rng.uniform(-reach, reach, len(halfway))
 
@@ -125,8 +142,9 @@ class GibbsChains:
             Sparse.of(model.to_state),
             lines,
             passes,
-            axes(model, model.free_cuts if uniform else none),
+            cut_axes(model) if uniform else axes(model, none),
             axes(model, model.spreads),
+            model.unused_cells,
         )
         self._sweeps = [  # each chain draws its priors' precisions
             sweep._replace(density=sweep.density._replace(precision=sweep.density.precision.copy()))
@@ -137,8 +155,12 @@ class GibbsChains:
     def advance(
         self, draws: int, thin: int, threads: int, progress: Progress, stage: str, *, tune: bool
     ) -> Floats:
-        """Return the next draws of the parameters, as (parameters, chains, draws)."""
-        size, count = self.model.density.size, len(self._chains)
+        """Return the next draws, as (rows, chains, draws).
+
+        The rows are the parameters, then the log of the baseline's share of each unused level.
+        """
+        parameters, count = self.model.density.size, len(self._chains)
+        size = parameters + len(self.model.unused_cells)
         out, batch = np.empty((size, count, draws)), max(1, _BATCH_WORK // (self.work * thin))
         done, stop = [0] * count, threading.Event()
 
@@ -149,7 +171,8 @@ class GibbsChains:
                 sweep, chain = self._sweeps[index], self._chains[index]
                 _run(sweep, chain, self._rngs[index], thin, tuned, block)
                 done[index] += block.shape[1]
-                out[:, index, first : done[index]] = self.model.to_natural @ block
+                block[:parameters] = self.model.to_natural @ block[:parameters]
+                out[:, index, first : done[index]] = block
 
         # This thread only waits, so it is free to draw progress and to hear Ctrl-C.
         with ThreadPoolExecutor(threads) as pool:

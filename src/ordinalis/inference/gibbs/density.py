@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.engine.compiler import compiled, inner
-from ordinalis.engine.elementary import exp, log
+from ordinalis.engine.elementary import LOG_ROOT_TWO_PI, exp, log
 from ordinalis.engine.lanes import WIDTH, at_least, at_most, vector_at
 from ordinalis.inference.gibbs.layout import Density, Sparse
 from ordinalis.model.links.probit import PROBIT
@@ -13,6 +13,7 @@ from ordinalis.model.links.probit import PROBIT
 _between = PROBIT.distribution.between
 _FAR = 40.0  # this far past the other bound and past 0, a bound is as good as infinite
 _LEAST_GAP = 1e-12  # which rounding cannot close
+_LOG_NARROW = math.log(1e-5)  # below this gap, the midpoint rule beats a difference of tails
 
 
 class Lines(NamedTuple):
@@ -92,10 +93,14 @@ def gamma_priors(density: Density, state: Floats, index: Ints, start: int, stop:
 
 
 @compiled
-def cut_prior(density: Density, state: Floats, work: Floats) -> float:
-    """Return the log of the induced Dirichlet if there is one, and -inf if the cuts cross."""
-    for cut in range(density.first_cut + 1, density.size):
-        if not state[cut] - state[cut - 1] > _LEAST_GAP:
+def cut_prior(density: Density, state: Floats, log_gaps: Floats, work: Floats) -> float:
+    """Return the log of the induced Dirichlet if there is one, and -inf if the cuts cross.
+
+    The first row of `work` is left with the log probabilities of the baseline's cells.
+    """
+    cuts = state[density.first_cut : density.size]
+    for k in range(1, len(cuts)):
+        if density.closing[k] < 0 and not cuts[k] - cuts[k - 1] > _LEAST_GAP:
             return -math.inf
     total, first = 0.0, density.observed
     if not len(density.induced):
@@ -103,10 +108,29 @@ def cut_prior(density: Density, state: Floats, work: Floats) -> float:
     for cell in range(first, len(density.weight)):
         stage(density, state, cell, work, cell - first)
     log_intervals(len(density.weight) - first, work)
-    for cell in range(first, len(density.weight)):
-        total += density.weight[cell] * work[0, cell - first]
     location, log_scale = state[density.locations + first], state[density.log_scales + first]
     inverse_scale = math.exp(-log_scale)
+    for k in range(1, len(cuts)):
+        if density.closing[k] >= 0 and log_gaps[k] - log_scale < _LOG_NARROW:
+            middle = (0.5 * (cuts[k] + cuts[k - 1]) - location) * inverse_scale
+            log_height = -0.5 * middle * middle - LOG_ROOT_TWO_PI
+            work[0, density.closing[k] - first] = log_height + log_gaps[k] - log_scale
+    for cell in range(first, len(density.weight)):
+        total += density.weight[cell] * work[0, cell - first]
     for cut in density.induced:
         total -= 0.5 * ((state[cut] - location) * inverse_scale) ** 2 + log_scale
     return total
+
+
+@compiled
+def place_closing_cuts(density: Density, state: Floats, log_gaps: Floats) -> None:
+    """Clear the rounding by which cuts have drifted from their closing gaps, and might cross."""
+    cuts = state[density.first_cut : density.size]
+    # The last cut may be pinned, so a run of closing gaps that reaches it hangs from it.
+    top = len(cuts) - 1
+    while density.closing[top] >= 0:
+        cuts[top - 1] = cuts[top] - math.exp(log_gaps[top])
+        top -= 1
+    for k in range(1, top):
+        if density.closing[k] >= 0:
+            cuts[k] = cuts[k - 1] + math.exp(log_gaps[k])

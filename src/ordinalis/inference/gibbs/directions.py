@@ -18,6 +18,7 @@ from ordinalis.inference.gibbs.density import Lines, log_intervals
 from ordinalis.inference.gibbs.layout import Density, ProbitModel, Sparse
 
 _STEP = 1e-6
+_TINY_RIDGE = 1e-6  # for cuts beside closing gaps, which must follow their neighbours freely
 _FIRST_LENGTH = 2.3  # in sds; the best for a normal
 
 
@@ -53,6 +54,16 @@ def axes(model: ProbitModel, parameters: Ints) -> Lines:
     return _lines(model, csc_array(eye_array(model.density.size))[:, parameters])
 
 
+def cut_axes(model: ProbitModel) -> Lines:
+    """Return a line for each free cut, or for each run of free cuts that closing gaps join."""
+    density = model.density
+    run = np.cumsum(density.closing < 0)
+    members = np.zeros((density.size, run[-1]))
+    members[density.first_cut + np.arange(len(run)), run - 1] = 1.0
+    is_free = members[model.free_cuts].sum(axis=0) == members.sum(axis=0)
+    return _lines(model, csc_array(members[:, is_free]))
+
+
 def _information(model: ProbitModel, point: Floats) -> csr_array:
     """Return the summed outer products of the answers' scores, plus the priors' curvature."""
     density, to_state = model.density, model.to_state
@@ -63,11 +74,13 @@ def _information(model: ProbitModel, point: Floats) -> csr_array:
     values[:, :count] = [matrix @ point for matrix in inputs]
     values[0, :count][density.low == 0] = -np.inf
     values[1, :count][density.high == density.size - density.first_cut] = np.inf
+    closing = density.closing[model.closing_levels]
 
     def moved(row: int, by: float) -> Floats:
         work = values.copy()
         work[row] += by
         log_intervals(count, work)
+        work[0, closing] = 0.0  # no line but its own changes such a gap
         return work[0, :count]
 
     scores = csr_array((count, density.size))
@@ -80,17 +93,20 @@ def _information(model: ProbitModel, point: Floats) -> csr_array:
     weight = np.r_[weight, density.precision + 4 * density.shape]
     information = rows.T @ diags_array(weight) @ rows
     ridge = np.where(information.diagonal() > 0, 1e-9 * information.diagonal(), 1.0)
+    ridge[density.first_cut + np.r_[model.closing_levels - 1, model.closing_levels]] = _TINY_RIDGE
     return csr_array(information + diags_array(ridge))
 
 
 def _cut_moves(model: ProbitModel) -> tuple[Floats, Ints]:
-    """Return columns that each widen one inner level, commonest first, and the cut above each.
+    """Return columns that each widen one inner level, and the cut above each.
 
-    Free cuts also shift together. Between pinned cuts, the commonest level gives way.
+    The commonest level is first, and closing gaps are last. Free cuts also shift together.
+    Between pinned cuts, the commonest level gives way.
     """
     density = model.density
     cuts, seen = density.size - density.first_cut, slice(density.observed)
     answers = np.bincount(density.low[seen], density.weight[seen], cuts + 1)[1:-1]
+    answers = np.where(density.closing[1:] >= 0, -1, answers)
     above = density.first_cut + 1 + np.argsort(-answers, kind="stable")
     moves = 1.0 * (np.arange(density.size)[:, None] >= np.r_[density.first_cut, above])
     if len(model.free_cuts) == cuts:
@@ -98,8 +114,8 @@ def _cut_moves(model: ProbitModel) -> tuple[Floats, Ints]:
     return moves[:, 2:] - moves[:, 1:2], above[1:]
 
 
-def conjugate_lines(model: ProbitModel, point: Floats) -> Lines:
-    """Return a line for each free parameter, one sd long near `point`."""
+def conjugate_lines(model: ProbitModel, point: Floats, *, only_closing: bool) -> Lines:
+    """Return a line for each free parameter, one sd long near `point`, or for each closing gap."""
     information, density = _information(model, point), model.density
     means, spreads = model.regression.factor_columns, model.factor_spreads
     local, unit = np.r_[means, spreads], csc_array(eye_array(density.size))
@@ -112,19 +128,25 @@ def conjugate_lines(model: ProbitModel, point: Floats) -> Lines:
     if len(local) and shared.size:
         rows = information[local]
         shared[local] = -splu(csc_array(rows[:, local])).solve(rows @ shared)
+    shared, closing = np.hsplit(shared, [shared.shape[1] - len(model.closing_levels)])
     if shared.size:
         # Each takes only earlier ones along, so a narrow gap blocks no line but its own.
         root = np.linalg.cholesky(shared.T @ (information @ shared))
         shared = solve_triangular(root, shared.T, lower=True).T
+        closing = closing - shared @ (shared.T @ (information @ closing))
     parts = [unit[:, means], unit[:, spreads] - unit[:, means] @ slopes, csc_array(shared)]
     directions = csc_array(hstack(parts))
     curvature = (directions * (information @ directions)).sum(axis=0)
-    lines = _lines(model, directions @ diags_array(np.abs(curvature) ** -0.5))
+    directions = directions @ diags_array(np.abs(curvature) ** -0.5)
+    if only_closing:
+        directions, above = directions[:, :0], above[len(above) - closing.shape[1] :]
+    directions = csc_array(hstack([directions, csc_array(closing)]))
+    lines = _lines(model, directions)
 
-    own = np.arange(-len(above), 0)
-    lines.cut[own] = above
-    widening = shared[above, own] - shared[above - 1, own]
-    lines.widening[own] = widening * np.abs(curvature[own]) ** -0.5
+    first = directions.shape[1] - len(above)
+    of_gaps, own = directions[:, first:].toarray(), np.arange(len(above))
+    lines.cut[first:] = above
+    lines.widening[first:] = of_gaps[above, own] - of_gaps[above - 1, own]
     return lines
 
 

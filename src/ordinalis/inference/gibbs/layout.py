@@ -2,7 +2,10 @@
 
 The state is the parameters (coefficients, scale coefficients, cuts), the argument of each one's
 prior, each cell's location and each cell's log scale. The induced Dirichlet is a few more cells, of
-the baseline respondent, after the observed ones.
+the baseline respondent, after the observed ones. Levels and cuts are those of `MergedLevels`.
+
+A concentration below 1 on a level that nobody chose brings its two cuts far closer than rounding
+can tell apart. Such a gap is "closing", and each chain holds its log beside the state.
 """
 
 from dataclasses import dataclass
@@ -14,6 +17,7 @@ from scipy.sparse import block_diag, csr_array, eye_array, hstack, vstack
 
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.inference.gibbs.scope import require_scope, require_size
+from ordinalis.inference.gibbs.unused import MergedLevels
 from ordinalis.model.cuts.free import is_induced_dirichlet
 from ordinalis.model.design import Design
 from ordinalis.model.priors.base import ConjugateForm
@@ -54,6 +58,7 @@ class Density(NamedTuple):
     student_df: Floats  # 0 for the other priors
     student_scale: Floats
     induced: Ints  # the cuts that have the induced Dirichlet
+    closing: Ints  # for each cut, the baseline's cell of the level below if that is closing, or -1
 
 
 class Regression(NamedTuple):
@@ -79,6 +84,20 @@ class ProbitModel:
     spreads: Ints  # the scale coefficients
     factor_spreads: Ints  # those of the scale's largest factor
     free_cuts: Ints
+    merged: MergedLevels
+
+    @property
+    def closing_levels(self) -> Ints:
+        """The levels whose gaps are closing. Level k lies below cut k."""
+        return np.flatnonzero(self.density.closing >= 0)
+
+    @property
+    def unused_cells(self) -> Ints:
+        """The baseline's cells of the levels that nobody chose."""
+        density, cells = self.density, np.arange(self.density.observed, len(self.density.low))
+        # With pinned cuts, the last cell is the total of the inner levels.
+        cells = cells[np.unique(density.low[cells], return_index=True)[1]]
+        return cells[self.merged.is_unused[density.low[cells]]]
 
     def from_natural(self, natural: Floats) -> Floats:
         """Invert `to_natural` on columns. What it adds is untouched by the addition."""
@@ -109,16 +128,27 @@ def _prior_arguments(design: Design, predictor: Predictor) -> csr_array:
     return eye_array(len(others)) + _outer(predictor.judged_at_baseline(design.priors), others)
 
 
-def _baseline_cells(design: Design, levels: int) -> tuple[Floats, Ints]:
+def _baseline_cells(alpha: Floats, pinned: bool) -> tuple[Floats, Ints]:
     """Return the induced Dirichlet as rows of low, high and weight, and the cuts that it covers."""
-    if not is_induced_dirichlet(design.priors):
+    if not len(alpha):
         return np.zeros((0, 3)), np.arange(0)
-    each, alpha = np.arange(levels), design.priors.alpha("cut", levels)
+    each, levels = np.arange(len(alpha)), len(alpha)
     cells = np.column_stack([each, each, alpha - 1])
-    if not design.spec.cuts.sets_units:
+    if not pinned:
         return cells, each[:-1]
     # Given the outer cuts, it is a Dirichlet on the inner levels' shares of their total.
     return np.vstack([cells[1:-1], [1, levels - 2, 1 - alpha[1:-1].sum()]]), each[1:-2]
+
+
+def _closing_cells(merged: MergedLevels, baseline: Floats, first: int, pinned: bool) -> Ints:
+    """Return `Density.closing`, given the baseline's cells and the position of the first."""
+    closing = np.full(merged.of_level[-1], -1)
+    for cell, (low, high, _) in enumerate(baseline.astype(int)):
+        if 0 < low == high < len(closing) and merged.is_unused[low] and merged.alpha[low] < 1:
+            closing[low] = first + cell
+    if pinned and (closing[1:] >= 0).all():
+        closing[1] = -1  # between pinned cuts, one gap is whatever the others leave
+    return closing
 
 
 def _regression(cells: csr_array, priors: csr_array, is_normal: Bools, factor: Ints) -> Regression:
@@ -139,7 +169,8 @@ def _regression(cells: csr_array, priors: csr_array, is_normal: Bools, factor: I
 def lay_out(design: Design) -> ProbitModel:
     """Return the sampler's form of a design, or raise if it is out of scope."""
     require_scope(design)
-    cells, pinned, cuts = design.cells, design.spec.cuts.sets_units, len(design.encoding.boundaries)
+    cells, pinned, merged = design.cells, design.spec.cuts.sets_units, MergedLevels.of(design)
+    cuts = int(merged.kept.sum())
     location, scale = design.encoding.predictors
     x, z = design.rows[location.fixed], design.rows[scale.fixed]
     x_mean, z_mean = _baseline_row(location), _baseline_row(scale)
@@ -158,7 +189,7 @@ def lay_out(design: Design) -> ProbitModel:
     judged = [_prior_arguments(design, location), _prior_arguments(design, scale), eye_array(cuts)]
     arguments = csr_array(block_diag(judged) @ to_natural)
 
-    baseline, induced = _baseline_cells(design, cuts + 1)
+    baseline, induced = _baseline_cells(merged.alpha, pinned)
     each = np.ones(len(baseline))
     locations = vstack([x, _outer(each, x_mean - removed)])
     log_scales = vstack([z, _outer(each, z_mean * pinned)])
@@ -176,8 +207,8 @@ def lay_out(design: Design) -> ProbitModel:
         locations=2 * size,
         log_scales=2 * size + count,
         observed=observed,
-        low=np.r_[cells.low, baseline[:, 0]].astype(np.int64),
-        high=np.r_[cells.high, baseline[:, 1]].astype(np.int64),
+        low=np.r_[merged.of_level[cells.low], baseline[:, 0]].astype(np.int64),
+        high=np.r_[merged.of_level[cells.high], baseline[:, 1]].astype(np.int64),
         weight=np.r_[cells.count, baseline[:, 2]],
         mean=mean,
         precision=sd**-2,
@@ -186,6 +217,7 @@ def lay_out(design: Design) -> ProbitModel:
         student_df=df,
         student_scale=sd,
         induced=first_cut + induced,
+        closing=_closing_cells(merged, baseline, observed, pinned),
     )
     return ProbitModel(
         density,
@@ -195,4 +227,5 @@ def lay_out(design: Design) -> ProbitModel:
         spreads=np.arange(coefs, first_cut),
         factor_spreads=coefs + scale_factor,
         free_cuts=np.arange(first_cut + pinned, size - pinned),
+        merged=merged,
     )

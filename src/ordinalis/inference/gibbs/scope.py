@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from ordinalis.errors import OrdinalisError
 from ordinalis.model.cuts.free import is_induced_dirichlet
 from ordinalis.model.design import Design
@@ -11,7 +9,6 @@ from ordinalis.model.design import Design
 MAX_ANSWERS = 2_000_000  # each gets a latent value in every sweep
 MAX_SHARED = 200  # parameters outside the largest factor of each formula
 MAX_ENTRIES = 20_000_000  # cells x shared parameters
-LEAST_CONCENTRATION = 0.04  # of the induced Dirichlet, on an inner level that nobody chose
 
 
 def _refusal(reason: str) -> OrdinalisError:
@@ -39,15 +36,6 @@ def _obstacles(design: Design) -> Iterator[str]:
         for prior in design.priors.each(name):
             if prior.conjugate_form is None:
                 yield f"cannot take the prior {prior} on {name!r}"
-    if is_induced:
-        cells, labels = design.cells, design.encoding.levels
-        unseen = np.bincount(cells.low[cells.low == cells.high], minlength=len(labels)) == 0
-        closing = unseen & (design.priors.alpha("cut", len(labels)) < LEAST_CONCENTRATION)
-        for level in np.flatnonzero(closing[1:-1]) + 1:
-            yield (
-                f"cannot follow the cuts around the unused level {labels[level]!r}, which a "
-                f"concentration below {LEAST_CONCENTRATION} brings within rounding of each other"
-            )
     if (fractions := count[count != count.round()]).size:
         yield f"draws a latent value for each answer, so a count cannot be {fractions[0]:g}"
     if count.sum() > MAX_ANSWERS:

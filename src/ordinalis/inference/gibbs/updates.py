@@ -14,6 +14,7 @@ from ordinalis.inference.gibbs.density import (
     gamma_priors,
     log_intervals,
     normal_priors,
+    place_closing_cuts,
     shift,
     stage,
 )
@@ -30,6 +31,7 @@ class Chain(NamedTuple):
 
     state: Floats
     trial: Floats
+    log_gaps: Floats  # below each cut; read only where the gap is closing
     lengths: Floats  # of the steps along each line of `walk`
     work: Floats  # for `log_intervals`
     log_probability: Floats  # of each cell
@@ -47,6 +49,11 @@ class Chain(NamedTuple):
 @inner
 def _accepts(rng: np.random.Generator, log_ratio: float) -> bool:
     return log_ratio > -rng.standard_exponential()
+
+
+@inner
+def _cut_prior(density: Density, state: Floats, chain: Chain) -> float:
+    return cut_prior(density, state, chain.log_gaps, chain.work)
 
 
 @compiled
@@ -68,12 +75,13 @@ def walk(
     A positive `gain` tunes their lengths.
     """
     state, work, held, cells = chain.state, chain.work, chain.log_probability, lines.cells
+    log_gaps = chain.log_gaps
     for cell in range(density.observed):
         stage(density, state, cell, work, cell)
     log_intervals(density.observed, work)
     for cell in range(density.observed):
         held[cell] = work[0, cell]
-    held_prior = cut_prior(density, state, work)
+    held_prior = cut_prior(density, state, log_gaps, work)
     for turn in range(passes * len(chain.lengths)):
         line = turn % len(chain.lengths)
         # Short steps gain little, so the proposal has a hump on each side.
@@ -82,16 +90,23 @@ def walk(
         own = lines.priors.column, lines.priors.start[line], lines.priors.start[line + 1]
         log_ratio = -normal_priors(density, state, *own) - gamma_priors(density, state, *own)
         cut = lines.cut[line]
+        gap = cut - density.first_cut if cut else 0
+        log_gap, own_gain = log_gaps[gap], gain
         if cut:
             # The gap of a rare level ranges over orders of magnitude.
-            gap = state[cut] - state[cut - 1]
-            log_ratio += distance
-            distance = gap * math.expm1(distance) / lines.widening[line]
+            if density.closing[gap] < 0:
+                log_gap = math.log(state[cut] - state[cut - 1])
+            elif rng.random() < 0.5:
+                # Its log has a long tail, which sets the tuned step, and a wall one unit wide.
+                distance, own_gain = distance / chain.lengths[line], 0.0
+            log_ratio, log_after = log_ratio + distance, log_gap + distance
+            distance = (math.exp(log_after) - math.exp(log_gap)) / lines.widening[line]
             if not abs(distance) < _LONGEST:
-                chain.lengths[line] *= 1 - gain * _ACCEPTANCE
+                chain.lengths[line] *= 1 - own_gain * _ACCEPTANCE
                 continue
+            log_gaps[gap] = log_after
         shift(state, lines.change, line, distance)
-        prior = cut_prior(density, state, work)
+        prior = cut_prior(density, state, log_gaps, work)
         log_ratio += normal_priors(density, state, *own) + gamma_priors(density, state, *own)
         log_ratio += prior - held_prior
         first = cells.start[line]
@@ -109,8 +124,10 @@ def walk(
                 held[cells.column[first + slot]] = work[0, slot]
         else:
             shift(state, lines.change, line, -distance)
-        tuned = chain.lengths[line] * (1 + gain * (accepted - _ACCEPTANCE))
+            log_gaps[gap] = log_gap
+        tuned = chain.lengths[line] * (1 + own_gain * (accepted - _ACCEPTANCE))
         chain.lengths[line] = min(tuned, _LONGEST)
+    place_closing_cuts(density, state, log_gaps)
 
 
 @compiled
@@ -159,29 +176,36 @@ def _offer(
     """Take a step that was drawn without regard to normal and induced priors, if those allow."""
     state = chain.state
     own = axes.priors.column, axes.priors.start[axis], axes.priors.start[axis + 1]
-    before = normal_priors(density, state, *own) + cut_prior(density, state, chain.work)
+    before = normal_priors(density, state, *own) + _cut_prior(density, state, chain)
     shift(state, axes.change, axis, step)
-    after = normal_priors(density, state, *own) + cut_prior(density, state, chain.work)
+    after = normal_priors(density, state, *own) + _cut_prior(density, state, chain)
     if not _accepts(rng, after - before):
         shift(state, axes.change, axis, -step)
 
 
 @compiled
 def draw_cuts(density: Density, axes: Lines, chain: Chain, rng: np.random.Generator) -> None:
-    """Draw each free cut uniformly between the latent values and cuts on either side."""
-    state = chain.state
+    """Draw each free cut uniformly between the latent values and cuts on either side.
+
+    Cuts that closing gaps join move as one.
+    """
+    cuts = chain.state[density.first_cut : density.size]
     for axis in range(len(axes.change.start) - 1):
-        cut = axes.change.column[axes.change.start[axis]]
-        lower, upper = chain.greatest[cut - density.first_cut], chain.least[cut - density.first_cut]
-        lower = max(lower, state[cut - 1]) if cut > density.first_cut else lower
-        upper = min(upper, state[cut + 1]) if cut + 1 < density.size else upper
+        first = last = np.int64(axes.change.column[axes.change.start[axis]]) - density.first_cut
+        while last + 1 < len(cuts) and density.closing[last + 1] >= 0:
+            last += 1
+        lower = cuts[first - 1] - cuts[first] if first else -math.inf
+        upper = cuts[last + 1] - cuts[last] if last + 1 < len(cuts) else math.inf
+        for k in range(first, last + 1):
+            lower = max(lower, chain.greatest[k] - cuts[k])
+            upper = min(upper, chain.least[k] - cuts[k])
         if upper - lower < math.inf:
-            value = lower + (upper - lower) * rng.random()
+            step = lower + (upper - lower) * rng.random()
         else:
             # Beside an empty end level there is no uniform to draw from.
-            value = state[cut] + rng.standard_normal()
-        if lower < value < upper:
-            _offer(density, axes, axis, value - state[cut], chain, rng)
+            step = rng.standard_normal()
+        if lower < step < upper:
+            _offer(density, axes, axis, step, chain, rng)
 
 
 @compiled
@@ -278,8 +302,8 @@ def draw_coefficients(
     refresh(to_state, density.size, trial)
 
     own = rows.left_out, 0, len(rows.left_out)
-    before = normal_priors(density, state, *own) + cut_prior(density, state, chain.work)
-    after = normal_priors(density, trial, *own) + cut_prior(density, trial, chain.work)
+    before = normal_priors(density, state, *own) + _cut_prior(density, state, chain)
+    after = normal_priors(density, trial, *own) + _cut_prior(density, trial, chain)
     for i in range(density.size):
         after = after if abs(trial[i]) < math.inf else math.nan
     if _accepts(rng, after - before):
