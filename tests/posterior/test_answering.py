@@ -66,7 +66,7 @@ def test_the_refit_is_seeded_and_made_once(crossing, tmp_path, monkeypatch):
     first = crossing.contrast("arm")
     crossing.save(tmp_path / "fit")
     assert_frame_equal(od.load(tmp_path / "fit").contrast("arm"), first)
-    monkeypatch.setattr(answering, "draw_posterior", None)
+    monkeypatch.setattr(answering, "draw_regression", None)
     assert_frame_equal(crossing.contrast("arm"), first)
     assert_frame_equal(pickle.loads(pickle.dumps(crossing)).contrast("arm"), first)
 

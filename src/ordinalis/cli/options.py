@@ -72,6 +72,14 @@ def answers(
     """The flags of a model of ordered answers."""
 
 
+def design(
+    survey_weights: Annotated[str | None, column("Whom each respondent stands for.")] = None,
+    strata: Annotated[str | None, column("The strata of the sample.")] = None,
+    clusters: Annotated[str | None, column("The clusters that were sampled.")] = None,
+) -> None:
+    """The flags of a survey's design."""
+
+
 def sampling(
     chains: Annotated[int, option("N", "Chains to run.", min=1)] = 4,
     draws: Draws = 1000,

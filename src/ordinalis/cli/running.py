@@ -41,12 +41,13 @@ class Run:
 
     @property
     def reading(self) -> dict[str, Any]:
-        """Those of `levels`, `missing`, `weights` and `link` that the command has."""
+        """Those of `levels`, `missing`, `weights`, `link` and the design that the command has."""
         given = self._given
         lists = {
             name: values.labels(given[name]) for name in ("levels", "missing") if name in given
         }
-        return lists | {name: given[name] for name in ("weights", "link") if name in given}
+        single = ("weights", "link", "survey_weights", "strata", "clusters")
+        return lists | {name: given[name] for name in single if name in given}
 
     def columns(self, given: Sequence[str] | None) -> list[str] | None:
         """Return the columns that a flag lists. The file settles which commas belong to a name."""

@@ -59,3 +59,5 @@ class Samples:
     # Parameters in which a chain of an earlier run stayed where these draws never go.
     abandoned: tuple[str, ...] = ()
     creeping_cuts: bool = False  # the sampler moves a cut by about 1 / answers at a time
+    # (chains * draws,), where the draws were afterwards adjusted to a survey's design.
+    sampled_log_prior: Floats | None = None

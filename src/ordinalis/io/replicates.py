@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -81,3 +82,15 @@ class Units:
             part = slice(start, start + rows)
             own, stratum = totals[part].toarray(), by_stratum[self.stratum[part]].toarray()
             yield np.maximum(whole + (stratum - peers[part] * own) / (peers[part] - 1), 0)
+
+
+@lru_cache(maxsize=256)
+def student_scales(freedom: int, draws: int, seed: int) -> Floats:
+    """Return the scales that widen normal errors into Student's: a few units only hint at a spread.
+
+    All groups take theirs at the same quantiles, so that the errors which they share still cancel.
+    """
+    from scipy.special import gammaincinv
+
+    half = max(freedom, 1) / 2
+    return np.sqrt(half / gammaincinv(half, np.random.default_rng([seed, 1]).random(draws)))

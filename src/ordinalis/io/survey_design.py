@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -125,6 +126,15 @@ def sample_lines(columns: DesignColumns, cells: Cells) -> Iterator[str]:
         effect = found if found > 1e-9 else effect
     yield size_line(answers, effect)
     yield from columns.of_weights_alone(answers, kish)
+
+
+def critical_value(cells: Cells, tail: float) -> float:
+    """Return how many standard errors leave this upper tail: under a design, by Student's t."""
+    if cells.sample is None:
+        return -NormalDist().inv_cdf(tail)
+    from scipy.special import stdtrit
+
+    return float(-stdtrit(cells.sample.degrees_of_freedom, tail))
 
 
 def incomplete_rows(table: pd.DataFrame, columns: DesignColumns, missing: Any) -> dict[str, Bools]:

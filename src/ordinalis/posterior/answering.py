@@ -1,6 +1,6 @@
 """A fit's answers together with its checks: which model answers, and what the answer rests on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +15,8 @@ from ordinalis.inference.sampling import Progress
 from ordinalis.inference.settings import NUTS
 from ordinalis.model.assembly import ordinal_target
 from ordinalis.model.design import Design
+from ordinalis.model.tables import Groups
+from ordinalis.posterior.answers.averages import Average
 from ordinalis.posterior.answers.contrasts import Comparison, Contrast
 from ordinalis.posterior.answers.estimability import Estimability
 from ordinalis.posterior.answers.odds import OddsRatio, odds_ratios
@@ -26,7 +28,8 @@ from ordinalis.posterior.criticism.freeing import free_columns
 from ordinalis.posterior.criticism.model_check import ModelCheck, check_model
 from ordinalis.posterior.criticism.prior_pull import PriorPull
 from ordinalis.posterior.draws import Draws, warn_at_caller, warn_if_failed
-from ordinalis.posterior.fitting import Plan, draw_posterior
+from ordinalis.posterior.fitting import Plan
+from ordinalis.posterior.sandwich import as_sampled, draw_regression
 from ordinalis.words import listed
 
 # A column's cuts are freed below this p-value. Freeing them needlessly only widens an interval,
@@ -146,7 +149,9 @@ class Answering:
                 self.draws.chains, self.draws.draws, self.draws.samples.seed, self._threads
             )
             with self._progress() as progress:
-                draws = draw_posterior(ordinal_target(design), NUTS(), plan, progress)
+                draws = draw_regression(
+                    design, ordinal_target(as_sampled(design)), NUTS(), plan, progress
+                )
             self._refits[key] = Answering(
                 design, draws, self._progress, self._threads, is_full_rank=True
             )
@@ -168,7 +173,7 @@ class Answering:
         unfixed = [self.unfixed(rows) for rows in settings]
         resting = np.zeros(found.p_positive.shape, bool)
         for i, own in enumerate(unfixed[1:]):
-            resting[i] = (np.bincount(asked.stratum, own | unfixed[0]) > 0)[:, None]
+            resting[i] = (np.bincount(asked.population.stratum, own | unfixed[0]) > 0)[:, None]
         if resting.any():
             rows = next(rows[own] for rows, own in zip(settings, unfixed, strict=True) if own.any())
             caveats = [self.unfixed_note(found.lines_named(resting), rows)]
@@ -192,7 +197,28 @@ class Answering:
             f"{self._estimability.example(rows.iloc[0])}, so the prior decides."
         )
 
-    def prediction_notes(self, prediction: Prediction) -> list[str]:
+    def predict(
+        self, new: Any, groups: Groups, options: Mapping[str, Any]
+    ) -> tuple[Prediction | Average, list[str]]:
+        """Return a question about rows, or about their average, and notes on what it rests on."""
+        whom = {name: options.get(name) for name in ("population", "weights", "by")}
+        question = {name: value for name, value in options.items() if name not in whom}
+        if all(value is None for value in whom.values()):
+            prediction = Prediction(self.design, self.parameters, new, groups, question)
+            return prediction, self._prediction_notes(prediction)
+        if new is not None:
+            raise OrdinalisError(
+                "`new` gives a prediction for each row, so it takes no `population`, `weights` or "
+                "`by`. To average over a table, give it as `population` alone."
+            )
+        average = Average(self.design, self.parameters, groups, question, **whom)
+        rows, notes = average.population.table, average.notes
+        if (unfixed := self.unfixed(rows)).any():
+            notes = [*notes, self.unfixed_note("this average", rows[unfixed])]
+            warn_at_caller(notes[-1])
+        return average, notes
+
+    def _prediction_notes(self, prediction: Prediction) -> list[str]:
         """Return a note on the predicted rows that the data do not fix, and warn of them."""
         if self._estimability is None:
             return []

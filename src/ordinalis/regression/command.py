@@ -15,7 +15,7 @@ from ordinalis.errors import OrdinalisError
 _CUTS = "pinned, equidistant, symmetric, separate:COLUMN, pooled:COLUMN or varying:TERMS"
 
 
-@command(o.table, o.answers)
+@command(o.table, o.answers, o.design)
 def fit(
     run: Run,
     formula: Annotated[str, Argument(metavar="FORMULA", help='Such as "y ~ x + (1 | group)".')],

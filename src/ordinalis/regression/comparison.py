@@ -8,6 +8,7 @@ import pandas as pd
 
 from ordinalis.errors import OrdinalisError
 from ordinalis.posterior.criticism.pairing import NamedCells, error_of_difference, match_cells
+from ordinalis.regression.criticism import INSTEAD_OF_LOO
 from ordinalis.regression.result import Fit
 
 
@@ -32,6 +33,7 @@ def compare(
             raise OrdinalisError(
                 f"{name!r} is a {type(fit).__name__}, but compare takes the results of od.fit."
             )
+        fit.design.require_simple_sample(f"Comparing {name!r} by leave-one-out", INSTEAD_OF_LOO)
     sources = {name: NamedCells.of_design(repr(name), fit.design) for name, fit in fits.items()}
     for pair in combinations(sources.values(), 2):
         match_cells(*pair)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_ROWS, _MOST_COLUMNS = 25, 8  # that are printed
+INSTEAD_OF_LOO = "To judge a term, look at its interval, or at fit.check_model()."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +43,7 @@ class Loo:
     @classmethod
     def of(cls, design: Design, draws: Draws, parameters: Parameters) -> "Loo":
         """Leave out one answer of each cell."""
+        design.require_simple_sample("Leave-one-out", INSTEAD_OF_LOO)
         efficiency, count = relative_efficiency(draws), design.cells.count
         elpd, p_loo, shape = cells_left_out(design, parameters, efficiency)
         pointwise = pd.DataFrame({"count": count, "elpd": elpd, "p_loo": p_loo, "pareto_k": shape})

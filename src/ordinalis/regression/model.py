@@ -11,6 +11,7 @@ from ordinalis.inference.precompile import precompile
 from ordinalis.inference.sampling import Progress
 from ordinalis.inference.settings import NUTS, Gibbs
 from ordinalis.io.reading.data_file import with_encoding
+from ordinalis.io.survey_design import DesignColumns
 from ordinalis.model.assembly import ordinal_target
 from ordinalis.model.counted import read_design
 from ordinalis.model.cuts.base import Cuts
@@ -23,7 +24,8 @@ from ordinalis.model.source import Source
 from ordinalis.model.spec import ModelSpec
 from ordinalis.model.variables import require_memory
 from ordinalis.posterior.draws import Draws, warn_if_failed
-from ordinalis.posterior.fitting import Plan, draw_posterior
+from ordinalis.posterior.fitting import Plan
+from ordinalis.posterior.sandwich import as_sampled, draw_regression
 from ordinalis.posterior.simulating.simulation import prior_predictive, simulate_table
 from ordinalis.regression.result import Fit
 from ordinalis.report.progress import ProgressBar
@@ -45,6 +47,8 @@ class Model:
         weights: a column of counts.
         counts: in place of a column of answers, the columns that count each level, lowest first.
             The formula's left side then only names the answer.
+        survey_weights, strata, clusters: the columns of a survey's design. Estimates then
+            describe its population, and their intervals allow for the design.
         link: "logit", "probit", "cloglog", "loglog" or "cauchit".
         family: "cumulative", "sequential" or "adjacent".
         scale: the right-hand side of a formula for the log scale.
@@ -63,6 +67,9 @@ class Model:
         missing: Sequence[Any] | None = None,
         weights: str | None = None,
         counts: Sequence[str] | None = None,
+        survey_weights: str | None = None,
+        strata: str | None = None,
+        clusters: str | None = None,
         link: str = "logit",
         family: str = "cumulative",
         scale: str | None = None,
@@ -73,7 +80,8 @@ class Model:
     ) -> None:
         data = with_encoding(data, encoding)
         cuts, priors = FreeCuts() if cuts is None else cuts, {} if priors is None else priors
-        spec = ModelSpec(formula, scale, link, family, cuts, weights, priors)
+        survey = DesignColumns(survey_weights, strata, clusters)
+        spec = ModelSpec(formula, scale, link, family, cuts, weights, priors, survey=survey)
         design, count_columns = read_design(spec, data, counts, levels, missing)
         self._prepare(design, check)
         self._source = Source(data, missing, count_columns)
@@ -95,7 +103,7 @@ class Model:
         fatal = [finding.text for finding in self._findings if finding.fatal]
         if fatal and check:
             raise IdentifiabilityError("\n".join(fatal))
-        self._target_of, self._target = target, target(design)
+        self._target_of, self._target = target, target(as_sampled(design))
 
     def __getstate__(self) -> dict[str, Any]:
         # The density holds addresses in this process's memory, so each copy builds its own.
@@ -103,7 +111,7 @@ class Model:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._target = self._target_of(self.design)
+        self._target = self._target_of(as_sampled(self.design))
 
     def __repr__(self) -> str:
         answers = self.design.cells.count.sum()
@@ -140,7 +148,9 @@ class Model:
         # No tuning mends an improper posterior.
         proper = not any(finding.fatal for finding in self._findings)
         if isinstance(sampler, NUTS):
-            return draw_posterior(self._target, sampler, plan, progress, persist=proper)
+            return draw_regression(
+                self.design, self._target, sampler, plan, progress, persist=proper
+            )
         # Imported late, since NUTS has no use for its kernels or for sparse solvers.
         from ordinalis.posterior.gibbs_fitting import draw_by_gibbs
 

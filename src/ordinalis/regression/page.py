@@ -54,7 +54,8 @@ def report_sections(fitted: Answering, notes: Sequence[str]) -> Iterator[Section
         yield Section("Plots", list(_plots(design, draws, fitted.check)))
         yield estimates
         yield replace(checks, parts=[*checks.parts, *_traces(draws)])
-        yield Section("Prior sensitivity", list(_sensitivity(design, draws)))
+        if not design.spec.survey:
+            yield Section("Prior sensitivity", list(_sensitivity(design, draws)))
         yield from _proportional_odds(design, draws)
     yield from model_sections(design, draws)
 
@@ -62,7 +63,8 @@ def report_sections(fitted: Answering, notes: Sequence[str]) -> Iterator[Section
 def _plots(design: Design, draws: Draws, check: ModelCheck) -> Iterator[Part]:
     plot, spec = Plots(design, draws, Source()), design.spec
     by = next(iter([*spec.predictors, *spec.groups]), None)
-    yield Picture(plot.bars(by), "The answers as given, in percent, with no adjustment.")
+    how = "with their survey weights" if spec.survey.survey_weights else "with no adjustment"
+    yield Picture(plot.bars(by), f"The answers as given, in percent, {how}.")
     if "coef" in draws:
         yield Picture(plot.effects("coef"), f"On the {spec.link} scale.")
     elif groupings := design.encoding.location.groupings:

@@ -14,7 +14,6 @@ from ordinalis.model.source import Source
 from ordinalis.model.tables import Groups
 from ordinalis.posterior.answering import Answering
 from ordinalis.posterior.answers.odds import ratio_table
-from ordinalis.posterior.answers.predictions import Prediction
 from ordinalis.posterior.answers.tables import with_notes
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.criticism.cut_effects import cut_effects
@@ -100,7 +99,7 @@ class Fit(Result):
         groups: Groups = "fitted",
         *,
         interval: float | None = None,
-        **question: Any,
+        **options: Any,
     ) -> pd.DataFrame:
         """Return each row's chance of each level: `row`, `level`, `mean`, `lower`, `upper`.
 
@@ -109,23 +108,26 @@ class Fit(Result):
                 data's predictors, which the result then shows too.
             groups: "fitted" (an unseen group is drawn from the population), "typical" (effects 0)
                 or "population" (averaged over new groups).
-            **question: in place of the levels, `of="mean"`, `quantile=0.5`, or `at_least=` and
-                `at_most=` a level. The last three also take lists.
+
+        Options:
+            at_least, at_most, quantile, of="mean": another quantity in place of the levels. The
+                first three also take lists.
+            population, weights: a table to average over (post-stratification), and its column of
+                counts or shares. The result then has no `row`.
+            by: columns within whose values to average, over `population` or else over the data.
+                An empty list averages over all the data.
         """
         interval = self._interval(interval)
-        prediction = Prediction(self.design, self.parameters, new, groups, question)
-        table, notes = prediction.table(interval), self._answering.prediction_notes(prediction)
+        prediction, notes = self._answering.predict(new, groups, options)
+        table = prediction.table(interval)
         return with_notes(table, notes) if notes else table
 
     def predict_draws(
-        self, new: Any = None, groups: Groups = "fitted", **question: Any
+        self, new: Any = None, groups: Groups = "fitted", **options: Any
     ) -> "xr.DataArray":
         """Return the draws behind `predict`, as `chain, draw, row, level`: up to 2 GB of them."""
-        prediction = Prediction(self.design, self.parameters, new, groups, question)
-        draws, notes = (
-            prediction.draws(self.draws.chains),
-            self._answering.prediction_notes(prediction),
-        )
+        prediction, notes = self._answering.predict(new, groups, options)
+        draws = prediction.draws(self.draws.chains)
         return draws.assign_attrs(notes=notes) if notes else draws
 
     def contrast(

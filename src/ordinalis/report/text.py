@@ -151,7 +151,7 @@ def format_rows(cells: Cells) -> list[str]:
     first += f" of {cells.rows_read:,}" if dropped else ", none dropped"
     if not math.isclose(answers := float(cells.count.sum()), used):
         first += f"; {counted(round(answers, 2), 'answer')} with their counts"
-    if ranges := float(cells.count[cells.low != cells.high].sum()):
+    if ranges := float(cells.people[cells.low != cells.high].sum()):
         first += f"; {counted(round(ranges, 2), 'answer')} read as a range of levels"
     return [first, *(f"{rows:,} dropped: {reason}" for reason, rows in dropped.items())]
 

@@ -18,6 +18,8 @@ def _refusal(reason: str) -> OrdinalisError:
 def _obstacles(design: Design) -> Iterator[str]:
     spec, count = design.spec, design.cells.count
     encoding = design.encoding
+    if spec.survey:
+        yield "takes no survey weights, strata or clusters"
     if not spec.likelihood.link.is_normal:
         yield f'needs link="probit", and this model has the {spec.link} link'
     if not spec.likelihood.ordered:

@@ -40,6 +40,11 @@ class Cells:
     times: Mapping[str, Time] = field(default_factory=dict)  # the columns whose numbers are days
     sample: Sample | None = None  # if the answers come from a survey with a design
 
+    @property
+    def people(self) -> Floats:
+        """The answers in each cell, before any survey weights."""
+        return self.count if self.sample is None else self.sample.by_cell(0)
+
     def label(self, column: str, value: Any) -> str:
         """Return a value of a column as its owner would write it: a date, not its days."""
         if column in self.times and isinstance(value, int | float):

@@ -91,6 +91,18 @@ class Sample:
         """
         return np.sum([block.T @ block for block in self._deviations(scores)], axis=0)
 
+    def absorbed(self, scores: Floats) -> Floats:
+        """Return what `covariance` misses of whitened scores, if the answers are independent.
+
+        A fit follows a cluster that holds much of its information, and so hides that cluster's
+        error (Bell and McCaffrey, 2002): all of it, for a category found in one cluster only.
+        """
+        if self.cluster is None:
+            return np.zeros((scores.shape[1],) * 2)
+        (stratum, _), (summing, sizes) = self._units, self._strata
+        of_clusters = _squared_information(self.totals, (sizes / (sizes - 1))[stratum], scores)
+        return of_clusters - _squared_information(summing @ self.totals, 1 / (sizes - 1), scores)
+
     def design_effects(self, values: Floats, part: Ints) -> Floats:
         """Return how many times less the means of some values are known than in a simple sample.
 
@@ -110,7 +122,7 @@ class Sample:
                 simple += np.bincount(part, weight * centred**2)
             return np.where(simple > 1e-12, designed.clip(min=0) / simple, np.nan)
 
-    def cautious_effects(self, residuals: Floats, part: Ints) -> Floats:
+    def cautious_effects(self, residuals: Floats, part: Ints, parts: int) -> Floats:
         """Return `design_effects` that do not let a small part seem well known by chance.
 
         Each is at least that of its weights alone. For a part within a few clusters, whose own
@@ -122,9 +134,23 @@ class Sample:
         of_weights = np.bincount(part, self.by_cell(2)) / np.maximum(weight, 1e-300)
         clusters = np.inf if self.cluster is None else self._clusters_in(part)
         unseen = np.where(clusters < _FEW_CLUSTERS, overall, np.nan)
-        return np.fmax(np.fmax(own, of_weights), unseen)
+        effects = np.fmax(np.fmax(own, of_weights), unseen)
+        return np.pad(effects, (0, parts - len(effects)), constant_values=1.0)
 
     def _clusters_in(self, part: Ints) -> Floats:
         """Return the effective number of clusters in each part of the cells."""
         shares = self.totals @ csr_array((np.ones(len(part)), (np.arange(len(part)), part)))
         return effective_size(shares.sum(axis=0), np.maximum(shares.power(2).sum(axis=0), 1e-300))
+
+
+def _squared_information(totals: csr_array, factors: Floats, scores: Floats) -> Floats:
+    """Return the sum of factor * H @ H over the rows of `totals`, each with its information H."""
+    out = np.zeros((scores.shape[1],) * 2)
+    for factor, start, stop in zip(factors, totals.indptr, totals.indptr[1:], strict=False):
+        root = scores[totals.indices[start:stop]] * np.sqrt(totals.data[start:stop, None])
+        if len(root) < len(out):
+            out += factor * (root.T @ (root @ root.T) @ root)
+        else:
+            information = root.T @ root
+            out += factor * (information @ information)
+    return out

@@ -11,7 +11,6 @@ import pandas as pd
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.errors import DataError, OrdinalisError
 from ordinalis.io.levels.scales import Scale
-from ordinalis.io.reading.names import find_columns
 from ordinalis.io.reading.tables import select
 from ordinalis.io.values import as_list, listing, text_of
 from ordinalis.model.design import Design
@@ -24,13 +23,15 @@ from ordinalis.posterior.answers.comparisons import (
 )
 from ordinalis.posterior.answers.populations import (
     Nesting,
+    Population,
+    by_columns,
     default_groups,
     groups_phrase,
-    rows_to_average,
-    strata_of,
+    model_column,
+    stratum_labels,
 )
 from ordinalis.posterior.answers.predictions import ESTIMATES, MAX_DRAWN, labelled_draws
-from ordinalis.posterior.answers.questions import Question, chance_higher
+from ordinalis.posterior.answers.questions import PAIRWISE, Question, chance_higher
 from ordinalis.posterior.answers.tables import with_notes
 from ordinalis.posterior.core.cases import Cases, require_groups
 from ordinalis.posterior.core.parameters import Parameters
@@ -42,7 +43,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 MAX_WORK = 2e11  # rows x draws, over all the values that are compared
-_PAIRWISE = {"superiority": "P(A > B) + P(A = B) / 2", "higher": "P(A > B)"}
 
 
 @dataclass(frozen=True)
@@ -93,12 +93,8 @@ class Contrast:
         return f"the answer for {' at '.join(parts)}" if parts else "part of this answer"
 
     def draws(self, chains: int) -> "xr.DataArray":
-        labels, values = {"contrast": np.array(self.comparisons, object)}, self.values
-        if self.strata.columns.empty:
-            values = values[:, 0]
-        else:
-            names = [":".join(row) for row in self.strata.itertuples(index=False)]
-            labels[":".join(self.strata)] = np.array(names, object)
+        labels = {"contrast": np.array(self.comparisons, object), **stratum_labels(self.strata)}
+        values = self.values[:, 0] if self.strata.columns.empty else self.values
         labels[self.dimension] = np.array(self.labels, object)
         drawn = labelled_draws(values, chains, labels, "difference")
         return drawn.assign_attrs(notes=list(self.notes))
@@ -120,11 +116,9 @@ class Comparison:
         groups: Groups | None = None,
         **options: Any,
     ) -> None:
-        self.design, self.question = design, Question.asked(options, ("mean", *_PAIRWISE))
-        self.column = _model_column(design, column, "compare")
-        by = list(dict.fromkeys(map(str, as_list(by))))
-        if population is None:
-            by = [_model_column(design, name, "split by") for name in by]
+        self.design, self.question = design, Question.asked(options, ("mean", *PAIRWISE))
+        self.column = model_column(design, column, "compare")
+        by = by_columns(design, by, population)
         if groups is None:
             groups = default_groups(design, self.column, [*by, *_groups_in(design, population)])
         _require_distinguished(design, self.column, groups)
@@ -135,21 +129,13 @@ class Comparison:
         self.nesting = Nesting(design, self.column, by)
         needed = design.encoding.needed_columns(ignore_groups=groups != "fitted")
         others = [name for name in needed if name not in (self.column, *self.nesting.carried)]
-        self.table, weight = rows_to_average(design, [*others, *by], population, weights)
-        self.strata, self.stratum = strata_of(self.table, by)
-        self.weight = weight / np.bincount(self.stratum, weight)[self.stratum]
-
-        whom = "the answers in the data" if population is None else "the population table"
-        whom += f", weighted by {weights}" if weights else ""
-        whom += f", within each {listed(by)}" if by else ""
+        self.population = Population(design, others, by, population, weights)
+        named = [self.column, *by, *self.nesting.carried]
         scope = ", ".join(
-            filter(
-                None,
-                [whom, groups_phrase(design, groups, [self.column, *by, *self.nesting.carried])],
-            )
+            filter(None, [self.population.words, groups_phrase(design, groups, named)])
         )
         self.notes = [f"Averaged over {scope}.", *self.nesting.notes]
-        if self.question.of in _PAIRWISE and any(map(counts_down, design.encoding.scales)):
+        if self.question.of in PAIRWISE and any(map(counts_down, design.encoding.scales)):
             self.notes.append(f"A > B means {direction(design.encoding.scales, 'an answer')}.")
 
     @property
@@ -161,28 +147,30 @@ class Comparison:
 
     def rows_at(self, value: Any) -> pd.DataFrame:
         """Return the rows to average over, with the column at this value."""
-        return pd.DataFrame({**self.table, **self.nesting.setting(value)}, index=self.table.index)
+        table = self.population.table
+        return pd.DataFrame({**table, **self.nesting.setting(value)}, index=table.index)
 
     def shape(self, samples: int) -> tuple[int, int, int, int]:
         """Return that of the draws, or refuse a request that is too large."""
-        encoding, is_pairwise = self.design.encoding, self.question.of in _PAIRWISE
-        shape = len(self.values), len(self.strata), len(self._labels), samples
-        _require_size(self.column, len(self.table), shape, len(encoding.levels) * is_pairwise)
+        encoding, is_pairwise = self.design.encoding, self.question.of in PAIRWISE
+        shape = len(self.values), len(self.population.strata), len(self._labels), samples
+        _require_size(
+            self.column, len(self.population.table), shape, len(encoding.levels) * is_pairwise
+        )
         return shape
 
     @property
     def _labels(self) -> tuple[str, ...]:
         of = self.question.of
-        return (_PAIRWISE[of],) if of in _PAIRWISE else self.question.labels(self.design.encoding)
+        return (PAIRWISE[of],) if of in PAIRWISE else self.question.labels(self.design.encoding)
 
     def under(self, parameters: Parameters) -> Contrast:
         """Return the differences in each draw, of this model or another of the same columns."""
-        shape, question, stratum = self.shape(parameters.samples), self.question, self.stratum
-        members = np.split(np.argsort(stratum, kind="stable"), np.cumsum(np.bincount(stratum))[:-1])
+        shape, question = self.shape(parameters.samples), self.question
 
         def averages(value: Any) -> Iterator[tuple[Scale, Ints, Floats]]:
             cases = Cases.of_table(parameters, self.rows_at(value), self.groups)
-            return (_average(cases, question, rows, self.weight[rows]) for rows in members)
+            return self.population.averages(cases, question)
 
         out, positive, present = np.zeros(shape), np.zeros(shape[:3]), np.zeros(shape[1:3], bool)
         references = list(averages(self.versus))
@@ -196,46 +184,16 @@ class Comparison:
                 out[i, j, positions], difference = _compare(question, first, references[j][2])
                 positive[i, j, positions] = (difference > 0).mean(axis=1)
                 present[j, positions] = True
-        layout = self.names, self.strata, question.dimension, self._labels
+        layout = self.names, self.population.strata, question.dimension, self._labels
         return Contrast(*layout, out, positive, present, tuple(self.notes))
-
-
-def _average(
-    cases: Cases, question: Question, rows: Ints, weight: Floats
-) -> tuple[Scale, Ints, Floats]:
-    """Return the rows' scale, where their quantities lie among all, and those quantities."""
-    if len(cases.by_scale(rows)) > 1:
-        group = cases.encoding.spec.cuts.group_column
-        raise DataError(
-            f"Answers on different scales cannot be averaged together. Add by={group!r}."
-        )
-    scale = cases.scale_of(rows)
-    scores = question.scores(scale)
-    if len(scores) == 1:
-        return scale, np.arange(1), cases.total(rows, weight, scores[0])
-    shares = cases.total(rows, weight)
-    if question.of in _PAIRWISE:
-        return scale, np.arange(1), shares
-    values = question.of_shares(shares, scale)
-    positions = cases.level_positions(rows) if question.by_level else np.arange(len(values))
-    return scale, positions, values
 
 
 def _compare(question: Question, first: Floats, second: Floats) -> tuple[Floats, Floats]:
     """Return the draws to report, and those whose sign says that the first is the greater."""
-    if question.of not in _PAIRWISE:
+    if question.of not in PAIRWISE:
         return first - second, first - second
     higher, lower = chance_higher(first, second)[None], chance_higher(second, first)[None]
     return higher if question.of == "higher" else (1 + higher - lower) / 2, higher - lower
-
-
-def _model_column(design: Design, name: Any, verb: str) -> str:
-    columns = design.encoding.needed_columns()
-    try:
-        return columns[find_columns(columns, [name])[0]]
-    except DataError:
-        remedy = f"Its columns are {listing(columns)}." if columns else "It has no predictors."
-        raise DataError(f"The model has no column {name!r} to {verb}. {remedy}") from None
 
 
 def _groups_in(design: Design, population: Any) -> list[str]:

@@ -1,6 +1,6 @@
 """Whom an answer averages over, so that it never takes in rows that could not exist."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,17 +8,21 @@ import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.errors import DataError, OrdinalisError
+from ordinalis.io.levels.scales import Scale
+from ordinalis.io.reading.names import find_columns
 from ordinalis.io.reading.tables import select
 from ordinalis.io.reduction.cells import group_rows
 from ordinalis.io.reduction.columns import as_labels
-from ordinalis.io.values import as_list, text_of
+from ordinalis.io.values import as_list, listing, text_of
 from ordinalis.model.design import Design
 from ordinalis.model.tables import Groups
 from ordinalis.posterior.answers.comparisons import ordered_values
+from ordinalis.posterior.answers.questions import PAIRWISE, Question
+from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.cell_tables import distinct_table
 from ordinalis.words import listed
 
-_RESERVED = ("chain", "draw", "contrast", "level", "quantity")
+_RESERVED = ("chain", "draw", "contrast", "level", "quantity", "mean", "lower", "upper")
 
 
 def default_groups(design: Design, column: str, named: Collection[str] = ()) -> Groups:
@@ -87,7 +91,67 @@ class Nesting:
         return [f"Each {self.column} keeps its own {listed(self.carried)}."]
 
 
-def rows_to_average(
+def model_column(design: Design, name: Any, verb: str) -> str:
+    columns = design.encoding.needed_columns()
+    try:
+        return columns[find_columns(columns, [name])[0]]
+    except DataError:
+        remedy = f"Its columns are {listing(columns)}." if columns else "It has no predictors."
+        raise DataError(f"The model has no column {name!r} to {verb}. {remedy}") from None
+
+
+def by_columns(design: Design, by: Any, population: Any) -> list[str]:
+    """Return the columns to average within: any of a population table, or else the model's."""
+    names = list(dict.fromkeys(map(str, as_list(by))))
+    return [model_column(design, n, "split by") for n in names] if population is None else names
+
+
+class Population:
+    """The rows to average over, of a table or else of the data, in the strata that `by` makes."""
+
+    def __init__(
+        self, design: Design, columns: Sequence[str], by: list[str], table: Any, weights: str | None
+    ) -> None:
+        self.table, weight = _rows_to_average(design, [*columns, *by], table, weights)
+        self.strata, self.stratum = _strata_of(self.table, by)
+        self.weight = weight / np.bincount(self.stratum, weight)[self.stratum]
+        self.words = "the answers in the data" if table is None else "the population table"
+        if weights := design.spec.survey.survey_weights if table is None else weights:
+            self.words += f", weighted by {weights}"
+        self.words += f", within each {listed(by)}" if by else ""
+
+    def averages(self, cases: Cases, question: Question) -> Iterator[tuple[Scale, Ints, Floats]]:
+        """Yield each stratum's scale, where its quantities lie among all, and their draws.
+
+        `cases` has the rows of `table`. A pairwise question gets the shares of the levels.
+        """
+        order = np.argsort(self.stratum, kind="stable")
+        for rows in np.split(order, np.cumsum(np.bincount(self.stratum))[:-1]):
+            if len(cases.by_scale(rows)) > 1:
+                group = cases.encoding.spec.cuts.group_column
+                raise DataError(
+                    f"Answers on different scales cannot be averaged together. Add by={group!r}."
+                )
+            scale = cases.scale_of(rows)
+            if len(scores := question.scores(scale)) == 1:
+                yield scale, np.arange(1), cases.total(rows, self.weight[rows], scores[0])
+                continue
+            shares = cases.total(rows, self.weight[rows])
+            if question.of in PAIRWISE:
+                yield scale, np.arange(1), shares
+                continue
+            values = question.of_shares(shares, scale)
+            places = cases.level_positions(rows) if question.by_level else np.arange(len(values))
+            yield scale, places, values
+
+
+def stratum_labels(strata: pd.DataFrame) -> dict[str, Any]:
+    """Return one dimension of draws, such as "region:sex", with its labels. None without `by`."""
+    names = [":".join(row) for row in strata.itertuples(index=False)]
+    return {} if strata.columns.empty else {":".join(strata): np.array(names, object)}
+
+
+def _rows_to_average(
     design: Design, columns: list[str], population: Any, weights: str | None
 ) -> tuple[pd.DataFrame, Floats]:
     """Return these columns of the data or of a population table, with each row's weight."""
@@ -95,7 +159,7 @@ def rows_to_average(
         if weights is not None:
             raise OrdinalisError(
                 "weights names a column of the population table, so it needs population too. "
-                "The counts of the data are always respected."
+                "The data's counts and survey weights are always respected."
             )
         return distinct_table(design.cells.table[list(dict.fromkeys(columns))], design.cells.count)
     if not isinstance(weights, str | None):
@@ -110,7 +174,10 @@ def _population_weights(table: pd.DataFrame, weights: str | None) -> Floats:
         raise DataError("The population table is empty: it has no rows to average over.")
     if weights is None:
         return np.ones(len(table))
-    weight = pd.to_numeric(table[weights], errors="coerce").to_numpy(float, na_value=np.nan)
+    column = table[weights]
+    if column.dtype.kind not in "iufb":  # a census writes its counts as 1,234,567
+        column = column.astype(str).str.replace(r"(?<=\d),(?=\d{3}(,|\.|$))", "", regex=True)
+    weight = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
     if (wrong := ~(np.isfinite(weight) & (weight >= 0))).any():
         raise DataError(
             f"The population's weights must be numbers of 0 or more, but {weights!r} holds "
@@ -121,7 +188,7 @@ def _population_weights(table: pd.DataFrame, weights: str | None) -> Floats:
     return weight / weight.max()
 
 
-def strata_of(table: pd.DataFrame, by: list[str]) -> tuple[pd.DataFrame, Ints]:
+def _strata_of(table: pd.DataFrame, by: list[str]) -> tuple[pd.DataFrame, Ints]:
     """Return the labels of each combination of `by` that occurs, and each row's combination."""
     labels = {name: as_labels(table[name]) for name in by}
     for name, column in labels.items():

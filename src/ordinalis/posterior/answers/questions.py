@@ -17,6 +17,7 @@ from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.wording import counts_down, level_name
 
 _OPTIONS = ("of", "at_least", "at_most", "quantile")
+PAIRWISE = {"superiority": "P(A > B) + P(A = B) / 2", "higher": "P(A > B)"}  # values of `of`
 
 
 @dataclass(frozen=True)

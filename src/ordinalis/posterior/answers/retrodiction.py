@@ -9,6 +9,7 @@ import numpy as np
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.io.reduction.cells import group_rows
+from ordinalis.io.reduction.sample import Sample
 from ordinalis.posterior.answers.strata import Bands, Strata
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.latent import Latent
@@ -51,6 +52,8 @@ def expected_counts(strata: Strata, parameters: Parameters) -> Floats:
 
 def simulated_counts(strata: Strata, parameters: Parameters) -> Floats:
     """Return (strata, bands, draws): the counts in a replicate of the data from each draw."""
+    if strata.cells.sample is not None:
+        return _simulated_under_design(strata, parameters, strata.cells.sample)
     cases, out = Cases(parameters, strata.encoded), _zeros(strata, parameters.samples)
     example, count = _merged(strata, cases)
 
@@ -72,6 +75,25 @@ def simulated_counts(strata: Strata, parameters: Parameters) -> Floats:
     for rows, counts in cases.map(many_each, example[count[example] > _FEW]):
         np.add.at(out[:, : counts.shape[1]], strata.of_cell[rows], counts)
     return out
+
+
+def _simulated_under_design(strata: Strata, parameters: Parameters, sample: Sample) -> Floats:
+    """Draw each stratum's effective number of answers, and weigh them up to its size."""
+    cells, expected = strata.cells, _zeros(strata, parameters.samples)
+    residuals, used = np.zeros((len(cells.count), expected.shape[1])), strata.of_cell >= 0
+
+    def chances(rows: Ints, latent: Latent) -> Floats:
+        return _banded(strata, rows, latent.probabilities()).clip(min=0)
+
+    for rows, own in Cases(parameters, strata.encoded).map(chances, np.flatnonzero(used)):
+        bands, band = own.shape[1], _bands(strata, rows).of_level[cells.low[rows]]
+        residuals[rows, :bands] = np.eye(bands)[band] - own.mean(axis=2)
+        np.add.at(expected[:, :bands], strata.of_cell[rows], own * cells.count[rows, None, None])
+    effects = sample.cautious_effects(residuals, strata.of_cell + 1, len(expected) + 1)[1:]
+    effective = np.maximum(strata.answers / effects, 1).round().astype(np.int64)
+    shares = (expected / expected.sum(axis=1, keepdims=True)).mT
+    drawn = np.random.default_rng(parameters.seed).multinomial(effective[:, None], shares)
+    return drawn.mT * (strata.answers / effective)[:, None, None]
 
 
 def _merged(strata: Strata, cases: Cases) -> tuple[Ints, Floats]:

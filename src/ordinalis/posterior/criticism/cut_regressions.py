@@ -8,12 +8,13 @@ vary less. Without such terms, this is close to Brant's (1990) test.
 
 from dataclasses import dataclass
 from itertools import combinations
-from statistics import NormalDist
 
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.formula.columns import Column
+from ordinalis.io.reduction.sample import Sample
+from ordinalis.io.survey_design import critical_value
 from ordinalis.model.design import Design
 from ordinalis.model.links.base import Link
 from ordinalis.posterior.core.cases import Cases
@@ -131,6 +132,35 @@ class CutRegressions:
         self.covariance = self.inverse[:, None] @ covariance @ self.inverse[None]
         self.first_step = self.inverse @ scores
         self._first_scores = scores
+        self._design_effects = np.ones(self.matrix.shape[1])  # of each column's estimate at a cut
+        if design.cells.sample is not None:
+            self._allow_for(design.cells.sample, np.concatenate([rows for rows, _ in blocks]))
+
+    def _allow_for(self, sample: Sample, order: Ints) -> None:
+        """Scale each column's variances by their mean design effect (Rao and Scott, 1981).
+
+        The whole sandwich would need far more clusters than cuts. `order` is that of the blocks.
+        """
+        residuals, bands = np.empty((len(order), len(self.inverse))), len(self.inverse)
+        residuals[order] = np.vstack([self._mean_residuals(trials) for _, trials in self.blocks])
+        residuals /= self.design.cells.count[:, None]
+        contrasts, between = np.diff(np.eye(bands), axis=0), np.ones(self.matrix.shape[1])
+        for place in range(len(self.columns)):
+            designed = sample.covariance(residuals * (self.matrix @ self.inverse[:, place].T))
+            simple = self.covariance[:, :, place, place]
+            self._design_effects[place] = max(1.0, designed.trace() / max(simple.trace(), 1e-300))
+            precision = np.linalg.pinv(contrasts @ simple @ contrasts.T, hermitian=True)
+            between[place] = np.trace(precision @ contrasts @ designed @ contrasts.T) / (bands - 1)
+        # A column that varies in few clusters shows too little variance, so it takes the usual one.
+        for effects in (between, self._design_effects):
+            effects.clip(min=max(1.0, np.median(effects[: len(self.columns)])), out=effects)
+        self.covariance *= np.sqrt(np.outer(between, between))
+
+    def _mean_residuals(self, trials: _Trials) -> Floats:
+        """Return the (cells, bands) scores at the fitted model, averaged over draws."""
+        below, above = _hazards(self.link, trials.x)
+        residuals = (trials.upper * above - trials.lower * below) * trials.inverse_scale
+        return np.add.reduceat(residuals.mean(axis=2), self.ends[:-1], axis=1)
 
     def climb(self) -> bool:
         """Move the departures to their best values by scoring. Return whether they got there."""
@@ -225,8 +255,9 @@ class CutRegressions:
         slope = effects @ own / max(own @ own, 1e-300)
         estimate = effects.mean(axis=1) + slope * (coef.mean() - coef[self.kept].mean())
         between = slope**2 * coef.var() + (effects - slope[:, None] * own).var(axis=1)
-        z = NormalDist().inv_cdf((1 + interval) / 2)
-        reach = z * np.sqrt(between + unit**2 * self.inverse[:, place, place])
+        variance = self.inverse[:, place, place] * self._design_effects[place]
+        z = critical_value(self.design.cells, (1 - interval) / 2)
+        reach = z * np.sqrt(between + unit**2 * variance)
         common = np.tile(mean_and_interval(coef, interval=interval), (len(estimate), 1))
         numbers = np.column_stack([estimate, estimate - reach, estimate + reach, common])
         spread = np.ptp(departures.mean(axis=1)) / self.unit

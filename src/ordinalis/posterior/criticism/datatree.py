@@ -32,6 +32,10 @@ def to_datatree(
     import xarray as xr
 
     cells, groups = design.cells, {"posterior": posterior_for_arviz(draws.posterior)}
+    if wanted:
+        design.require_simple_sample("A pointwise log likelihood", "Leave out `log_likelihood`.")
+    if design.spec.survey:
+        return draws.to_datatree(groups)
     answers = int(cells.count.sum())
     size = 8.0 * answers * parameters.samples
     need = f"The log likelihood of {answers:,} answers takes {size / 1e9:,.2f} GB"

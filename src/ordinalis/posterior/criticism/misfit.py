@@ -8,15 +8,14 @@ it is large enough to matter. One pass over the cells, with a few draws, gives a
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
 from itertools import combinations
-from statistics import NormalDist
 
 import numpy as np
 from scipy.sparse import csc_array
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.io.levels.scales import Scale
+from ordinalis.io.survey_design import critical_value
 from ordinalis.model.design import Design
 from ordinalis.posterior.answers.strata import classes_of, equal_shares
 from ordinalis.posterior.core.cases import Cases
@@ -106,6 +105,7 @@ class _Gaps:
 
     def __init__(self, design: Design, cases: Cases, rows: Ints, splits: list[_Split]) -> None:
         self.cells, self.splits, self.scale = design.cells, splits, cases.scale_of(rows)
+        self.rows = rows
         self.ends = np.cumsum([0, *(split.size for split in splits)])
         levels = len(self.scale.labels)
         self.band: Ints = np.arange(levels)
@@ -116,7 +116,12 @@ class _Gaps:
         self.starts, self.spans = np.searchsorted(self.band, np.arange(bands)), _spans(bands)
         self.within = np.array([[a <= k <= b for k in range(bands)] for a, b in self.spans], float)
 
-        sums = reduce(np.add, (found for _, found in cases.map(self._sums, rows)))
+        sample, sums = self.cells.sample, np.zeros(1)
+        residuals = np.zeros((len(self.cells.count) if sample else 0, len(self.spans)))
+        for block, (found, own) in cases.map(self._sums, rows):
+            sums = sums + found
+            if sample:
+                residuals[block] = own @ self.within.T
         counts, own, drawn = np.split(sums, [bands, bands + len(self.spans)], axis=1)
         drawn = drawn.reshape(len(sums), bands, -1)
         self.answers, self.observed = counts.sum(axis=1, keepdims=True), counts @ self.within.T
@@ -127,9 +132,17 @@ class _Gaps:
         # is taken two standard errors low, and the error of a mean of few draws is added.
         absorbed = between * max(0.0, 1 - 2 * math.sqrt(2 / samples))
         self.variance = np.maximum(own - absorbed, _LEAST_VARIANCE * own) + between / samples
+        if sample:
+            effects = np.concatenate(
+                [sample.cautious_effects(residuals, s.part, s.size) for s in splits]
+            )
+            self.variance = own * effects[:, None] + between / samples
 
-    def _sums(self, rows: Ints, latent: Latent) -> Floats:
-        """Return, for each part: each band's count, each span's variance, each band's draws."""
+    def _sums(self, rows: Ints, latent: Latent) -> tuple[Floats, Floats]:
+        """Return, for each part: each band's count, each span's variance, each band's draws.
+
+        Then return the (cells, bands) residuals of one answer.
+        """
         low, high = self.cells.low[rows], self.cells.high[rows]
         chances, seen = latent.probabilities(), np.eye(self.bands)[self.band[low]]
         if self.bands < latent.levels:
@@ -137,12 +150,13 @@ class _Gaps:
         if (is_range := low < high).any():
             shared_out = latent.given_range(low, high)[is_range].mean(axis=2)
             seen[is_range] = np.add.reduceat(shared_out, self.starts, axis=1)
-        share = np.einsum("iks->ik", chances) @ self.within.T / latent.samples
+        expected = np.einsum("iks->ik", chances) / latent.samples
+        share = expected @ self.within.T
         values = np.hstack([seen, share * (1 - share), chances.reshape(len(rows), -1)])
         parts = np.column_stack([split.part[rows] for split in self.splits]) + self.ends[:-1]
         weight, starts = self.cells.count[rows], np.arange(len(rows) + 1) * len(self.splits)
         entries = weight.repeat(len(self.splits)), parts.ravel(), starts
-        return csc_array(entries, shape=(self.ends[-1], len(rows))) @ values
+        return csc_array(entries, shape=(self.ends[-1], len(rows))) @ values, seen - expected
 
     def _z(self) -> Floats:
         """Return the root of the binomial deviance, which stays near normal for rare levels."""
@@ -161,7 +175,9 @@ class _Gaps:
         for split, start, stop in zip(self.splits, self.ends, self.ends[1:], strict=False):
             own, answers = z[start:stop], self.answers[start:stop, 0]
             parts = np.count_nonzero(answers)
-            missed = own.max(axis=1) > -NormalDist().inv_cdf(rate / (2 * parts * len(self.spans)))
+            missed = own.max(axis=1) > critical_value(
+                self.cells, rate / (2 * parts * len(self.spans))
+            )
             if max(missed.sum() / parts, missed @ answers / answers.sum()) < _LEAST_MISSED:
                 continue
             part, span = divmod(int(own.argmax()), len(self.spans))
@@ -172,7 +188,7 @@ class _Gaps:
                 self.scale,
                 int(self.starts[first]),
                 int(np.searchsorted(self.band, last, side="right")) - 1,
-                float(answers[part]),
+                float(self.cells.people[self.rows][split.part[self.rows] == part].sum()),
                 float(observed[at]),
                 float(expected[at]),
                 bool(abs(above.sum()) > _ONE_WAY * np.abs(above).sum()),

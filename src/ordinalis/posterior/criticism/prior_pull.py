@@ -33,7 +33,9 @@ class PriorPull:
     @classmethod
     def of(cls, design: Design, draws: Draws) -> "PriorPull":
         with np.errstate(all="ignore"):
-            density = log_prior(design, {v.name: draws[v.name] for v in draws.variables})
+            # Draws that were widened to a survey's design would overstate the priors' pull.
+            if (density := draws.samples.sampled_log_prior) is None:
+                density = log_prior(design, {v.name: draws[v.name] for v in draws.variables})
             return cls(draws, density - density.mean())
 
     def thinned(self, most: int) -> "PriorPull":

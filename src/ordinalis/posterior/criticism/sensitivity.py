@@ -41,6 +41,8 @@ class Sensitivities:
 
 def power_scale(design: Design, draws: Draws) -> Sensitivities:
     """Return the sensitivity of every free structural parameter."""
+    remedy = "fit.check_model() still says whether the priors are driving the estimates."
+    design.require_simple_sample("Power-scaling", remedy)
     if draws.total < 20:
         raise OrdinalisError("Prior sensitivity needs at least 20 draws. Refit with more.")
     prior = log_prior(design, {v.name: draws[v.name] for v in draws.variables})

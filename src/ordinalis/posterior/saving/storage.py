@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -93,6 +93,8 @@ def _pack_draws(draws: Draws, arrays: dict[str, Any]) -> dict[str, Any]:
             arrays[f"constant/{number}"] = np.asarray(variable.constant)
         if variable.name in diagnosis.statistics:
             arrays[f"statistics/{number}"] = np.array(diagnosis.statistics[variable.name])
+    if samples.sampled_log_prior is not None:
+        arrays["sampled_log_prior"] = samples.sampled_log_prior
     tuning = None
     if (record := samples.trajectories) is not None:
         arrays |= {f"trajectories/{name}": getattr(record, name) for name in _PER_DRAW}
@@ -159,6 +161,9 @@ def _unpack_draws(stored: Mapping[str, Any], arrays: Mapping[str, Any]) -> Draws
     modes = tuple(map(_unpack_mode, stored.get("modes", ())))
     attempts = tuple(map(_unpack_attempt, stored.get("attempts", ())))
     samples = Samples(values, expect(stored["method"], str), seed, warmup, record, modes)
+    if (density := arrays.get("sampled_log_prior")) is not None:
+        require(density.shape == (math.prod(run),), "the sampler's record is misshapen")
+        samples = replace(samples, sampled_log_prior=density)
     divergences, (r_hat, ess) = expect(stored["divergences"], int), _unpack_mixing(stored)
     problems = tuple(map(_unpack_problem, stored["problems"]))
     diagnosis = Diagnosis(problems, divergences, r_hat, ess, statistics, modes, attempts)

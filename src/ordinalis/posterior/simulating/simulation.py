@@ -41,10 +41,11 @@ class Answers(NamedTuple):
 def simulated_answers(design: Design, values: Values, seed: int) -> Iterator[Answers]:
     """Yield as many answers as each cell holds, for each sample, in blocks that share a scale."""
     cases = Cases(Parameters(design.encoding, values, seed), design.rows)
+    people = design.cells.people
 
     def work(rows: Ints, latent: Latent) -> list[Answers]:
         rng = np.random.default_rng([seed, rows[0]])
-        count = design.cells.count[rows].astype(np.int64)
+        count = people[rows].astype(np.int64)
         if count.max() > _ONE_BY_ONE:
             shares = latent.probabilities().mT
             drawn = rng.multinomial(count[:, None], shares / shares.sum(axis=2, keepdims=True))
@@ -60,7 +61,7 @@ def simulated_answers(design: Design, values: Values, seed: int) -> Iterator[Ans
         return parts
 
     # Sorted by count, few blocks mix the two ways of drawing.
-    for _, parts in cases.map(work, np.argsort(design.cells.count, kind="stable")):
+    for _, parts in cases.map(work, np.argsort(people, kind="stable")):
         yield from parts
 
 
@@ -70,6 +71,7 @@ def simulated_cells(design: Design, values: Values, seed: int, *, ranges: bool =
     With `ranges`, a row that held a range holds it again if its new answer falls within it. The
     row fixes which levels are told apart before its answer is drawn, so that says nothing more.
     """
+    design.require_simple_sample("Simulating a study", "Build the model without them.")
     parts = zip(*simulated_answers(design, values, seed), strict=True)
     cell, _, level, count = map(np.concatenate, parts)
     low, high = design.cells.low[cell], design.cells.high[cell]

@@ -16,6 +16,7 @@ from ordinalis.report.text import (
     fit_sections,
     format_run,
     prior_lines,
+    sample_section,
 )
 from ordinalis.words import counted, listed, percentage
 
@@ -28,9 +29,10 @@ def closing_sections(design: Design, draws: Draws, notes: Sequence[str] = ()) ->
 def model_sections(design: Design, draws: Draws) -> list[Section]:
     """Return the closing sections that follow the checks."""
     lines = fit_sections(design, draws)
+    read = {"Scale": lines["Answer"], "Rows": lines["Data"], **sample_section(design)}
     priors = pd.DataFrame(design.priors.describe(), columns=["parameter", "prior"])
     return [
-        Section("The data as read", [Facts({"Scale": lines["Answer"], "Rows": lines["Data"]})]),
+        Section("The data as read", [Facts(read)]),
         Section("Priors", [Table(priors)]),
         Section("Methods", [" ".join([*_model_sentences(design), sampling_sentences(draws)])]),
     ]
@@ -85,6 +87,12 @@ def _model_sentences(design: Design) -> Iterator[str]:
         yield f"The log of the latent scale was modelled as ~ {spec.scale.lstrip('~ ')}."
     if spec.cuts.method:
         yield spec.cuts.method
-    if ranges := round(cells.count[cells.low < cells.high].sum()):
+    if cells.sample is not None:
+        yield (
+            "The likelihood took the survey's weights, and the draws were adjusted to the "
+            f"sandwich covariance of its design ({sample_section(design)['Sample'][0]}), on "
+            f"{counted(cells.sample.degrees_of_freedom, 'degree')} of freedom."
+        )
+    if ranges := round(cells.people[cells.low < cells.high].sum()):
         yield f"Answers known only as a range ({ranges:,}) entered with the probability of it."
     yield f"The priors were {'; '.join(prior_lines(design))}."

@@ -12,7 +12,7 @@ from ordinalis.cli.running import Run
 from ordinalis.errors import OrdinalisError
 
 
-@command(o.table, o.answers, writes={"xlsx": "to_excel"}, allow_extra_args=True)
+@command(o.table, o.answers, o.design, writes={"xlsx": "to_excel"}, allow_extra_args=True)
 def survey(
     run: Run,
     items: Annotated[
@@ -23,9 +23,6 @@ def survey(
     ] = None,
     wave: Annotated[str | None, column("Times, each compared with the one before.")] = None,
     respondent: Annotated[str | None, column("Pairs the answers of one person.")] = None,
-    survey_weights: Annotated[str | None, column("Whom each respondent stands for.")] = None,
-    strata: Annotated[str | None, column("The strata of the sample.")] = None,
-    clusters: Annotated[str | None, column("The clusters that were sampled.")] = None,
     top: Annotated[
         int | None,
         option("N", "Levels in the top box: by default 2, or 1 on a short scale.", min=1),
@@ -63,7 +60,6 @@ def survey(
     names = list(waves) or run.columns([*(items or ()), *run.extra_words]) or []
     banner = run.columns(by) or []
     roles: dict[str, Any] = {"wave": wave, "respondent": respondent}
-    roles |= {"survey_weights": survey_weights, "strata": strata, "clusters": clusters}
     settings = run.reading | run.sampling | {"top": top, "dropout": dropout, "title": title}
     settings["levels"] = values.levels_by_item(settings["levels"], item_levels, names)
     groups = banner[0] if len(banner) == 1 else banner or None

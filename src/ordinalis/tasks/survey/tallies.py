@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
-from scipy.special import gammaincinv
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.io.reduction.sample import effective_size
-from ordinalis.io.replicates import Units
+from ordinalis.io.replicates import Units, student_scales
 
 _BLOCK = 4_000_000  # values that are drawn at a time
 
@@ -120,7 +118,7 @@ class ClusteredTallies(Tallies):
             some = list(groups[start : start + step])
             errors = self._contributions[:, some].reshape(units, -1).T @ self._moves
             for group, error in zip(some, errors.reshape(len(some), answers, -1), strict=True):
-                widening = _student_scales(int(self.freedom[group]), self._draws, self._seed)
+                widening = student_scales(int(self.freedom[group]), self._draws, self._seed)
                 yield self.effective[group] * (self.shares[group, :, None] + widening * error)
 
 
@@ -133,13 +131,3 @@ def _residuals(parts: Floats, units: Units) -> Floats:
     leverage = parts.sum(axis=2, keepdims=True)
     enlarged = np.sqrt((1 - 1 / len(units)) / np.maximum(1 - leverage, 1e-9))
     return (parts - leverage * parts.sum(axis=0)) * np.maximum(enlarged, 1)
-
-
-@lru_cache(maxsize=256)
-def _student_scales(freedom: int, draws: int, seed: int) -> Floats:
-    """Return the scales that widen normal errors into Student's: a few units only hint at a spread.
-
-    All groups take theirs at the same quantiles, so that the errors which they share still cancel.
-    """
-    half = max(freedom, 1) / 2
-    return np.sqrt(half / gammaincinv(half, np.random.default_rng([seed, 1]).random(draws)))
