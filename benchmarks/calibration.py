@@ -57,6 +57,11 @@ MODELS = {
     "gibbs-uniform": ("y ~ x", {"link": "probit"}),
     "gibbs-pinned": ("y ~ 0 + arm", PINNED | {"link": "probit"}),
     "pooled-scale": ("y ~ x", {"cuts": od.PooledCuts("site"), "scale": "arm", "weights": "n"}),
+    "smooth": ("y ~ arm + s(x)", {}),
+    "smooth-by": ("y ~ s(x, by=arm, k=8)", {"link": "probit"}),
+    "smooth-scale": ("y ~ x", {"scale": "s(x, k=6)", "weights": "n"}),
+    "walk": ("y ~ x + rw(seat ** 2)", {}),
+    "walk-by": ("y ~ rw(judge, by=arm) + (1 | site)", {}),
 }
 SAMPLERS = {
     "gibbs": od.Gibbs(),

@@ -21,6 +21,8 @@ KINDS = {
     "repeats": ("y ~ dose + x", {}),
     "slopes": ("y ~ x + (1 + x | judge) + (1 | site)", {}),
     "scale": ("y ~ x + (1 | judge)", {"scale": "x + arm + mo(dose) + (1 + x | site)"}),
+    "smooth": ("y ~ s(x, k=6, by=arm) + (1 | judge)", {"scale": "s(x, k=4)"}),
+    "walk": ("y ~ rw(x) + rw(dose, by=arm)", {"cuts": od.PinnedCuts()}),
     "ranges": ("vague ~ x", {"levels": FIVE}),
     "equidistant": ("y ~ x", {"cuts": od.EquidistantCuts()}),
     "symmetric": ("y ~ x", {"cuts": od.SymmetricCuts(), "scale": "arm"}),

@@ -8,7 +8,7 @@ from ordinalis.formula.parser import Factor
 from ordinalis.io.reduction.predictors import Use
 
 # A column that is used in several ways is read for the first of these.
-_PRECEDENCE: tuple[Use, ...] = ("numbers", "order", "order if known", "any", "labels")
+_PRECEDENCE: tuple[Use, ...] = ("numbers", "times", "order", "order if known", "any", "labels")
 # Helmert and difference contrasts name their levels, so a wrong order would show. A trend does not.
 _CONTRASTS: dict[str, Use] = {
     "poly": "order",

@@ -108,6 +108,7 @@ def design_from_cells(spec: ModelSpec, cells: Cells) -> Design:
     def learn(role: Role, side: RightHandSide, intercept: float) -> tuple[Predictor, Any]:
         own = defaults(units.width, intercept, role.is_log)
         training = Training(role, side, table, cells.count, own, spec.priors, spec.cuts.sets_units)
+        training.times = cells.times
         if not role.is_log:
             training.trims_baseline = spec.trims_baseline
             training.centres_slopes = spec.conventions > 1

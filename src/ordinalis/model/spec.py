@@ -55,8 +55,8 @@ class ModelSpec:
             "cuts": cuts,
             "priors": checked_priors(self.priors),
             "answer": answer,
-            "location_terms": location.joined_by(varying.terms),
-            "scale_terms": scale,
+            "location_terms": _completed(location.joined_by(varying.terms), cuts.group_column),
+            "scale_terms": _completed(scale),
             "varying_terms": varying,
         }
         for name, value in settled.items():
@@ -133,6 +133,15 @@ class ModelSpec:
             raise FormulaError(
                 f"The stored description of the model is damaged: {error}."
             ) from None
+
+
+def _completed(side: RightHandSide, has_own_cuts: str | None = None) -> RightHandSide:
+    """Add the terms that others imply, except for a column whose cuts do their work."""
+    for kind in TERMS.values():
+        implied = kind.implied_terms(side)
+        terms = [t for t in implied if RightHandSide(terms=(t,)).columns != (has_own_cuts,)]
+        side = side.joined_by(terms) if terms else side
+    return side
 
 
 def _checked_cuts(cuts: Any, family: Family) -> Cuts:

@@ -42,6 +42,8 @@ class _Member:
 
 def _parents(child: Population, parent: Population) -> Ints | None:
     """Return the parent level of each of the child's levels, if there is just one."""
+    if child.level is None or parent.level is None:
+        return None
     parents = np.zeros(child.index.shape[1], dtype=np.intp)
     parents[child.level] = parent.level
     return parents if (parents[child.level] == parent.level).all() else None

@@ -15,14 +15,16 @@ from ordinalis.io.levels.rounding import denoised
 from ordinalis.io.levels.scales import infer_scale
 from ordinalis.io.reading.provenance import measure, value_codes
 from ordinalis.io.reduction.columns import as_days, as_labels, as_predictor, coded_numbers
-from ordinalis.io.reduction.times import Time
+from ordinalis.io.reduction.times import Time, every_period
 from ordinalis.io.values import listing
 from ordinalis.words import quote
 
 # What a formula asks of a column: nothing in particular; numbers, as `log(x)` does; labels, as
-# `C(x)` does; labels in order if they have one; or labels that must have an order, as in `mo(x)`.
-Use = Literal["any", "numbers", "labels", "order if known", "order"]
-ORDERED: tuple[Use, ...] = ("order if known", "order")
+# `C(x)` does; labels in order if they have one; labels that must have an order, as in `mo(x)`;
+# or times, which are numbers or else labels in order.
+Use = Literal["any", "numbers", "labels", "order if known", "order", "times"]
+ORDERED: tuple[Use, ...] = ("order if known", "order", "times")
+_NUMERIC: tuple[Use, ...] = ("any", "numbers", "times")
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class PredictorColumn:
 def read_predictor(column: pd.Series, use: Use, missing: Any, repeats: Floats) -> PredictorColumn:
     """Return a column as numbers or as labels. Rows without a value hold NaN."""
     name, is_open = str(column.name), use == "any"
-    if use in ("any", "numbers") and (timed := as_days(column, missing=missing)):
+    if use in _NUMERIC and (timed := as_days(column, missing=missing)):
         origin = ", counted from 1970-01-01" if timed[1] == "date" else ""
         note = f"{name!r} holds {timed[1]}s, so its effect is for each day{origin}."
         return PredictorColumn(timed[0], [note], timed[1])
@@ -50,15 +52,23 @@ def read_predictor(column: pd.Series, use: Use, missing: Any, repeats: Floats) -
         if is_open and measure(column) == "nominal" and not np.any(numbers % 1 > 0):
             note = f"{name!r} is nominal in the file, so a factor; center() makes it a slope."
             return PredictorColumn(as_labels(read), [note])
-        return PredictorColumn(numbers if use in ("any", "numbers") else _without_noise(numbers))
+        return PredictorColumn(numbers if use in _NUMERIC else _without_noise(numbers))
     labels = read.array
     if is_open and measure(column) == "scale" and _are_quantities(labels, value_codes(column)):
         note = f"{name!r} is a scale in the file, so a slope; C() makes it a factor."
         return PredictorColumn(coded_numbers(column, missing).to_numpy(), [note])
+    if use == "times" and (periods := every_period(labels.categories.tolist())):
+        return PredictorColumn(labels.set_categories(periods, ordered=True), notes)
     if use in ORDERED:
         try:
             return _in_order(column, labels, missing, notes)
         except DataError as error:
+            if use == "times":
+                raise DataError(
+                    f"The order of {name!r} is not clear from its values, "
+                    f"{listing(labels.categories, 20)}. Give numbers, dates or an ordered "
+                    "categorical, and put any code for no answer in `missing`."
+                ) from error
             if use == "order":
                 raise DataError(
                     f"The order of {name!r} is not clear from its values, "

@@ -27,6 +27,11 @@ _LOCAL_DATE = re.compile(
     rf"(\d\d?)([-/.])(\d\d?)(?:\2{_YEAR}|(?<=/\d)/\d\d|(?<=/\d\d)/\d\d){_CLOCK}", re.IGNORECASE
 )
 _DURATION = re.compile(r"(?:-?\d+ days?,? \+?)?\d+:\d\d:\d\d(?:\.\d+)?")
+# Months and quarters as they are written, with the frequency that pandas gives them.
+_PERIODS = {
+    rf"{_YEAR}-(?:0[1-9]|1[0-2])": ("M", "%Y-%m"),
+    **{rf"{_YEAR}{gap}Q[1-4]": ("Q", f"%Y{gap}Q%q") for gap in ("", "-", " ")},
+}
 
 
 def typed_days(column: pd.Series) -> tuple[Floats, Time] | None:
@@ -76,6 +81,15 @@ def _is_day_first(texts: Sequence[str], name: str) -> bool:
             "first. Write them like 2024-02-01; or, if they are labels, write the column in C()."
         )
     return day_first
+
+
+def every_period(texts: Sequence[str]) -> list[str]:
+    """Return all the months or quarters from the first of these to the last, if they are such."""
+    for pattern, (frequency, spelling) in _PERIODS.items():
+        if texts and all(re.fullmatch(pattern, text) for text in texts):
+            first, last = (end(texts).replace(" ", "") for end in (min, max))
+            return list(pd.period_range(first, last, freq=frequency).strftime(spelling))
+    return []
 
 
 def _days(stamps: pd.Series) -> Floats:

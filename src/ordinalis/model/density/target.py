@@ -27,7 +27,7 @@ class Population:
 
     index: Ints  # (terms, levels), one run of consecutive coordinates
     factor: Sequence[Sequence[Node]]
-    level: Ints  # of each cell, from which nesting can be told
+    level: Ints | None  # of each cell, from which nesting can be told; None if a cell reads many
     on_scale: bool
 
 

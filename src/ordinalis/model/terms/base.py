@@ -6,15 +6,16 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from scipy.sparse import csr_array
 
-from ordinalis.arrays import Floats, Ints
+from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.engine.graph import ZERO, Node
 from ordinalis.formula.columns import Column
 from ordinalis.formula.expressions import Special
 from ordinalis.formula.factors import CodedFactor
-from ordinalis.formula.parser import Factor, RightHandSide
+from ordinalis.formula.parser import Factor, Interaction, RightHandSide
 from ordinalis.formula.transforms import Table, Transforms
 from ordinalis.io.reduction.cells import Cells
 from ordinalis.io.reduction.predictors import Use
+from ordinalis.io.reduction.times import Time
 from ordinalis.model.density.summands import Summands, stored_columns
 from ordinalis.model.density.target import Builder
 from ordinalis.model.findings import Partition
@@ -59,6 +60,7 @@ class Training:
     needs_intercept: bool = False  # the cuts are pinned, and so cannot play its part
     trims_baseline: bool = False  # far rows count for less in it
     centres_slopes: bool = False  # default priors on group effects hold in the middle of the data
+    times: Mapping[str, Time] = field(default_factory=dict)  # the columns whose numbers are days
     transforms: Transforms = field(default_factory=Transforms)
     factors: dict[Factor, CodedFactor] = field(default_factory=dict)  # of the formula, learnt
     coefficients: list[Column] = field(default_factory=list)  # those claimed so far
@@ -102,6 +104,13 @@ class Contribution:
     group_mean: Node = ZERO  # of effects that the baseline leaves out, where their groups are few
 
 
+class Curve(NamedTuple):
+    """What a term's parameters mean only together: it is described at values of its columns."""
+
+    columns: tuple[str, ...]
+    by: str | None  # the column whose groups each have a curve
+
+
 @dataclass(frozen=True, eq=False)
 class Term(Part, Generic[Rows]):
     """A summand of a linear predictor, learnt from the cells. It depends on nothing else, so a
@@ -124,6 +133,11 @@ class Term(Part, Generic[Rows]):
     @classmethod
     def group_columns(cls, formula: RightHandSide) -> Iterable[str]:
         """Yield each column whose values label their groups."""
+        return ()
+
+    @classmethod
+    def implied_terms(cls, formula: RightHandSide) -> Iterable[Interaction]:
+        """Yield the fixed terms that those of this kind need beside them, and the formula lacks."""
         return ()
 
     @classmethod
@@ -175,6 +189,20 @@ class Term(Part, Generic[Rows]):
     def ordered_columns(self) -> dict[str, tuple[str, ...]]:
         """The levels, lowest first, of a column whose whole effect is its one coefficient."""
         return {}
+
+    @property
+    def curve(self) -> Curve | None:
+        """What printouts, odds ratios and reports should follow it along, if anything."""
+        return None
+
+    @property
+    def method(self) -> str:
+        """A sentence on it for a report's methods, or nothing."""
+        return ""
+
+    def is_extrapolated(self, rows: Rows) -> Bools | None:
+        """Return the rows that lie beyond what it has learnt, if some can. Predictions say so."""
+        return None
 
     @property
     def has_two_directions(self) -> bool:

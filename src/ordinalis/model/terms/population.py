@@ -70,10 +70,11 @@ class NormalPopulation:
             )
             yield Parameter(variable, ("correlations",), LKJ(2))
 
-    def build(self, assembly: Assembly, groups: int, level: Ints) -> tuple[list[Node], Ints]:
+    def build(self, assembly: Assembly, groups: int, level: Ints | None) -> tuple[list[Node], Ints]:
         """Return the effects of each of `terms`, and their coordinates as (terms, groups).
 
         The sampler is told of their precision, and of each cell's `level`, so as to rescale them.
+        `level` is None where a cell reads many of the effects.
         """
         builder, sd_priors = assembly.builder, assembly.priors.of(self.sd)
         unit = np.array([term.typical_effect for term in self.terms])

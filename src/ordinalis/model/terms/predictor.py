@@ -15,6 +15,7 @@ from ordinalis.formula.columns import Column, require_distinct
 from ordinalis.formula.factors import CodedFactor, learn_factor
 from ordinalis.formula.parser import Factor
 from ordinalis.io.reduction.cells import Cells
+from ordinalis.io.values import as_list
 from ordinalis.model.density.summands import Summands
 from ordinalis.model.density.target import Builder, coordinates_of, in_order
 from ordinalis.model.part import Encoded, Part, PriorDraws
@@ -109,6 +110,15 @@ class Predictor(Part):
     def ordered_columns(self) -> dict[str, tuple[str, ...]]:
         """Those of all its terms."""
         return {name: levels for t in self.terms for name, levels in t.ordered_columns.items()}
+
+    @property
+    def curves(self) -> dict[str, list[str]]:
+        """Each column that a curve runs along, with those whose groups each have their own."""
+        found: dict[str, list[str]] = {}
+        for curve in filter(None, (term.curve for term in self.terms)):
+            for column in curve.columns:
+                found[column] = list(dict.fromkeys(found.get(column, []) + as_list(curve.by)))
+        return found
 
     @property
     def coef(self) -> str:
@@ -230,11 +240,13 @@ class Predictor(Part):
 
         `values` has one sample of the terms' other parameters.
         """
-        values = {name: np.repeat(each, len(places), axis=-1) for name, each in values.items()}
-        values[self.coef] = 1.0 * (np.arange(len(self.coefficients))[:, None] == places)
-        tables = Tables(values, len(places), seed=0)
+        # In the last sample every coefficient is 0, which leaves what the terms add without them.
+        values = {name: np.repeat(each, len(places) + 1, axis=-1) for name, each in values.items()}
+        values[self.coef] = 1.0 * (np.arange(len(self.coefficients))[:, None] == [*places, -1])
+        tables = Tables(values, len(places) + 1, seed=0)
         owners = [term for term in self.terms if values[self.coef][term.coefficients].any()]
-        return np.sum([term.matrix(rows[term]) @ term.weights(tables) for term in owners], axis=0)
+        added = np.sum([term.matrix(rows[term]) @ term.weights(tables) for term in owners], axis=0)
+        return np.asarray(added[:, :-1] - added[:, -1:])
 
     def span(self, rows: Encoded) -> list[csr_array]:
         """Return matrices whose columns together span all that its parameters can add."""

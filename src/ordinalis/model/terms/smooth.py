@@ -129,10 +129,6 @@ class SmoothTerm(CurveTerm):
         )
 
     @property
-    def stand_in(self) -> str:
-        return f"cr({self.axis.written}, df={min(3, len(self.axis.knots) - 1)}, constraints='center')"
-
-    @property
     def width(self) -> int:
         return 2 * len(self.axis.knots)
 

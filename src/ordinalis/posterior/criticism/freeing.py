@@ -26,6 +26,7 @@ _MOST_WORK = 5e7  # levels x entries of the freed columns
 # place: with 400 answers on 101 levels, half the intervals missed.
 _LONG_SCALE, _FEWEST_TO_A_LEVEL = 12, 20
 _MOST_SETS, _FEWEST_TO_A_SET = 12, 30  # of separate cuts, and their answers on average
+_CURVE_DF = 3  # of the spline by which the cuts follow a column that has a curve
 
 
 @dataclass(frozen=True)
@@ -94,12 +95,13 @@ def _with_varying_cuts(design: Design, columns: tuple[str, ...]) -> ModelSpec | 
     is_sparse = levels > _LONG_SCALE and design.cells.count.sum() < _FEWEST_TO_A_LEVEL * levels
     if is_sparse or not _can_change_cuts(spec):
         return None
-    ordered = [name for name in design.encoding.location.ordered_columns if name in columns]
+    location = design.encoding.location
+    shaped = [name for name in (*location.ordered_columns, *location.curves) if name in columns]
     terms = [*map(_text, spec.varying_terms.terms), *_terms_of(design, columns)]
     freed = replace(spec, cuts=VaryingCuts(" + ".join(dict.fromkeys(terms))))
-    # An ordered predictor's categories join the location, where mo() must still do their work.
+    # Their stand-ins join the location, where mo() or the curve must still do the work.
     known = {frozenset(term) for term in spec.location_terms.terms}
-    joined = [t for t in freed.varying_terms.terms if ordered and frozenset(t) not in known]
+    joined = [t for t in freed.varying_terms.terms if shaped and frozenset(t) not in known]
     return replace(freed, priors=_with_zeros(spec, [term_name(term) for term in joined]))
 
 
@@ -121,6 +123,10 @@ def _terms_of(design: Design, columns: Sequence[str]) -> Iterator[str]:
     for name in design.encoding.location.ordered_columns:
         if name in columns:
             yield f"C({quote(name)})"
+    for name in design.encoding.location.curves:
+        if name in columns and name not in design.encoding.categories:
+            df = min(_CURVE_DF, design.cells.table[name].nunique() - 1)
+            yield f"cr({quote(name)}, df={df}, constraints='center')" if df > 1 else quote(name)
 
 
 def _text(term: Interaction) -> str:

@@ -152,7 +152,7 @@ def _require_complete(
         if population := design.encoding.parameters[name].drawn_from:
             if not absent[name].any():
                 needed -= set(population)
-            absent[name] &= ~absent[name].all(axis=1, keepdims=True)
+            absent[name] &= ~absent[name].all(axis=-1, keepdims=True)
     missing = [
         variable.name if absent[name].all() and variable.shape != (1,) else element
         for name, variable in variables.items()
