@@ -269,6 +269,10 @@ class _Reader:
             wanted = f"a whole number from 1 to {MAX_BASIS}"
         elif name == "extrapolation":
             valid, wanted = value in ("raise", "clip", "extend"), '"raise", "clip" or "extend"'
+        elif name == "bs":
+            valid, wanted = value in ("cr", "tp"), '"cr" or "tp"'
+        elif name == "k":
+            valid, wanted = isinstance(value, int), "a whole number. Name any groups with by="
         elif name == "constraints":
             valid, wanted = value == "center", '"center"'
         else:

@@ -110,6 +110,13 @@ def _by(call: SpecialCall) -> str | None:
     return call.options["by"].column if "by" in call.options else None
 
 
+def given_k(call: SpecialCall, least: int) -> int | None:
+    k = call.options.get("k")
+    if k is not None and (not isinstance(k, int) or k < least):
+        raise FormulaError(f"In {call.name}, k must be a whole number of at least {least}.")
+    return k
+
+
 def _most_knots(call: SpecialCall, rule: KnotRule, values: int, groups: int) -> int:
     if groups > MAX_GROUPS:
         raise DataError(
@@ -118,9 +125,7 @@ def _most_knots(call: SpecialCall, rule: KnotRule, values: int, groups: int) -> 
             f"group slopes, as in (1 + {quote(call.column)} | id)."
         )
     usual = max(min(rule.usual, rule.usual_in_all // groups), _FEWEST_BY_DEFAULT)
-    most = call.options.get("k", usual)
-    if not isinstance(most, int) or most < rule.least:
-        raise FormulaError(f"In {call.name}, k must be a whole number of at least {rule.least}.")
+    most = given_k(call, rule.least) or usual
     if min(most, values) * groups > MAX_KNOTS:
         raise DataError(
             f"{call.name} would have {counted(groups, 'curve')} of {min(most, values):,} knots, "

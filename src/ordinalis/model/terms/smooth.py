@@ -5,7 +5,7 @@ root mean square of the bend under the prior. As it goes to 0, the curve becomes
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,76 +17,20 @@ from ordinalis.engine.linear import matmul
 from ordinalis.formula.columns import Column
 from ordinalis.formula.expressions import Special
 from ordinalis.formula.factors import Block
+from ordinalis.formula.parser import SpecialCall
 from ordinalis.formula.spreads import median_and_spread
 from ordinalis.formula.transforms import Table, moments
 from ordinalis.model.tables import Tables
-from ordinalis.model.terms.axis import OPTIONS, Axis, KnotRule
+from ordinalis.model.terms.axis import MAX_KNOTS, OPTIONS, Axis, KnotRule, given_k
 from ordinalis.model.terms.base import TERMS, Assembly, Contribution, SampledCoefficients, Training
 from ordinalis.model.terms.curve import CurveRows, CurveTerm
-from ordinalis.model.terms.knots import distinct_values, locate, overshoot
+from ordinalis.model.terms.knots import distinct_values
+from ordinalis.model.terms.splines import Spline, ThinPlate
 
 _KNOTS = KnotRule(least=3, usual=20, usual_in_all=160)
-# The penalty on a gap between knots grows as this power of its length. With 0, the classical
-# spline, a skewed column's long tail smooths away what happens in its bulk, and intervals miss.
-_STIFFENING = 2
-
-
-@dataclass(frozen=True, eq=False)
-class Spline:
-    """Natural cubic splines, by their values at the knots (Green and Silverman, 1994, ch. 2)."""
-
-    knots: Floats
-
-    @cached_property
-    def gaps(self) -> Floats:
-        """In units of the median gap, as are all the derivatives here."""
-        return np.asarray(np.diff(self.knots) / np.median(np.diff(self.knots)))
-
-    @cached_property
-    def to_weights(self) -> Floats:
-        """The map from the values to the weights: the values, then the second derivatives."""
-        values = np.eye(len(self.knots))
-        slope_changes = np.diff(np.diff(values, axis=0) / self.gaps[:, None], axis=0)
-        inner = np.linalg.solve(_integrated_products(self.gaps), slope_changes)
-        return np.vstack([values, np.pad(inner, [(1, 1), (0, 0)])])
-
-    def basis(self, x: Floats) -> Block:
-        """Return the four weights that each value reads. Beyond the knots, the curve is a line."""
-        gap, along = locate(self.knots, x)
-        linear = np.column_stack([1 - along, along])
-        inside = linear.clip(0, 1)
-        cubic = inside**3 - inside + (3 * inside**2 - 1) * (linear - inside)
-        columns = gap[:, None] + np.array([0, 1, len(self.knots), len(self.knots) + 1])
-        return Block(columns, np.hstack([linear, cubic * self.gaps[gap, None] ** 2 / 6]))
-
-    def root(self) -> Floats:
-        """Return R, such that R @ standard normals are values whose penalty is their squares."""
-        penalty = _integrated_products(self.gaps ** (1 + _STIFFENING))
-        second_derivatives = np.linalg.inv(np.linalg.cholesky(penalty)).T
-        slope_changes = _integrated_products(self.gaps) @ second_derivatives
-        slopes = np.pad(slope_changes.cumsum(axis=0), [(1, 0), (0, 0)])
-        # Measured from the middle, so that a far knot costs the others no digits.
-        rises = (slopes - slopes[len(slopes) // 2]) * self.gaps[:, None]
-        values = np.pad(rises.cumsum(axis=0), [(1, 0), (0, 0)])
-        return np.asarray(values - values[len(values) // 2])
-
-    def bends(self, x: Floats, count: Floats) -> tuple[Floats, float]:
-        """Return `root` less its least-squares lines over these data, and its size over them."""
-        x, which = np.unique(x, return_inverse=True)
-        share, (column, value) = np.bincount(which, count) / count.sum(), self.basis(x)
-        starts = np.arange(0, value.size + 1, value.shape[1])
-        matrix = csr_array((value.ravel(), column.ravel(), starts), (len(x), 2 * len(self.knots)))
-        (centre, sd), root = moments(x, share), self.root()
-        means, covariances = np.array([share, share * (x - centre)]) @ matrix @ self.to_weights
-        root = root - means @ root - np.outer(self.knots - centre, covariances @ root / (sd or 1) ** 2)
-        weights, products = self.to_weights @ root, matrix.T @ (matrix * share[:, None])
-        return root, float(np.sqrt(abs(np.sum(weights * (products @ weights)))))
-
-
-def _integrated_products(gaps: Floats) -> Floats:
-    """Return the integrals of the products of the hat functions at the inner knots."""
-    beside = np.diag(gaps[1:-1] / 6, 1)
-    return np.diag((gaps[:-1] + gaps[1:]) / 3) + beside + beside.T
+_THIN_PLATE_RANK, _THIN_PLATE_KNOTS = 10, 200  # the rank is mgcv's default
+# Most of the prior's size is in its slowest bends, so a quick one takes an sd above its own size.
+_SD_UNIT = 2.0
 
 
 @TERMS.register
@@ -100,7 +44,7 @@ class SmoothTerm(CurveTerm):
     trends: tuple[Column, ...]  # one for each group
     position: slice
 
-    special = Special("s", OPTIONS, column_options=("by",))
+    special = Special("s", (*OPTIONS, "bs"), column_options=("by",))
     noun = "smooths"
     use = "numbers"
     stem = "bend"
@@ -108,15 +52,16 @@ class SmoothTerm(CurveTerm):
     @classmethod
     def learn(cls, training: Training) -> Iterator[tuple["SmoothTerm", CurveRows]]:
         for call in training.formula.calls_of("s"):
-            axis, count = Axis.learn(call, training, _KNOTS), training.count
-            spline, (x, group) = Spline(axis.knots), axis.read(training.table)
+            axis, spline = _learn_spline(call, training)
+            (x, group), count = axis.read(training.table), training.count
             size, bends, trends = spline.bends(x, count)[1], [], []
             spread = min(moments(x, count)[1], median_and_spread(*distinct_values(x, count))[1])
             for number, label in enumerate(axis.groups):
                 own = x[group == number], count[group == number]
                 bends.append(spline.bends(*own)[0] / size)
                 trends.append(_trend(axis, label, *moments(*own), unit=1 / spread))
-            position, sds = training.claim_coefficients(trends), axis.population(training, "bend", 1)
+            position = training.claim_coefficients(trends)
+            sds = axis.population(training, "bend", _SD_UNIT)
             shape = spline, np.array(bends), size, tuple(trends), position
             term = cls(training.role, call.name, axis, sds, *shape)
             yield term, term.rows_at(x, group)
@@ -124,8 +69,8 @@ class SmoothTerm(CurveTerm):
     @property
     def method(self) -> str:
         return (
-            f"{self.name} was a natural cubic spline with {len(self.axis.knots)} knots, whose "
-            "second derivative had a normal prior with an estimated sd."
+            f"{self.name} was {self.spline.label}, whose second derivative had a normal prior with "
+            "an estimated sd."
         )
 
     @property
@@ -140,13 +85,8 @@ class SmoothTerm(CurveTerm):
         return self.bends
 
     def unexplored(self, x: Floats) -> tuple[Ints, Floats]:
-        # The slope goes on as a random walk, as it did in the last gap. Its integral has variance
-        # distance ** 3 / 3.
-        knots = self.axis.knots
-        distance = overshoot(knots, x) / np.median(np.diff(knots))
-        side = (x > knots[0]).astype(np.int32)
-        variance = distance**3 / 3 / self.spline.gaps[-side] ** _STIFFENING
-        return side, np.sqrt(variance)[:, None] / self.size
+        side, sd = self.spline.spread_beyond(x)
+        return side, sd[:, None] / self.size
 
     @property
     def coefficients(self) -> slice:
@@ -181,6 +121,17 @@ class SmoothTerm(CurveTerm):
             return np.asarray(weights.reshape(-1, tables.samples))
 
         return tables.once(self, with_trends)
+
+
+def _learn_spline(call: SpecialCall, training: Training) -> tuple[Axis, Spline]:
+    if call.options.get("bs", "cr") == "cr":
+        axis = Axis.learn(call, training, _KNOTS)
+        return axis, Spline(axis.knots)
+    rank = given_k(call, _KNOTS.least) or _THIN_PLATE_RANK
+    rule = KnotRule(_KNOTS.least, max(_THIN_PLATE_KNOTS, rank), MAX_KNOTS)
+    without_k = {name: value for name, value in call.options.items() if name != "k"}
+    axis = Axis.learn(replace(call, options=without_k), training, rule)
+    return axis, ThinPlate(axis.knots, min(rank, len(axis.knots)))
 
 
 def _trend(axis: Axis, group: str, mean: Floats, sd: Floats, unit: float) -> Column:
