@@ -19,7 +19,7 @@ NAMES = {
     "families": {*FAMILIES, *(kind.__name__ for kind in FAMILIES.values())},
     "cuts": {*CUTS},
     "priors": {*PRIORS},
-    "terms": {*TERMS, *specials()},
+    "terms": {*TERMS, *specials()} - {"s"},  # which is also a letter, and a unit of time
 }
 
 
