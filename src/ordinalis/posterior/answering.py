@@ -18,6 +18,7 @@ from ordinalis.model.design import Design
 from ordinalis.model.tables import Groups
 from ordinalis.posterior.answers.averages import Average
 from ordinalis.posterior.answers.contrasts import Comparison, Contrast
+from ordinalis.posterior.answers.curves import extrapolation_notes
 from ordinalis.posterior.answers.estimability import Estimability
 from ordinalis.posterior.answers.odds import OddsRatio, odds_ratios
 from ordinalis.posterior.answers.predictions import Prediction
@@ -205,7 +206,8 @@ class Answering:
         question = {name: value for name, value in options.items() if name not in whom}
         if all(value is None for value in whom.values()):
             prediction = Prediction(self.design, self.parameters, new, groups, question)
-            return prediction, self._prediction_notes(prediction)
+            beyond = extrapolation_notes(self.design.encoding, prediction.cases.encoded)
+            return prediction, [*self._prediction_notes(prediction), *beyond]
         if new is not None:
             raise OrdinalisError(
                 "`new` gives a prediction for each row, so it takes no `population`, `weights` or "

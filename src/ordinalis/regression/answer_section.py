@@ -11,7 +11,13 @@ from ordinalis.arrays import Floats
 from ordinalis.errors import OrdinalisError
 from ordinalis.io.values import number_of
 from ordinalis.posterior.answering import Answering, driven_note
-from ordinalis.posterior.answers.comparisons import default_values, ordered_values, value_names
+from ordinalis.posterior.answers.comparisons import (
+    default_values,
+    ordered_values,
+    quantiles_of,
+    value_names,
+)
+from ordinalis.posterior.answers.curves import LANDMARKS, curved_columns
 from ordinalis.posterior.answers.headlines import Headlines
 from ordinalis.posterior.answers.odds import ratio_table
 from ordinalis.posterior.answers.populations import Nesting, default_groups, groups_phrase
@@ -83,6 +89,9 @@ def _of_scale(fitted: Answering, found: Headlines, ratios: list[Part]) -> Iterat
 def _values(found: Headlines, column: str) -> list[Any]:
     """Return the values of a column to compare, the reference first."""
     labels = ordered_values(found.design, column)
+    if labels is None and column in curved_columns(found.design.encoding):
+        # Two quartiles could lie on either side of a peak, and show no effect at all.
+        return list(dict.fromkeys(quantiles_of(found.design, column, [0.5, *LANDMARKS])))
     if labels is None:
         values, reference = default_values(found.design, column)
         return list(dict.fromkeys([reference, *values]))

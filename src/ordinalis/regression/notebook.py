@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ordinalis.model.design import Design
 from ordinalis.posterior.criticism.model_check import ModelCheck
 from ordinalis.posterior.draws import Draws
-from ordinalis.report.pages.closing import checks_section, estimates_table
+from ordinalis.report.pages.closing import checks_section, curve_parts, estimates_table
 from ordinalis.report.pages.report import Facts, Section
 from ordinalis.report.text import directions, fit_sections, shown_variables
 
@@ -16,5 +16,6 @@ def notebook_sections(
     """Return the model and data as read, the estimates and the checks."""
     meaning = " ".join(directions(design, draws))
     estimates = estimates_table(draws, shown_variables(design, draws), meaning)
+    estimates += curve_parts(design, draws)
     overview = Section("", [Facts(fit_sections(design, draws, notes)), *estimates])
     return [overview, checks_section(draws.diagnosis, model=check)]

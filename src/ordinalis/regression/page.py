@@ -6,6 +6,7 @@ long on large data.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -24,13 +25,19 @@ from ordinalis.regression.charts.draw_plots import trace_figure
 from ordinalis.regression.charts.plots import Plots
 from ordinalis.regression.charts.retrodictive_plot import retrodictive_figure
 from ordinalis.regression.criticism import PriorSensitivity, ProportionalOdds
-from ordinalis.report.pages.closing import checks_section, estimates_table, model_sections
+from ordinalis.report.curves import curves_of
+from ordinalis.report.pages.closing import (
+    checks_section,
+    curve_parts,
+    estimates_table,
+    model_sections,
+)
 from ordinalis.report.pages.report import Part, Picture, Section, Table
 from ordinalis.report.text import directions, shown_variables
 from ordinalis.words import interval_ends
 
 _SIMULATIONS, _DRAWS = 4e6, (100, 500)  # cells x draws, and the bounds on draws
-_PANELS, _TRACES, _MOST_SLOPES = 9, 4, 2
+_PANELS, _TRACES, _MOST_SLOPES, _MOST_CURVES = 9, 4, 2, 8
 _MOST_CELLS = 150_000  # for prior sensitivity; cells x cuts, where every cut is read
 _MOST_REGRESSED = 300_000  # cells x columns, for the check of proportional odds
 _OVERHEAD = 3  # what that check costs for each cell, counted in columns
@@ -52,7 +59,7 @@ def report_sections(fitted: Answering, notes: Sequence[str]) -> Iterator[Section
         misfit = ["The fitted model does not reproduce some of the data: see Checks, below."]
         yield replace(answer, parts=[*answer.parts, *misfit * bool(fitted.check.misfits)])
         yield Section("Plots", list(_plots(design, draws, fitted.check)))
-        yield estimates
+        yield replace(estimates, parts=[*estimates.parts, *curve_parts(design, draws)])
         yield replace(checks, parts=[*checks.parts, *_traces(draws)])
         if not design.spec.survey:
             yield Section("Prior sensitivity", list(_sensitivity(design, draws)))
@@ -65,7 +72,11 @@ def _plots(design: Design, draws: Draws, check: ModelCheck) -> Iterator[Part]:
     by = next(iter([*spec.predictors, *spec.groups]), None)
     how = "with their survey weights" if spec.survey.survey_weights else "with no adjustment"
     yield Picture(plot.bars(by), f"The answers as given, in percent, {how}.")
-    if "coef" in draws:
+    for curve in islice(curves_of(design), _MOST_CURVES):
+        figure = plot.curve(curve.column, curve.by, **curve.question)
+        yield Picture(figure, "The marks along the foot show where the data lie.")
+    location = design.encoding.location
+    if any(not term.curve and location.coefficients[term.coefficients] for term in location.terms):
         yield Picture(plot.effects("coef"), f"On the {spec.link} scale.")
     elif groupings := design.encoding.location.groupings:
         yield Picture(plot.effects(groupings[0].name), f"On the {spec.link} scale.")

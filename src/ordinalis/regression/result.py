@@ -13,6 +13,7 @@ from ordinalis.model.design import Design
 from ordinalis.model.source import Source
 from ordinalis.model.tables import Groups
 from ordinalis.posterior.answering import Answering
+from ordinalis.posterior.answers.curves import CurveAlong
 from ordinalis.posterior.answers.odds import ratio_table
 from ordinalis.posterior.answers.tables import with_notes
 from ordinalis.posterior.core.parameters import Parameters
@@ -167,6 +168,28 @@ class Fit(Result):
         contrast = self._answering.contrast(column, value, versus, **options)
         return contrast.draws(self.draws.chains)
 
+    def curve(
+        self,
+        column: str | None = None,
+        by: str | None = None,
+        *,
+        at: Any = None,
+        interval: float | None = None,
+        **question: Any,
+    ) -> pd.DataFrame:
+        """Return a column's effect at its values, against its mean effect over the data.
+
+        Args:
+            column: any predictor. By default the only one, or the only one with a curve.
+            by: a categorical predictor to draw a curve for each value of. By default that of
+                `s(x, by=g)`. All other columns are at their medians or commonest values.
+            at: the values. By default many across the data.
+            **question: `of="scale"` for the effect on the log scale; or, in the answers' own
+                terms, `of="mean"`, `at_least=`, `at_most=` or `quantile=`, as in `predict`.
+        """
+        curve = CurveAlong(self.design, column, by, question)
+        return curve.table(self.parameters, at, self._interval(interval))
+
     def odds_ratios(self, *, interval: float | None = None) -> pd.DataFrame:
         """Return the odds ratios of a logit model. One above 1 favours the later levels.
 
@@ -203,7 +226,7 @@ class Fit(Result):
     @property
     def plot(self) -> "Plots":
         """The plots: `.retrodictive()`, `.bars()`, `.latent()`, `.cuts()`, `.effects()`,
-        `.trace()`, `.pairs()` and `.prior_posterior()`. Each returns a Matplotlib figure.
+        `.curve()`, `.trace()`, `.pairs()` and `.prior_posterior()`. Each is a Matplotlib figure.
         """
         from ordinalis.regression.charts.plots import Plots
 

@@ -13,6 +13,7 @@ from ordinalis.model.variables import Variable
 from ordinalis.posterior.criticism.model_check import ModelCheck
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.wording import counts_down, direction
+from ordinalis.report.curves import curve_tables
 from ordinalis.report.typesetting import (
     abridged_rows,
     format_number,
@@ -58,7 +59,8 @@ def format_fit(design: Design, draws: Draws, notes: Sequence[str], check: ModelC
     sections, shown = fit_sections(design, draws, notes), shown_variables(design, draws)
     closing = [*directions(design, draws), *_hidden(draws, shown)]
     closing = [*map(printable, closing), str(check), str(draws.diagnosis)]
-    parts = [format_sections(sections), format_estimates(draws, shown), "\n".join(closing)]
+    parts = [format_sections(sections), format_estimates(draws, shown)]
+    parts += [*map(str, curve_tables(design, draws)), "\n".join(closing)]
     return "\n\n".join(part for part in parts if part)
 
 

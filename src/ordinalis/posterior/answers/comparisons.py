@@ -41,6 +41,14 @@ def quantiles_of(design: Design, column: str, shares: list[float]) -> list[float
     return np.quantile(values, shares, weights=count, method="inverted_cdf").tolist()
 
 
+def typical_value(design: Design, column: str) -> Any:
+    """Return a column's commonest label, or its median."""
+    if ordered_values(design, column) is None:
+        return quantiles_of(design, column, [0.5])[0]
+    counts = pd.Series(design.cells.count).groupby(design.cells.table[column], observed=True)
+    return counts.sum().idxmax()
+
+
 def default_values(design: Design, column: str) -> tuple[list[Any], Any]:
     """Return values and their reference: other levels and the first, or the outer quartiles."""
     if (labels := ordered_values(design, column)) is not None:

@@ -1,6 +1,6 @@
 """How the model changes along one column, whichever terms make it do so."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -85,7 +85,7 @@ class CurveAlong:
             frames.append(pd.DataFrame({self.column: values, **setting}))
         return pd.concat(frames, ignore_index=True)
 
-    def points_at(self, values: Any) -> pd.DataFrame:
+    def _points_at(self, values: Any) -> pd.DataFrame:
         """Return these values for each group."""
         if not len(values := as_list(values)):
             raise OrdinalisError(f"`at` needs at least one value of {self.column!r}.")
@@ -95,7 +95,8 @@ class CurveAlong:
     def _groups(self) -> list[dict[str, Any]]:
         if self.by is None:
             return [{}]
-        return [{self.by: label} for label in self.design.cells.table[self.by].drop_duplicates().sort_values()]
+        labels = self.design.cells.table[self.by].drop_duplicates().sort_values()
+        return [{self.by: label} for label in labels]
 
     def _completed(self, points: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame({**points, **self.held})
@@ -107,24 +108,34 @@ class CurveAlong:
         rows = encode(self._completed(points), ignore_groups=True)
         values = predictor.evaluate(parameters, rows, np.arange(len(points)), "typical")
         data, count = distinct_table(cells.table[list(points)], cells.count)
-        rows, values = encode(self._completed(data), ignore_groups=True), values[:, : parameters.samples]
+        rows, values = (
+            encode(self._completed(data), ignore_groups=True),
+            values[:, : parameters.samples],
+        )
         for term in predictor.terms:
             if term not in predictor.groupings and (matrix := term.matrix(rows[term])).nnz:
                 values -= count @ matrix @ term.weights(parameters) / count.sum()
         return values
 
-    def table(self, parameters: Parameters, points: pd.DataFrame, interval: float) -> pd.DataFrame:
-        """Return a line for each point and quantity."""
+    def table(self, parameters: Parameters, at: Any, interval: float) -> pd.DataFrame:
+        """Return a line for each quantity at each of some values, or else at many."""
+        points = self.points() if at is None else self._points_at(at)
         if self.predictor is not None:
             found = mean_and_interval(self.effects(parameters, points), interval=interval)
             table = pd.DataFrame(found, columns=list(ESTIMATES))
         else:
             rows = self._completed(points)
-            table = Prediction(self.design, parameters, rows, "typical", self.question).table(interval)
+            table = Prediction(self.design, parameters, rows, "typical", self.question).table(
+                interval
+            )
             points = points.iloc[table.pop("row")].reset_index(drop=True)
-        if (time := self.design.cells.times.get(self.column)) and points[self.column].dtype == float:
+        if (time := self.design.cells.times.get(self.column)) and points[
+            self.column
+        ].dtype == float:
             convert: Any = pd.to_datetime if time == "date" else pd.to_timedelta
-            points = points.assign(**{self.column: convert(points[self.column], unit="D").dt.round("s")})
+            points = points.assign(
+                **{self.column: convert(points[self.column], unit="D").dt.round("s")}
+            )
         shown = points.rename(columns={name: f"{name}_" for name in table})
         return with_notes(pd.concat([shown, table], axis=1), [self.meaning])
 
@@ -133,24 +144,26 @@ class CurveAlong:
         """What the numbers are, in a sentence."""
         design, spec = self.design, self.design.spec
         if self.predictor is None:
-            held = [f"{c} is {value_names(design, c, [v])[0]}" for c, v in self.held.items()]
+            held = self._held_among(self.held)
             held += ["group effects are 0"] * bool(design.encoding.groupings)
             return f"Where {listed(held, most=8)}." if held else f"As {self.column} changes."
         if self.predictor.role.is_log:
             return "On the log scale, against the mean over the data. Above 0 is more varied."
-        favoured = direction(design.encoding.scales, spec.answer)
-        partners = {
-            column
-            for term in spec.location_terms.terms
-            if self.column in (columns := RightHandSide(terms=(term,)).columns)
-            for column in columns
-        }
-        held = [
-            f"{c} is {value_names(design, c, [v])[0]}" for c, v in self.held.items() if c in partners
-        ]
-        where = f", where {listed(held)}" if held else ""
+        products = (RightHandSide(terms=(term,)).columns for term in spec.location_terms.terms)
+        partners = {name for columns in products if self.column in columns for name in columns}
+        where = f", where {listed(held)}" if (held := self._held_among(partners)) else ""
         units = "latent" if spec.cuts.sets_units else spec.link
-        return f"On the {units} scale, against the mean over the data{where}. Above 0 favours {favoured}."
+        return (
+            f"On the {units} scale, against the mean over the data{where}. Above 0 favours "
+            f"{direction(design.encoding.scales, spec.answer)}."
+        )
+
+    def _held_among(self, columns: Collection[str]) -> list[str]:
+        return [
+            f"{name} is {value_names(self.design, name, [value])[0]}"
+            for name, value in self.held.items()
+            if name in columns
+        ]
 
 
 def _chosen_column(design: Design, column: str | None) -> str:

@@ -19,8 +19,10 @@ from ordinalis.posterior.answers.comparisons import (
     default_values,
     ordered_values,
     quantiles_of,
+    typical_value,
     value_names,
 )
+from ordinalis.posterior.answers.curves import curved_columns
 from ordinalis.posterior.answers.populations import Nesting
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.parameters import Parameters
@@ -122,6 +124,8 @@ class _Ratios:
         # In x + I(x**2), as in a spline, no coefficient's column can change while the others stay.
         tied = {source for source, factors in names.items() if len(factors) > 1}
         tied |= {source for part in parts if part.is_basis for source in part.columns}
+        curved = [name for column, groups in layout.curves.items() for name in (column, *groups)]
+        tied.update(curved)
         bent = {c for p in parts if p.is_transformed and not p.is_indicator for c in p.columns}
         # The other factors of a product have their coefficients where a curve, or a number, is 0.
         for product in self.products:
@@ -139,7 +143,7 @@ class _Ratios:
                 change = f"{source}: {levels[-1]} in place of {levels[0]}"
                 log_ratio = term.coef_draws(self.parameters.values)[0]
                 yield self._multiplies(term.name, log_ratio, change, self.event)
-        for source in names:
+        for source in dict.fromkeys([*names, *layout.curves]):
             if source in tied | bent:
                 yield from self._along(source)
 
@@ -180,6 +184,9 @@ class _Ratios:
             values = [reference, *others]
         joined = (c for c in self.products if any(source in part.columns for part in c))
         partners = list({n: 0 for c in joined for part in c for n in part.columns if n != source})
+        for column, groups in design.encoding.location.curves.items():
+            met = groups if column == source else [column] * (source in groups)
+            partners += [name for name in met if name not in partners]
         settings: list[dict[str, Any]] = [{}]
         for partner in partners:
             if len(labels := ordered_values(design, partner) or []) in range(2, _MOST_CURVES + 1):
@@ -199,13 +206,14 @@ class _Ratios:
 
     def _typical(self) -> dict[str, Any]:
         columns = self.design.encoding.needed_columns(ignore_groups=True)
-        return {name: _typical(self.design, name) for name in columns}
+        return {name: typical_value(self.design, name) for name in columns}
 
     def at_each_cut(self) -> Iterator[OddsRatio]:
         """Compare two rows that differ in one column, and are typical in all the others."""
         design, typical = self.design, self._typical()
         parts = (part for column in self.columns for part in column)
         bent = {source for part in parts if part.is_transformed for source in part.columns}
+        bent.update(curved_columns(design.encoding))
         for column in design.spec.predictors:
             if column == design.spec.cuts.group_column:
                 continue
@@ -267,11 +275,3 @@ def _event_at(family: Family, scale: Scale, cut: int) -> str:
 def _log_odds_above(cases: Cases, row: int) -> Floats:
     latent = cases.latent(np.array([row]))
     return ((latent.location - latent.cuts[0]) * latent.inverse_scale)[:, : latent.samples]
-
-
-def _typical(design: Design, column: str) -> Any:
-    """Return a column's commonest label, or its median."""
-    if ordered_values(design, column) is None:
-        return quantiles_of(design, column, [0.5])[0]
-    counts = pd.Series(design.cells.count).groupby(design.cells.table[column], observed=True)
-    return counts.sum().idxmax()

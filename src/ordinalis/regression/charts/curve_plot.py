@@ -102,7 +102,14 @@ class _Positions:
         own = self.data if by is None else self.data[table[by] == group]
         ticks = np.sort(self.of(own))[evenly_spaced(len(own), _MOST_TICKS)]
         style: Any = {"color": colour, "alpha": 0.4, "markersize": 6, "markeredgewidth": 0.7}
-        axes.plot(ticks, 0 * ticks + 0.015, "|", transform=axes.get_xaxis_transform(), scaley=False, **style)
+        axes.plot(
+            ticks,
+            0 * ticks + 0.015,
+            "|",
+            transform=axes.get_xaxis_transform(),
+            scaley=False,
+            **style,
+        )
 
     def format(self, axes: Axes, *, few_ticks: bool) -> None:
         if self.labels:

@@ -10,11 +10,13 @@ from matplotlib.figure import Figure
 from ordinalis.arguments import require_whole
 from ordinalis.model.design import Design
 from ordinalis.model.source import Source
+from ordinalis.posterior.answers.curves import CurveAlong
 from ordinalis.posterior.answers.retrodiction import expected_counts, observed_counts
 from ordinalis.posterior.answers.strata import Strata, split_answers
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.core.thinning import thinned
 from ordinalis.posterior.draws import Draws
+from ordinalis.regression.charts.curve_plot import curve_figure
 from ordinalis.regression.charts.draw_plots import (
     pairs_figure,
     prior_posterior_figure,
@@ -45,8 +47,8 @@ class Plots:
 
     def __repr__(self) -> str:
         return (
-            "<Plots: retrodictive(), cuts(), latent(), effects(), bars(), trace(), pairs(), "
-            "prior_posterior()>"
+            "<Plots: retrodictive(), cuts(), latent(), effects(), curve(), bars(), trace(), "
+            "pairs(), prior_posterior()>"
         )
 
     def _split(self, by: str | None, only: Any, data: Any, missing: Any) -> Strata:
@@ -131,6 +133,19 @@ class Plots:
         whole, beside the pooled one, and an intercept as a deviation from the typical group.
         """
         return self._asked(effects_figure(self._design, self._draws, of, term))
+
+    def curve(self, column: str | None = None, by: str | None = None, **options: Any) -> Figure:
+        """The model along a column, such as that of `s(x)` or `rw(t)`, with its interval.
+
+        It draws the table of `fit.curve`, and takes the same arguments.
+        """
+        draws, at = (
+            self._draws.with_interval(options.pop("interval", None)),
+            options.pop("at", None),
+        )
+        curve = CurveAlong(self._design, column, by, options)
+        table = curve.table(thinned(self._design, draws, draws.total), at, draws.interval)
+        return self._asked(curve_figure(curve, table, draws.interval))
 
     def trace(self, variables: Any = None) -> Figure:
         """Each chain's path, with divergences, for variables or elements such as "coef[age]"."""

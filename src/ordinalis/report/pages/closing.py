@@ -9,6 +9,7 @@ from ordinalis.model.design import Design
 from ordinalis.posterior.criticism.model_check import ModelCheck
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
+from ordinalis.report.curves import curve_tables
 from ordinalis.report.pages.report import Facts, Part, Points, Section, Table
 from ordinalis.report.text import (
     estimate_header,
@@ -60,6 +61,13 @@ def estimates_table(draws: Draws, names: Sequence[str], caption: str = "") -> li
     return [Table(pd.DataFrame(rows, columns=header), caption)] if rows else []
 
 
+def curve_parts(design: Design, draws: Draws) -> Iterator[Part]:
+    """Yield a table for each smooth or walk, as it is printed."""
+    for caption, header, rows in curve_tables(design, draws):
+        filled = [row + [""] * (len(header) - len(row)) for row in rows]
+        yield Table(pd.DataFrame(filled, columns=list(header)), caption)
+
+
 def sampling_sentences(draws: Draws) -> str:
     """Return how the posterior was sampled and how well, for a methods paragraph."""
     samples, diagnosis = draws.samples, draws.diagnosis
@@ -85,6 +93,7 @@ def _model_sentences(design: Design) -> Iterator[str]:
     )
     if spec.scale is not None:
         yield f"The log of the latent scale was modelled as ~ {spec.scale.lstrip('~ ')}."
+    yield from dict.fromkeys(term.method for term in design.encoding.terms if term.method)
     if spec.cuts.method:
         yield spec.cuts.method
     if cells.sample is not None:

@@ -175,9 +175,10 @@ def resized(study: Study, n: int, unit: str | None) -> Study:
     except OrdinalisError as error:
         raise OrdinalisError(f"n={n} is too few for this model: {error}") from None
     before, after = ({v.name: v for v in each.variables} for each in (old, design))
+    along_curves = {p.name for term in old.encoding.terms if term.curve for p in term.parameters()}
     values = {}
     for name, array in study.values.items():
-        skipped = int(before[name].role == "effect")
+        skipped = int(before[name].role == "effect" and name not in along_curves)
         if name not in after or after[name].labels[skipped:] != before[name].labels[skipped:]:
             raise OrdinalisError(
                 f"n={n} is too few to hold every level behind {name!r}. Raise the smallest n."
