@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import beta
 
 import ordinalis as od
 
@@ -51,3 +52,12 @@ def test_words_state_the_width_and_a_saved_fit_keeps_it(fit, tmp_path):
 def test_an_impossible_width_is_refused(fit, interval):
     with pytest.raises(od.OrdinalisError, match="between 0 and 1"):
         fit.predict(interval=interval)
+
+
+def test_a_survey_takes_the_width_too(tmp_path):
+    data = {"q": np.repeat([1, 2, 1, 2], [30, 10, 20, 20]), "g": np.repeat(["a", "b"], 40)}
+    od.survey(data, items=["q"], by="g", interval=0.8, draws=10_000, seed=1).save(tmp_path / "a")
+    survey = od.load(tmp_path / "a")
+    assert_allclose(limits(survey.top_box)[:, 0], beta.ppf(TAILS, 10.5, 30.5), atol=0.004)
+    assert_allclose(limits(survey.compare("b", "a")), limits(survey.differences))
+    assert "Intervals are 80%" in str(survey)

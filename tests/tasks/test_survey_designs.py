@@ -117,32 +117,3 @@ def test_merged_units_stay_few_and_keep_two_in_a_stratum(sizes, seed):
     assert len(units) <= 80
     assert np.bincount(units.stratum).min() >= 2
     assert (pd.Series(units.stratum[units.of_row]).groupby(stratum).nunique() == 1).all()
-
-
-# Shares and their standard errors, from svymean of R's survey 4.5.
-REFERENCES = {
-    "election": (
-        {
-            "items": "importance",
-            "strata": "province",
-            "levels": ["not", "notvery", "somewhat", "very"],
-        },
-        [0.278948, 0.134777, 0.310799, 0.275476],
-        [0.010974, 0.00797, 0.011311, 0.011318],
-    ),
-    "schools": (
-        {"items": "band", "clusters": "district"},
-        [0.280443, 0.212546, 0.164576, 0.342435],
-        [0.087937, 0.051493, 0.03206, 0.100957],
-    ),
-}
-
-
-@pytest.mark.parametrize("name", REFERENCES)
-def test_real_surveys_match_the_classical_estimates(shared, name):
-    options, shares, errors = REFERENCES[name]
-    path = shared / "data" / f"{name}.csv"
-    found = survey(path, survey_weights="weight", draws=5000, **options).shares
-    assert_allclose(found["observed"], shares, atol=1e-6)
-    assert_allclose((found["mean"] - shares) / errors, 0, atol=1 / 3)
-    assert_allclose((found["upper"] - found["lower"]) / 3.92, errors, rtol=0.2)

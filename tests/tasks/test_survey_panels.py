@@ -94,7 +94,10 @@ def test_each_segment_is_followed_from_wave_to_wave(tmp_path):
     since = survey(table, by="region", wave="wave", reference="Nov").differences
     since = since[since["wave"] == "Jan"].reset_index(drop=True)
     result.save(tmp_path / "panel")
-    assert_frame_equal(od.load(tmp_path / "panel").compare("Jan", "Nov"), since, atol=1e-5)
+    compared = od.load(tmp_path / "panel").compare("Jan", "Nov")
+    # A probability counts draws, and rounding decides the sign of one that lies at 0.
+    assert_allclose(compared.pop("p_positive"), since.pop("p_positive"), atol=2.5 / 4000)
+    assert_frame_equal(compared, since, atol=1e-5)
     lines = result.plot.trend("expected", by="region").axes[0].lines
     assert_allclose([line.get_ydata() for line in lines], [[2, 3, 4], [2, 2, 2]], atol=0.01)
 

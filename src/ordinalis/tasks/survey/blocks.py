@@ -46,6 +46,7 @@ def summarise(
     observed: Floats,
     measures: Measures,
     pairs: Sequence[Pair],
+    interval: float,
 ) -> tuple[Floats, Floats]:
     """Return a block's `estimates` and `differences`. A `versus` is drawn ahead of its groups."""
     values, versus = measures.values, dict(pairs)
@@ -55,18 +56,20 @@ def summarise(
     for group, own in drawn:
         points = None if own.estimates is None else values @ np.transpose(own.estimates)
         estimates[group, :, 0] = values @ observed[group]
-        estimates[group, :, 1:4] = _summary(own.measures, points)
+        estimates[group, :, 1:4] = _summary(own.measures, points, interval)
         kept[group] = own
         if (other := versus.pop(group, None)) is not None:
             rows = differences[place[group]]
             rows[:, 0] = _contrasts(observed[group], observed[other], measures)
-            rows[:, 1:4], rows[:, 4] = _compared(own, kept[other], measures)
+            rows[:, 1:4], rows[:, 4] = _compared(own, kept[other], measures, interval)
         # Only the draws that a later comparison needs stay in memory.
         kept = {k: each for k, each in kept.items() if k in versus.values()}
     return estimates, differences
 
 
-def _compared(a: GroupDraws, b: GroupDraws, measures: Measures) -> tuple[Floats, list[float]]:
+def _compared(
+    a: GroupDraws, b: GroupDraws, measures: Measures, interval: float
+) -> tuple[Floats, list[float]]:
     """Return each difference's estimate and interval, and its `p_positive`."""
     own, points = len(a.measures), None
     draws = np.empty((own + len(measures.orderings), a.measures.shape[1]))
@@ -77,12 +80,12 @@ def _compared(a: GroupDraws, b: GroupDraws, measures: Measures) -> tuple[Floats,
         positive += [np.count_nonzero(draws[-1] > 0.5)] * len(measures.orderings)
     if a.estimates is not None and b.estimates is not None:
         points = _contrasts(np.transpose(a.estimates), np.transpose(b.estimates), measures)
-    return _summary(draws, points), [count / draws.shape[1] for count in positive]
+    return _summary(draws, points, interval), [count / draws.shape[1] for count in positive]
 
 
-def _summary(draws: Floats, points: Floats | None) -> Floats:
+def _summary(draws: Floats, points: Floats | None, interval: float) -> Floats:
     """Return estimates and intervals. `points` holds each estimate, and that of the data alone."""
-    found = mean_and_interval(draws)
+    found = mean_and_interval(draws, interval=interval)
     if points is not None:
         # An interval never rules out what was seen, such as a level that nobody chose.
         found[:, 0] = points[:, 0]

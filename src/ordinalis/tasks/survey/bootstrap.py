@@ -53,7 +53,7 @@ class ItemPosterior:
             effects = self.tallies.relative_effects(group, values)
             yield group, self.prior.posterior(group, drawn, counts, self.covers, effects)
 
-    def block(self, pairs: Sequence[Pair], *, only_pairs: bool = False) -> Block:
+    def block(self, pairs: Sequence[Pair], interval: float, *, only_pairs: bool = False) -> Block:
         """Summarise the groups, and the differences of `pairs`."""
         compared = [group for pair in pairs for group in reversed(pair)]
         order = list(
@@ -61,7 +61,7 @@ class ItemPosterior:
         )
         measures, tallies = self.prior.measures, self.tallies
         observed = tallies.observed @ self._spread
-        numbers = summarise(self.draws(order), observed, measures, pairs)
+        numbers = summarise(self.draws(order), observed, measures, pairs, interval)
         place = self.item.name, self.breakdown.by, self.breakdown.segment, self.groups
         sizes = np.c_[tallies.n, tallies.effective]
         return Block(*place, measures.names, measures.orderings, tuple(pairs), sizes, *numbers)

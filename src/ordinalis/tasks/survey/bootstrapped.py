@@ -53,7 +53,8 @@ class Bootstrapped:
             pool.shutdown(cancel_futures=True)
         variables = (Variable("top_box", ("item",), (tuple(items),)),)
         samples = Samples({"top_box": np.array(boxes)}, METHOD, settings.seed, 0)
-        checked = Draws(variables, samples, diagnose(variables, samples, threads, ["top_box"]))
+        diagnosis = diagnose(variables, samples, threads, ["top_box"])
+        checked = Draws(variables, samples, diagnosis, settings.interval)
         return cls(responses, settings, blocks, bootstrap_account(bootstrap, notes), checked)
 
     @cached_property
@@ -96,7 +97,8 @@ class Bootstrapped:
         for number in range(len(self.responses.items)):
             for posterior in (p for each in breakdowns for p in bootstrap.posteriors(number, each)):
                 if a in (groups := posterior.groups) and b in groups:
-                    yield posterior.block([(groups.index(a), groups.index(b))], only_pairs=True)
+                    pair = groups.index(a), groups.index(b)
+                    yield posterior.block([pair], self.settings.interval, only_pairs=True)
 
 
 def _summarise_item(bootstrap: Bootstrap, number: int) -> tuple[list[Block], list[str], Floats]:
@@ -107,7 +109,8 @@ def _summarise_item(bootstrap: Bootstrap, number: int) -> tuple[list[Block], lis
             if not blocks:
                 row = [name for name, _ in posterior.prior.measures.names].index("top_box")
                 box = next(posterior.draws([0]))[1].measures[row].copy()
-            blocks.append(posterior.block(_pairs(posterior, bootstrap.settings.reference)))
+            pairs = _pairs(posterior, bootstrap.settings.reference)
+            blocks.append(posterior.block(pairs, bootstrap.settings.interval))
             notes += posterior.notes
     return blocks, notes, box
 

@@ -39,6 +39,7 @@ def survey(
         option("ITEM=A,B", "In place of --items: an item's column in each wave. May be repeated."),
     ] = None,
     title: Annotated[str | None, option("TEXT", "The heading of the report and workbook.")] = None,
+    interval: o.Interval = 0.95,
     xlsx: Annotated[str | None, option("FILE.xlsx", "Also write the banner as a workbook.")] = None,
 ) -> Any:
     """Summarise a questionnaire, and compare groups.
@@ -61,6 +62,7 @@ def survey(
     banner = run.columns(by) or []
     roles: dict[str, Any] = {"wave": wave, "respondent": respondent}
     settings = run.reading | run.sampling | {"top": top, "dropout": dropout, "title": title}
+    settings["interval"] = interval
     settings["levels"] = values.levels_by_item(settings["levels"], item_levels, names)
     groups = banner[0] if len(banner) == 1 else banner or None
     return od.survey(

@@ -86,7 +86,7 @@ class Fitted:
         shares = np.moveaxis(drawn.reshape(-1, len(groups), levels), 0, -1)
         order = dict.fromkeys([*(versus for _, versus in pairs), *range(len(groups))])
         draws = ((k, GroupDraws(measures.values @ shares[k], shares[k])) for k in order)
-        numbers = summarise(draws, counts / answers, measures, pairs)
+        numbers = summarise(draws, counts / answers, measures, pairs, fit.draws.interval)
         names = item, self._by, None, groups, measures.names, measures.orderings
         return Block(*names, tuple(pairs), np.c_[answers, answers], *numbers)
 

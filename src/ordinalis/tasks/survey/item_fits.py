@@ -68,7 +68,7 @@ def bootstrap_fit(bootstrap: Bootstrap, number: int) -> Fit:
     values = {each.name: found[each.name].reshape(*each.shape, *run) for each in design.variables}
     samples = Samples(values, METHOD, settings.seed, 0)
     draws = Draws(design.variables, samples, diagnose(design.variables, samples, 1, ["cut"]))
-    return Fit(design, draws, posterior.notes)
+    return Fit(design, draws.with_interval(settings.interval), posterior.notes)
 
 
 class LazyFits(Mapping[str, Fit]):

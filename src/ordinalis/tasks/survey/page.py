@@ -60,8 +60,8 @@ def methods(view: SurveyView) -> str:
     design = f"They allow for the sample's design ({'; '.join(sample[:2])}). " if sample else ""
     prior, seed = " ".join(view.account["Priors"]), first.samples.seed
     return (
-        f"We assumed no form for the answers: {model}. The estimates and their 95% intervals come "
-        f"from the Bayesian bootstrap, with this prior: {prior}. {design}"
+        f"We assumed no form for the answers: {model}. The estimates and their {view.width} "
+        f"intervals come from the Bayesian bootstrap, with this prior: {prior}. {design}"
         f"Ordinalis {__version__} made {first.total:,} independent draws (seed {seed})."
     )
 
@@ -108,17 +108,17 @@ def _left_out(charts: int) -> list[str]:
 
 
 def _overview(view: SurveyView) -> list[Part]:
-    return _tables(overview(view))
+    return _tables(overview(view), view.width)
 
 
 def _comparisons(view: SurveyView) -> list[Part]:
     table = comparisons(view).drop(columns="P(A > B)")  # the page has no room for it
     if len(pairs := table["group"].unique()) == 1:
-        return [*_tables(table), f"Each row is {pairs[0]}. {POINTS}"]
-    return [*_tables(table), POINTS] if len(table) else []
+        return [*_tables(table, view.width), f"Each row is {pairs[0]}. {POINTS}"]
+    return [*_tables(table, view.width), POINTS] if len(table) else []
 
 
-def _tables(table: pd.DataFrame) -> list[Part]:
+def _tables(table: pd.DataFrame, width: str) -> list[Part]:
     """Return a table of the items, or one under each question where it has several rows."""
     rest, table = len(table) - MOST_ROWS, table[:MOST_ROWS]
     if table["group"].nunique() == 1:
@@ -135,4 +135,4 @@ def _tables(table: pd.DataFrame) -> list[Part]:
                 Table(promoters.rename(columns={"NPS": "Net Promoter Score"}), most=MOST_ROWS)
             )
     more = f" The workbook and the full table have {rest:,} more rows." if rest > 0 else ""
-    return [*parts, f"Brackets hold 95% intervals. The observed figure is the top box's.{more}"]
+    return [*parts, f"Brackets hold {width} intervals. The observed figure is the top box's.{more}"]

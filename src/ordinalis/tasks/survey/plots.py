@@ -74,9 +74,10 @@ class SurveyPlots:
         return figure
 
     def top_box(self, *, by: str | None = None) -> Figure:
-        """Draw each item's top-box share in each group, with its 95% interval."""
+        """Draw each item's top-box share in each group, with its interval."""
         table = self._named(self._within(self.view.rows("top_box"), by))
-        title, xlabel = "Answers in the top box" + self._split(by), "share, with its 95% interval"
+        title = "Answers in the top box" + self._split(by)
+        xlabel = f"share, with its {self.view.width} interval"
         return forest(table, title, xlabel=xlabel, reference=None, percent=True)
 
     def differences(self, measure: str = "top_box", *, by: str | None = None) -> Figure:
@@ -93,7 +94,9 @@ class SurveyPlots:
         )
         meaning, is_share = DESCRIPTIONS[measure]
         is_chance = measure == "superiority"
-        xlabel = f"{'' if is_chance else 'difference in the '}{meaning}, with its 95% interval"
+        xlabel = (
+            f"{'' if is_chance else 'difference in the '}{meaning}, with its {view.width} interval"
+        )
         table = self._named(rows)
         return forest(table, title, xlabel=xlabel, reference=0.5 * is_chance, percent=is_share)
 
@@ -122,7 +125,7 @@ class SurveyPlots:
             which = f"{places[0]} to {places[-1]}" if is_run else listed(list(map(str, places)))
             title += f" ({'item' if len(places) == 1 else 'items'} {which} of {len(there)})"
         rows = rows.assign(item=rows["item"].map(_distinctive(view.texts)))
-        return trend_lines(rows, view.waves, title, percent=is_share, legend=by)
+        return trend_lines(rows, view.waves, title, view.width, percent=is_share, legend=by)
 
     def _item(self, name: str) -> Item:
         if (found := next((item for item in self.view.items if item.name == name), None)) is None:

@@ -41,7 +41,7 @@ class SurveyFit(Result):
     @property
     def table(self) -> pd.DataFrame:
         """Every result, one a row: `item`, `group`, `versus`, `measure`, `level`, `n`, `observed`,
-        `mean`, `lower`, `upper` (95%) and `p_positive`; and `by`, `wave` and `effective_n` where
+        `mean`, `lower`, `upper` and `p_positive`; and `by`, `wave` and `effective_n` where
         the survey has a banner, waves or a design.
 
         `measure` is the "share" of `level`, the "top_box" from `level` up, the "bottom_box" from

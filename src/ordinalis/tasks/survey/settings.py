@@ -21,6 +21,7 @@ class Settings:
     chains: int
     draws: int
     seed: int
+    interval: float
 
     @property
     def total_draws(self) -> int:

@@ -147,6 +147,7 @@ def _unpack_settings(entry: Mapping[str, Any], saved: Saved) -> Settings:
         chains=saved.draws.chains,
         draws=saved.draws.draws,
         seed=saved.draws.samples.seed,
+        interval=saved.draws.interval,
     )
 
 

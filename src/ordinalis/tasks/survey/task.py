@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ordinalis.arguments import require_choice, require_whole
+from ordinalis.arguments import require_choice, require_interval, require_whole
 from ordinalis.errors import DataError, FormulaError
 from ordinalis.io.reading.data_file import with_encoding
 from ordinalis.io.survey_design import DesignColumns
@@ -45,6 +45,7 @@ def survey(
     reference: Any = None,
     dropout: bool = True,
     title: str | None = None,
+    interval: float = 0.95,
     levels: Any = None,
     missing: Any = None,
     encoding: str | None = None,
@@ -69,12 +70,14 @@ def survey(
         reference: the group or wave with which the others are compared; by default the first.
         dropout: False describes those who answered in each wave, not everyone in the panel.
         title: the heading of the report and the workbook.
+        interval: the probability of every interval, in tables, words and plots.
         levels: the answers from lowest to highest, for every item or as a dict by item.
         missing, encoding, weights, link, priors: as in `Model`. `weights` are counts.
         sampling: `chains`, `draws`, `seed`, `sampler`, `threads` and `progress`, as in `Model.fit`.
     """
     require_known(survey, sampling, SAMPLING)
     require_choice("link", link, LINKS)
+    require_interval(interval)
     if top is not None:
         require_whole("top", top, 1)
     if not isinstance(dropout, bool | np.bool_):
@@ -104,6 +107,7 @@ def survey(
         chains=plan.chains,
         draws=plan.draws,
         seed=plan.seed,
+        interval=float(interval),
     )
     title = None if title is None else str(title)
     if prior is not None and not is_dirichlet:
@@ -188,7 +192,6 @@ def _sampled(
         item.name: Model.from_design(item_design(responses, number, breakdown.grouping, **options))
         for number, item in enumerate(responses.items)
     }
-    fits = {
-        item: model.fit(**{**sampling, "seed": settings.seed}) for item, model in models.items()
-    }
+    run = {**sampling, "seed": settings.seed, "interval": settings.interval}
+    fits = {item: model.fit(**run) for item, model in models.items()}
     return Fitted(fits, settings.top, settings.reference, responses.notes)

@@ -72,7 +72,7 @@ def format_survey(view: SurveyView) -> str:
     if len(differences):
         parts += [_format_blocks(differences, "difference"), f"{POINTS}\n{_SUPERIORITY}"]
     weighted = " Observed figures are weighted." * view.is_weighted
-    return "\n\n".join([*parts, f"Intervals are 95%.{weighted} {view.diagnosis}"])
+    return "\n\n".join([*parts, f"Intervals are {view.width}.{weighted} {view.diagnosis}"])
 
 
 def _observed_shares(view: SurveyView) -> list[str]:

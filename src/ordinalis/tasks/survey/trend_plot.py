@@ -24,7 +24,13 @@ _WIDTH = 90  # characters across the figure
 
 
 def trend_lines(
-    rows: pd.DataFrame, waves: Sequence[str], title: str, *, percent: bool, legend: str | None
+    rows: pd.DataFrame,
+    waves: Sequence[str],
+    title: str,
+    width: str,
+    *,
+    percent: bool,
+    legend: str | None,
 ) -> Figure:
     """Draw a panel for each `item`, and in it a line for each `group` across its `wave`s."""
     items, groups = rows.groupby("item", sort=False), rows["group"].unique()
@@ -47,7 +53,7 @@ def trend_lines(
         if percent:
             axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:zg}%")
         axes.grid(axis="y", color=PALE, linewidth=0.6)
-    key = "Bands are 95% intervals." + " Dotted lines are as observed." * int(is_adjusted)
+    key = f"Bands are {width} intervals." + " Dotted lines are as observed." * int(is_adjusted)
     if legend is None:
         figure.supxlabel(key, fontsize=9)
     else:

@@ -12,7 +12,7 @@ from ordinalis.posterior.draws import Draws
 from ordinalis.report.text import format_sampling, format_scale
 from ordinalis.tasks.survey.blocks import Block, table_of
 from ordinalis.tasks.survey.responses import Item
-from ordinalis.words import listed
+from ordinalis.words import listed, percentage
 
 _NAMING = ("by", "group", "wave", "versus")
 
@@ -31,6 +31,11 @@ class SurveyView:
     account: Mapping[str, Sequence[str]]  # lines under Model, Data, Sample, Priors and Notes
     draws: tuple[Draws, ...]  # one for each method of sampling
     diagnosis: Diagnosis
+
+    @property
+    def width(self) -> str:
+        """That of the intervals, such as "95%"."""
+        return percentage(self.draws[0].interval)
 
     @property
     def columns(self) -> list[str]:

@@ -23,8 +23,6 @@ _HEADINGS = {
     "item": "question",
     "effective_n": "effective n",
     "mean": "estimate",
-    "lower": "lower 95%",
-    "upper": "upper 95%",
     "p_positive": "P(higher)",
 }
 Column = tuple[str | None, str | None, str]  # of the banner: `by`, the segment and the group
@@ -160,7 +158,8 @@ def _write_list(book: Any, name: str, table: pd.DataFrame, view: SurveyView) -> 
     words = table.columns[: table.columns.get_loc("n")]
     widths = [52 if key == "item" else 22 if key in words else 12 for key in table]
     sheet = _Sheet(book, name, widths, "B2")
-    sheet.add(sheet.bold(_HEADINGS.get(key, key), above_numbers=key not in words) for key in table)
+    headings = _HEADINGS | {end: f"{end} {view.width}" for end in ("lower", "upper")}
+    sheet.add(sheet.bold(headings.get(key, key), above_numbers=key not in words) for key in table)
     fixed = {"n": _WHOLE, "effective_n": _WHOLE, "p_positive": "0.00"}
     for row in table.to_dict("records"):
         style = _style(row["measure"])
