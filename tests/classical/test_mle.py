@@ -130,13 +130,13 @@ def test_a_factor_with_hundreds_of_levels_gives_each_its_log_odds():
     variance = (1 / counts).sum(axis=1)
     assert_allclose(fit.estimates["estimate"][1:], log_odds[1:] - log_odds[0], atol=1e-6)
     assert_allclose(fit.estimates["se"][1:], np.sqrt(variance[1:] + variance[0]), rtol=1e-5)
-    assert "287 more of coef in .estimates" in str(fit)
+    assert "287 more of coef in summary()" in str(fit)
 
 
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
-        ("y ~ x + (1 | g)", {}, r"'g'\. Use od\.fit"),
+        ("y ~ s(x)", {}, r"s\(x\)\. Use od\.fit"),
         ("y ~ x", {"scale": "(1 | g)"}, r"'g'\. Use od\.fit"),
         ("y ~ x", {"cuts": od.PooledCuts("g")}, r"pooled cuts\. Use od\.fit"),
         ("y ~ x", {"levels": [0, 1, 2, 3, 4, 5]}, "Tail"),
@@ -145,8 +145,9 @@ def test_a_factor_with_hundreds_of_levels_gives_each_its_log_odds():
     ],
 )
 def test_refusals(formula, options, message):
+    table = simulated().assign(**{f"x{i}": simulated(seed=i)["dose"] for i in range(9)})
     with pytest.raises(od.OrdinalisError, match=message):
-        od.mle(formula, simulated(), **options)
+        od.mle(formula, table, **options)
 
 
 def test_too_many_estimates_are_refused():

@@ -3,7 +3,7 @@
 from dataclasses import MISSING, fields
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 import ordinalis as od
 from ordinalis.cli import options as o
@@ -26,6 +26,15 @@ def fit(
         list[str] | None,
         option("N1,N2,...", "Columns that count each level, lowest first, in place of answers."),
     ] = None,
+    priors: Annotated[
+        list[str] | None, option("NAME=PRIOR", 'Such as "coef=Normal(0, 1)". May be repeated.')
+    ] = None,
+    mle: Annotated[
+        bool, Option("--mle", help="Fit by maximum likelihood, with no priors or sampling.")
+    ] = False,
+    nodes: Annotated[
+        int | None, option("N", "With --mle: quadrature nodes; 1 is Laplace's method.", min=1)
+    ] = None,
     interval: o.Interval = 0.95,
 ) -> Any:
     """Fit an ordinal regression.
@@ -33,12 +42,23 @@ def fit(
     \b
     Examples:
       ordinalis fit wine.csv "rating ~ temp + (1 | judge)" --seed 1
+      ordinalis fit wine.csv "rating ~ temp + (1 | judge)" --mle
+      ordinalis fit wine.csv "rating ~ temp" --priors "coef=Normal(0, 1)"
       ordinalis fit poll.csv "pain ~ arm" --levels None,Mild,Severe --missing -99
       ordinalis fit poll.csv '`How was it?` ~ age' --cuts separate:country --format csv
       ordinalis fit films.csv "stars ~ genre" --counts n1,n2,n3,n4,n5
     """
+    from ordinalis.cli.priors import read_priors
+
+    if mle and priors:
+        raise OrdinalisError("Maximum likelihood has no priors. Leave out --mle or --priors.")
+    if nodes is not None and not mle:
+        raise OrdinalisError("--nodes is for maximum likelihood. Add --mle, or leave it out.")
     model: dict[str, Any] = {"scale": scale, "family": family, "cuts": _cuts(cuts)}
     model |= {"counts": run.columns(counts), "interval": interval}
+    if mle:
+        return od.mle(formula, run.data, nodes=nodes, **model, **run.reading)
+    model["priors"] = read_priors(priors or ())
     return od.fit(formula, run.data, **model, **run.reading, **run.sampling)
 
 

@@ -46,7 +46,7 @@ def fit_sections(design: Design, draws: Draws, notes: Sequence[str] = ()) -> dic
     """Return the model and the data as read, as lines under headings."""
     return {
         **model_and_answer(design),
-        "Data": _data_lines(design),
+        "Data": data_lines(design),
         **sample_section(design),
         "Priors": prior_lines(design),
         "Sampler": [format_sampling(draws)],
@@ -158,7 +158,8 @@ def format_rows(cells: Cells) -> list[str]:
     return [first, *(f"{rows:,} dropped: {reason}" for reason, rows in dropped.items())]
 
 
-def _data_lines(design: Design) -> list[str]:
+def data_lines(design: Design) -> list[str]:
+    """Return the rows used and dropped, and the size of each grouping."""
     encoding = design.encoding
     groupings = (*encoding.location.groupings, *encoding.scale.groupings)
     sizes = {grouping.name: len(grouping.levels) for grouping in groupings}

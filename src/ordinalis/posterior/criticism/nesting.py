@@ -14,7 +14,8 @@ from ordinalis.words import listed
 _OUTSIDE = 1e-5  # the share of a column's length that rounding cannot explain
 
 
-def _not_nested(reason: str) -> OrdinalisError:
+def not_nested(reason: str) -> OrdinalisError:
+    """Return the error for two models that cannot be tested against each other."""
     return OrdinalisError(
         f"A likelihood-ratio test needs one model to be a special case of the other, but {reason}. "
         "Compare their .aic instead."
@@ -61,10 +62,10 @@ def _spans(outer: csr_array, inner: csr_array) -> bool:
     return bool(left <= _OUTSIDE * np.linalg.norm(mixture))
 
 
-def require_nested(smaller: Design, larger: Design, gain: float, extra: int) -> None:
+def require_nested(smaller: Design, larger: Design, extra: int) -> None:
     """Raise if the data differ, or if `smaller` is plainly no special case of `larger`.
 
-    `larger` has `extra` more parameters, and a log likelihood that is higher by `gain`.
+    `larger` has `extra` more parameters.
     """
     match_cells(
         NamedCells.of_design("The smaller fit", smaller), NamedCells.of_design("the larger", larger)
@@ -72,13 +73,13 @@ def require_nested(smaller: Design, larger: Design, gain: float, extra: int) -> 
     small, large = smaller.spec, larger.spec
     for name in ("link", "family"):
         if getattr(small, name) != getattr(large, name):
-            raise _not_nested(f"each has its own {name}")
+            raise not_nested(f"each has its own {name}")
     if not extra:
-        raise _not_nested("they have the same number of parameters")
+        raise not_nested("they have the same number of parameters")
     if absent := [repr(c) for c in smaller.cells.table.columns if c not in larger.cells.table]:
-        raise _not_nested(f"only the smaller model uses {listed(absent)}")
+        raise not_nested(f"only the smaller model uses {listed(absent)}")
     if _distinct_gaps(smaller) > _distinct_gaps(larger):
-        raise _not_nested("the smaller model's cuts are spaced more freely")
+        raise not_nested("the smaller model's cuts are spaced more freely")
     rows = smaller.encoding.encode(larger.cells.table)
     inner, outer = _parts(smaller.encoding, rows), _parts(larger.encoding, larger.rows)
     for own, other in zip(smaller.encoding.predictors, larger.encoding.predictors, strict=True):
@@ -87,6 +88,4 @@ def require_nested(smaller: Design, larger: Design, gain: float, extra: int) -> 
         inner[own.role.name] = hstack([inner[own.role.name], difference[:, None]], format="csr")
     for part in inner:
         if not _spans(outer[part], inner[part]):
-            raise _not_nested(f"the larger model's terms cannot form the smaller one's {part}")
-    if gain < -1e-6:
-        raise _not_nested("the smaller model fits better")
+            raise not_nested(f"the larger model's terms cannot form the smaller one's {part}")

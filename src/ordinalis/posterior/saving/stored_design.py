@@ -45,9 +45,9 @@ def pack_design(design: Design) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def unpack_design(
-    details: Mapping[str, Any], arrays: Mapping[str, Any], variables: Sequence[Variable]
+    details: Mapping[str, Any], arrays: Mapping[str, Any], variables: Sequence[Variable] | None
 ) -> Design:
-    """Rebuild a design, and verify that it is the one that `variables` were drawn from."""
+    """Rebuild a design, and verify that it is the one that any `variables` were drawn from."""
     cells = _unpack_cells(details, arrays)
     design = design_from_cells(ModelSpec.from_json(details["spec"]), cells)
     require(bool(design.spec.survey) == (cells.sample is not None), "its survey design is lost")
@@ -58,7 +58,8 @@ def unpack_design(
     top = levels[design.cut_group] if len(levels) > 1 else levels[0]
     require((cells.high < top).all(), "an answer lies outside its scale")
     require(
-        list(map(_outline, design.variables)) == list(map(_outline, variables)),
+        variables is None
+        or list(map(_outline, design.variables)) == list(map(_outline, variables)),
         "its draws do not belong to its model and data",
     )
     return design

@@ -85,10 +85,11 @@ def sampling_sentences(draws: Draws) -> str:
     )
 
 
-def _model_sentences(design: Design) -> Iterator[str]:
+def model_sentences(design: Design, kind: str) -> Iterator[str]:
+    """Yield what was analysed, and how. `kind` is put before the name of the family."""
     spec, cells = design.spec, design.cells
     yield (
-        f"We analysed {counted(round(cells.count.sum()), 'answer')} with a Bayesian "
+        f"We analysed {counted(round(cells.count.sum()), 'answer')} with {kind} "
         f"{spec.likelihood.label} ordinal model with the {spec.link} link: {spec.formula}."
     )
     if spec.scale is not None:
@@ -96,12 +97,17 @@ def _model_sentences(design: Design) -> Iterator[str]:
     yield from dict.fromkeys(term.method for term in design.encoding.terms if term.method)
     if spec.cuts.method:
         yield spec.cuts.method
+    if ranges := round(cells.people[cells.low < cells.high].sum()):
+        yield f"Answers known only as a range ({ranges:,}) entered with the probability of it."
+
+
+def _model_sentences(design: Design) -> Iterator[str]:
+    cells = design.cells
+    yield from model_sentences(design, "a Bayesian")
     if cells.sample is not None:
         yield (
             "The likelihood took the survey's weights, and the draws were adjusted to the "
             f"sandwich covariance of its design ({sample_section(design)['Sample'][0]}), on "
             f"{counted(cells.sample.degrees_of_freedom, 'degree')} of freedom."
         )
-    if ranges := round(cells.people[cells.low < cells.high].sum()):
-        yield f"Answers known only as a range ({ranges:,}) entered with the probability of it."
     yield f"The priors were {'; '.join(prior_lines(design))}."

@@ -1,0 +1,1 @@
+"""The likelihood with group effects integrated out, and its maximum."""
