@@ -3,6 +3,7 @@
 So `import ordinalis` and `ordinalis --help` load neither pandas nor Numba.
 """
 
+import gc
 from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
@@ -35,4 +36,11 @@ def register(
 
 def find(name: str) -> Any:
     """Import and return the object that a public name stands for."""
-    return getattr(import_module(PUBLIC[name]), name)
+    # Modules are no garbage, but making them sets off collections that take a tenth of start-up.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return getattr(import_module(PUBLIC[name]), name)
+    finally:
+        if was_collecting:
+            gc.enable()

@@ -82,7 +82,7 @@ def design(
 
 def sampling(
     chains: Annotated[int, option("N", "Chains to run.", min=1)] = 4,
-    draws: Draws = 1000,
+    draws: Annotated[int | None, option("N", "Draws in each chain; usually 1,000.", min=1)] = None,
     threads: Annotated[
         int | None, option("N", "Threads to use; by default, every core.", min=1)
     ] = None,

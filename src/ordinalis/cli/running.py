@@ -37,7 +37,8 @@ class Run:
     @property
     def sampling(self) -> dict[str, Any]:
         """The arguments of `Model.fit`."""
-        return {name: self._given[name] for name in ("chains", "draws", "threads", "seed")}
+        given = {name: self._given[name] for name in ("chains", "draws", "threads", "seed")}
+        return {name: value for name, value in given.items() if value is not None}
 
     @property
     def reading(self) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from typing import Any
 import llvmlite
 import numba
 from numba.core import caching, compiler, serialize
+from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 from platformdirs import user_cache_dir
 
@@ -37,7 +38,8 @@ class DiskCache(caching.NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Return the stored result of compiling, or None, which makes Numba compile."""
-        context.refresh()
+        # Not `context.refresh()`, whose imports serve only to compile, and take 0.3 s.
+        rtsys.initialize(context)
         path = self._path(signature, context.codegen())
         stored = b""
         with suppress(OSError):

@@ -213,6 +213,20 @@ def rarely(_: Any, condition: Any) -> Any:
 
 
 @primitive
+def prefetch(_: Any, place: Any) -> Any:
+    """Start loading a Vector's first element into the cache, without waiting for it."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        word, address = ir.IntType(32), builder.bitcast(values[0], cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [address, word(0), word(3), word(1)])  # read, keep near, data
+        return context.get_dummy_value()
+
+    return types.void(_vector), emit
+
+
+@primitive
 def sqrt(_: Any, x: Any) -> Any:
     """Return the square root."""
     return _lanes(x), _on_lanes(lambda builder, value: _llvm(builder, "sqrt", value))

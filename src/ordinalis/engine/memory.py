@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from ordinalis.engine.graph import Constant, Node, View
 from ordinalis.engine.lanes import BYTES
 
+_BRIDGED = 64  # unread elements between two runs, which cost less than another call
+
 
 def ancestors(roots: Iterable[Node], first: int = 0) -> list[Node]:
     """Return the nodes that the roots depend on, from serial `first` on, inputs before users."""
@@ -49,6 +51,24 @@ class Memory:
         if isinstance(node, View):
             return self.adjoint(node.inputs[0]) + node.start * BYTES
         return node.sink.ctypes.data if isinstance(node, Constant) else self.adjoints[node]
+
+
+def runs_read(readers: Iterable[Node], shared: Memory) -> dict[Node, list[range]]:
+    """Return the runs that some nodes read of each shared node, in order and not touching."""
+    read: dict[Node, set[tuple[int, int]]] = {}
+    for x in (x for node in readers if not isinstance(node, View) for x in node.inputs):
+        if (whole := viewed_node(x)) in shared.adjoints:
+            start = x.start if isinstance(x, View) else 0
+            read.setdefault(whole, set()).add((start, start + x.size))
+    runs: dict[Node, list[range]] = {}
+    for whole, spans in read.items():
+        own = runs[whole] = []
+        for start, stop in sorted(spans):
+            if own and start <= own[-1].stop + _BRIDGED:
+                own[-1] = range(own[-1].start, max(stop, own[-1].stop))
+            else:
+                own.append(range(start, stop))
+    return runs
 
 
 def place(addresses: dict[Node, int], sizes: Iterable[tuple[Node, int]], start: int) -> None:

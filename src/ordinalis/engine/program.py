@@ -10,7 +10,7 @@ import numpy as np
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.engine import arithmetic
-from ordinalis.engine.graph import ONE, Node, View, add, copy, serials, total
+from ordinalis.engine.graph import ONE, Node, add, copy, serials, total
 from ordinalis.engine.instructions import Instruction, Kernel, assemble, execute
 from ordinalis.engine.lanes import BYTES, WIDTH, Vector, allocate
 from ordinalis.engine.memory import (
@@ -20,8 +20,8 @@ from ordinalis.engine.memory import (
     in_place_nodes,
     is_movable,
     place,
+    runs_read,
     stored_nodes,
-    viewed_node,
 )
 from ordinalis.engine.operands import require_shape
 
@@ -45,6 +45,10 @@ class Chunk:
         self.own = ancestors([self.term], first)
         used = (x for node in self.own for x in node.inputs if x.serial < first)
         self.borrowed = list(dict.fromkeys(used))
+
+
+def _own_nodes(chunks: Sequence[Chunk]) -> list[Node]:
+    return [node for chunk in chunks for node in chunk.own]
 
 
 @dataclass(frozen=True)
@@ -121,7 +125,7 @@ class Program:
 
     def _validate(self) -> None:
         point, chunks = self.graph.point, [chunk for shard in self.graph.shards for chunk in shard]
-        nodes = [*self._nodes, *(node for chunk in chunks for node in chunk.own)]
+        nodes = [*self._nodes, *_own_nodes(chunks)]
         if type(point) is not Node or any(type(x) is Node and x is not point for x in nodes):
             raise ValueError("a graph has one input, a bare Node, which is its point")
         outside_the_sum = [*(x for chunk in chunks for x in chunk.borrowed), self._output or ONE]
@@ -189,10 +193,14 @@ class Program:
             return [
                 c for chunks in shards for c in self._chunk_calls(chunks, self._memory, self.result)
             ]
-        bodies, merges = zip(*map(self._isolated_shard, shards), strict=True)
-        merge = [call for calls in merges for call in calls]
+        runs = [runs_read(_own_nodes(chunks), self._memory) for chunks in shards]
+        sizes = [1 + sum(own[-1].stop - own[0].start for own in each.values()) for each in runs]
         if self._pool is None:
-            return [call for body in bodies for call in body] + merge
+            sums = self._reserve(max(sizes))  # each takes its turn, so this stays in the cache
+            in_turn = (self._isolated_shard(*each, sums) for each in zip(shards, runs, strict=True))
+            return [call for body, merge in in_turn for call in body + merge]
+        calls = map(self._isolated_shard, shards, runs, map(self._reserve, sizes))
+        bodies, merges = zip(*calls, strict=True)
         tables, pool = [assemble(body) for body in bodies], self._pool
 
         def run_shard(table: Ints) -> None:
@@ -201,29 +209,25 @@ class Program:
         # Python's pool costs tens of microseconds a gradient, and lets idle threads sleep.
         run_shards = ctypes.CFUNCTYPE(None)(lambda: list(pool.map(run_shard, tables)))
         self._kept.append(run_shards)
-        return [(ctypes.cast(run_shards, ctypes.c_void_p).value or 0,), *merge]
+        address = ctypes.cast(run_shards, ctypes.c_void_p).value or 0
+        return [(address,), *(call for merge in merges for call in merge)]
 
     def _isolated_shard(
-        self, chunks: Sequence[Chunk]
+        self, chunks: Sequence[Chunk], runs: dict[Node, list[range]], sums: int
     ) -> tuple[list[Instruction], list[Instruction]]:
-        """Return a shard's calls, which write to its own sums, and the calls that merge those."""
-        spans: dict[Node, tuple[int, int]] = {}
-        for chunk in chunks:
-            for x in (x for node in chunk.own if not isinstance(node, View) for x in node.inputs):
-                whole, start = viewed_node(x), x.start if isinstance(x, View) else 0
-                if whole in self._memory.adjoints:
-                    low, high = spans.get(whole, (start, start))
-                    spans[whole] = min(low, start), max(high, start + x.size)
-        size = 1 + sum(high - low for low, high in spans.values())
-        sums = self._reserve(size)
+        """Return a shard's calls, which write to its own `sums`, and the calls that merge those."""
         adjoints: dict[Node, int] = {}
-        place(adjoints, ((node, high - low) for node, (low, high) in spans.items()), sums + BYTES)
-        merge = [*add(1, sums, self.result)]
-        for node, (low, high) in spans.items():
-            merge += add(high - low, adjoints[node], self._memory.adjoint(node) + low * BYTES)
-            adjoints[node] -= low * BYTES
+        spans = ((node, own[-1].stop - own[0].start) for node, own in runs.items())
+        place(adjoints, spans, sums + BYTES)
+        clear, merge = [arithmetic.clear(1, sums)], [*add(1, sums, self.result)]
+        for node, own in runs.items():
+            adjoints[node] -= own[0].start * BYTES
+            for run in own:
+                offset = run.start * BYTES
+                clear.append(arithmetic.clear(len(run), adjoints[node] + offset))
+                merge += add(len(run), adjoints[node] + offset, self._memory.adjoint(node) + offset)
         memory = Memory(self._memory.values, adjoints)
-        return [arithmetic.clear(size, sums), *self._chunk_calls(chunks, memory, sums)], merge
+        return clear + self._chunk_calls(chunks, memory, sums), merge
 
     def _chunk_calls(self, chunks: Sequence[Chunk], shared: Memory, out: int) -> list[Instruction]:
         """Return the calls that add each chunk to `out`, and its derivatives to `shared`."""

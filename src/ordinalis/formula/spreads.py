@@ -5,10 +5,10 @@ most of it: the coefficient can then be many times 1 / sd with no large effect o
 """
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from ordinalis.arrays import Bools, Floats, Ints
+from ordinalis.formula.dependence import dependence
 
 COLLINEAR = 1e-12  # the share of a column's sum of squares that rounding alone can leave
 _MEDIAN_DEVIATION = 0.6745  # of a standard normal
@@ -81,13 +81,12 @@ def residual_spreads(
     size = np.sqrt(products.diagonal())
     size[size == 0] = 1.0
     covariance = (products - np.outer(offset, offset)) / size / size[:, None]
-    factor, order, rank, _ = lapack.dpstrf(covariance, tol=COLLINEAR)
-    if rank < 2 or answers <= rank:
+    kept = dependence(covariance, COLLINEAR).kept
+    if (rank := len(kept)) < 2 or answers <= rank:
         return spreads
-    kept = order[:rank] - 1
     wanted = np.flatnonzero(numeric[kept])
     # Column j of the inverse covariance, over its own entry, turns the columns into j's residual.
-    inverse = lapack.dpotrs(factor[:rank, :rank], np.eye(rank)[:, wanted])[0]
+    inverse = np.linalg.solve(covariance[np.ix_(kept, kept)], np.eye(rank)[:, wanted])
     own = inverse[wanted, np.arange(len(wanted))]
     columns = kept[wanted]
     recipes = np.zeros((len(mean), len(wanted)))

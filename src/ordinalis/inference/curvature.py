@@ -81,11 +81,17 @@ class Curvature:
             np.vstack([point, point + _STEP * structure.directions])
         )
         self.value, self.gradient = float(values[0]), gradients[0]
-        self.response = self._differences(gradients[1:], _STEP * structure.directions) / _STEP
+        steps, central = _STEP * structure.directions, abs(self.value) > _ILL_CONDITIONED
+        self.response = self._differences(gradients[1:], steps, central=central) / _STEP
 
-    def _differences(self, ahead: Floats, steps: Floats) -> Floats:
+    @property
+    def information(self) -> float:
+        """About the answers for each coordinate, in units of those that make it well informed."""
+        return abs(self.value) / self.structure.size / _WELL_INFORMED
+
+    def _differences(self, ahead: Floats, steps: Floats, *, central: bool) -> Floats:
         """Return the gradient's fall over each small step, given the gradients at their ends."""
-        if abs(self.value) > _ILL_CONDITIONED and len(steps):
+        if central and len(steps):
             return (self.program.evaluate(self.point - steps)[1] - ahead) / 2
         return self.gradient - ahead
 
@@ -106,7 +112,8 @@ class Curvature:
         """Return the whole matrix, with nothing left out, times each row."""
         step = _STEP / np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-100)
         ahead = self.program.evaluate(self.point + step * rows)[1]
-        return self._differences(ahead, step * rows) / step
+        central = abs(self.value) > _ILL_CONDITIONED and self.information > 1
+        return self._differences(ahead, step * rows, central=central) / step
 
 
 class Root:
@@ -136,8 +143,7 @@ class Root:
         residual = self.times(rows, transposed=True)
         if not self.structure.blocks:
             return self.times(residual)
-        information = abs(self.curvature.value) / self.structure.size
-        tolerance /= np.sqrt(max(1, information / _WELL_INFORMED))
+        tolerance /= np.sqrt(max(1, self.curvature.information))
         solution, direction = np.zeros_like(rows), residual.copy()
         size = np.einsum("ri,ri->r", residual, residual)[:, None]
         enough = tolerance**2 * size

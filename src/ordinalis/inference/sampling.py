@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from functools import cache, partial
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -18,14 +18,21 @@ from ordinalis.inference.chain_group import ChainGroup
 from ordinalis.inference.nuts import Stat
 from ordinalis.inference.samples import Samples, Trajectories
 from ordinalis.inference.settings import NUTS
+from ordinalis.inference.slowness import why_slow
 from ordinalis.model.density.target import Target, split_variables
 
-Progress = Callable[[str, int, int], None]  # a stage in words, iterations done, and its total
 _Result = TypeVar("_Result")
 
 _MOST_DOUBLES = 2**27  # a gigabyte
 
 blas = cache(ThreadpoolController)
+
+
+class Progress(Protocol):
+    def __call__(
+        self, stage: str, done: int, total: int, why_slow: Callable[[], str] | None = None, /
+    ) -> None:
+        """Hear of a stage in words, the work done and its total, and how to explain a long wait."""
 
 
 class _Stopped(Exception):
@@ -79,10 +86,10 @@ class ChainPool:
     ) -> Samples | None:
         """Warm up and draw, in place of any earlier draws. None if a divergence stopped it."""
         self._ticks.clear()
-        total = len(self._rows) * (warmup + self.draws)
+        total = len(self._rows) * (self._warm_up_weight * warmup + self.draws)
         finished = self._in_threads(
             lambda number: self._fill(number, warmup, stop_at_divergence),
-            lambda: progress(stage, min(sum(self._ticks), total), total),
+            lambda: progress(stage, min(sum(self._ticks), total), total, self._why_slow),
         )
         return self.samples() if all(finished) else None
 
@@ -122,6 +129,17 @@ class ChainPool:
         self._ticks.append(iterations)
         self._poll()
 
+    @property
+    def _warm_up_weight(self) -> int:
+        """How many draws take as long as an iteration of warm-up, which has no branches."""
+        return 2 if self.threads > len(self._rows) else 1
+
+    def _tick_warm_up(self, iterations: int) -> None:
+        self._tick(self._warm_up_weight * iterations)
+
+    def _why_slow(self) -> str:
+        return why_slow(self.target, self.groups[0].warm_ups[0]) if self._groups else ""
+
     def _fill(self, number: int, warmup: int, stop_at_divergence: bool) -> bool:
         """Fill one group's share of the draws. Return whether it got to the end."""
         if number not in self._groups:
@@ -130,7 +148,7 @@ class ChainPool:
             is_limited = self.settings.warmup is None
             budget = Budget.for_draws(self.draws, density.work) if is_limited else Budget()
             self._groups[number] = ChainGroup(
-                self.target, density, self.settings, rng, budget, self._tick
+                self.target, density, self.settings, rng, budget, self._tick_warm_up
             )
         keep, threads = partial(self._keep, self._rows[number]), self.threads // len(self._rows)
         request = Request(self.draws, keep, stop_at_divergence, max(threads, 1), self._shard_pool)

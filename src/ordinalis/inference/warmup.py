@@ -27,6 +27,7 @@ class WarmUp:
     def __init__(self, sampler: AdaptiveChains, tick: Callable[[int], None], done: int = 0) -> None:
         self.sampler, self._tick = sampler, tick
         self.iterations, self._straightenings = done, 0
+        self.least_normal: int | None = None  # the global coordinate that was last seen to be
 
     def run(self, count: int) -> None:
         """Warm up for `count` iterations, or more if the user left the length to us."""
@@ -57,7 +58,9 @@ class WarmUp:
 
     def _tune(self, sampler: AdaptiveChains, count: int, rounds: int) -> Moments:
         self.iterations += count
-        return sampler.tune(count, rounds, self._tick)
+        seen = sampler.tune(count, rounds, self._tick)
+        self.least_normal = int(self._non_normality(seen).argmax())
+        return seen
 
     def _non_normality(self, seen: Moments) -> Floats:
         return np.where(self.sampler.is_global, seen.non_normality, 0)

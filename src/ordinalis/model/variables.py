@@ -13,6 +13,8 @@ from ordinalis.errors import OrdinalisError
 
 Domain = Literal["real", "positive", "simplex", "correlation"]
 MAX_DRAWN_VALUES = 2_000_000_000  # 8 GB in single precision
+_DEFAULT_VALUES = 800_000_000
+_DEFAULT_DRAWS, _FEWEST_DEFAULT_DRAWS = 1000, 200
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,12 @@ class Variable:
         if not self.dims:
             return [self.name]
         return [f"{self.name}[{', '.join(labels)}]" for labels in product(*self.labels)]
+
+
+def default_draws(variables: Sequence[Variable], chains: int) -> int:
+    """Return the draws for each chain: 1,000, or fewer where those would take over 3.2 GB."""
+    affordable = _DEFAULT_VALUES // (chains * sum(math.prod(each.shape) for each in variables))
+    return min(_DEFAULT_DRAWS, max(_FEWEST_DEFAULT_DRAWS, affordable // 100 * 100))
 
 
 def require_memory(variables: Sequence[Variable], chains: int, draws: int) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ordinalis.arguments import require_interval
+from ordinalis.arguments import require_interval, require_whole
 from ordinalis.errors import IdentifiabilityError, OrdinalisError
 from ordinalis.inference.precompile import precompile
 from ordinalis.inference.sampling import Progress
@@ -22,7 +22,7 @@ from ordinalis.model.identifiability import check_identifiability
 from ordinalis.model.priors.base import Prior
 from ordinalis.model.source import Source
 from ordinalis.model.spec import ModelSpec
-from ordinalis.model.variables import require_memory
+from ordinalis.model.variables import default_draws, require_memory
 from ordinalis.posterior.draws import Draws, warn_if_failed
 from ordinalis.posterior.fitting import Plan
 from ordinalis.posterior.sandwich import as_sampled, draw_regression
@@ -121,7 +121,7 @@ class Model:
         self,
         *,
         chains: int = 4,
-        draws: int = 1000,
+        draws: int | None = None,
         seed: int | None = None,
         sampler: NUTS | Gibbs | None = None,
         threads: int | None = None,
@@ -130,11 +130,15 @@ class Model:
     ) -> Fit:
         """Draw from the posterior and check the draws. A fit that fails its checks warns.
 
+        There are 1,000 `draws` in each chain by default, or fewer with over 200,000 parameters.
         A seed gives the same draws on any number of `threads`, which defaults to every core.
         `progress` shows a bar on long fits; by default, in terminals and notebooks only.
         `interval` is the probability of the fit's intervals, in tables, words and plots.
         """
         require_interval(interval)
+        if draws is None:
+            require_whole("chains", chains, 1)
+            draws = default_draws(self.design.variables, chains)
         with ProgressBar(progress) as bar:
             drawn = self.sample(Plan.of(chains, draws, seed, threads), chosen_sampler(sampler), bar)
         precompile(self.design.spec.link)

@@ -23,6 +23,7 @@ _TOLERANCE = 0.2  # posterior sds
 _MOST_ROUNDS = 12
 _PATIENCE = 2  # rounds that fall short of the best
 _MUCH_DATA = 2000  # the work of a gradient, for each effect
+_MANY_EFFECTS = 2000
 _FIRST_SPREAD = 0.2  # of each effect, before anything is known of it
 
 
@@ -102,7 +103,9 @@ def rescale(target: Target, density: Program, rng: np.random.Generator) -> tuple
     averaged = effects & (spiky | (latent.probe >= len(latent.dense)))
     if effects.any():
         # Effects with much data are costly to average over, but nearly normal: one pair will do.
-        pairs = 1 if density.work > _MUCH_DATA * max(50, averaged.sum()) else 4
+        # It will for thousands of effects too, whose errors cancel in the sums that set their sd.
+        is_known = density.work > _MUCH_DATA * max(50, averaged.sum())
+        pairs = 1 if is_known or (averaged.sum() > _MANY_EFFECTS and not spiky) else 4
         offsets = standard_offsets(size, np.flatnonzero(averaged), pairs, rng)
         # An average fails where some of its points lie behind a wall.
         for standard in (offsets, unaveraged):

@@ -24,7 +24,8 @@ from ordinalis.inference.reparameterisations.ridges import straightened
 from ordinalis.inference.reparameterisations.smoothing import Smoothed
 from ordinalis.model.density.target import Target
 
-_LANCZOS_STEPS = 24
+_LEAST_LANCZOS_STEPS, _LANCZOS_STEPS = 6, 24
+_SETTLED = 0.03  # the most that one more step changes the log of an outlying eigenvalue
 _LEAST_EIGENVALUE = 1e-9  # below which one is the rounding error of differences
 _MOST_EFFECT_SKEW = 0.8
 _MOST_PROFILES = 10
@@ -102,6 +103,16 @@ def _lower_root(roots: Floats) -> Floats:
     return lower * np.where(np.diagonal(lower, axis1=-2, axis2=-1) < 0, -1, 1)[..., None, :]
 
 
+def _outlying_values(projected: Floats) -> Floats:
+    """Return the logs of the eigenvalues that are worth mending, in order."""
+    logs = np.log(np.maximum(np.abs(np.linalg.eigvalsh(projected)), _LEAST_EIGENVALUE))
+    return logs[np.abs(logs) > np.log(_WORTH_MENDING)]
+
+
+def _are_alike(earlier: Floats, later: Floats) -> bool:
+    return len(earlier) == len(later) and np.abs(later - earlier).max(initial=0) < _SETTLED
+
+
 def _outlying_directions(root: Root, work: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Return the directions that `root` whitens worst, with their sds, by block Lanczos."""
     size, dense = root.structure.size, root.structure.dense
@@ -111,12 +122,17 @@ def _outlying_directions(root: Root, work: int, rng: np.random.Generator) -> tup
     # What the blocks miss is mostly their tie to the global coordinates, so start among those.
     block = probed * rng.standard_normal((WIDTH, size)) / np.sqrt(size)
     block[:, dense] = rng.standard_normal((WIDTH, len(dense))) / np.sqrt(max(len(dense), 1))
+    found = np.zeros(0)
     for end in range(WIDTH, len(basis) + 1, WIDTH):
         newest = slice(end - WIDTH, end)
         basis[newest] = np.linalg.qr(block.T)[0].T
         block = np.nan_to_num(root.whitened_curvature(basis[newest]), posinf=0, neginf=0)
         block += ~probed * basis[newest]
         projected[newest, :end] = overlap = block @ basis[:end].T
+        last, found = found, _outlying_values(projected[:end, :end])
+        if end >= _LEAST_LANCZOS_STEPS * WIDTH and _are_alike(last, found):
+            basis, projected = basis[:end], projected[:end, :end]
+            break
         block -= overlap @ basis[:end]
         block += 1e-9 * probed * rng.standard_normal(block.shape)  # in case the space is exhausted
         block -= (block @ basis[:end].T) @ basis[:end]

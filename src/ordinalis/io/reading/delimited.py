@@ -74,21 +74,12 @@ def _line_count(content: bytes) -> int:
 
 def read_delimited(text: str, name: str, delimiter: str | None) -> DelimitedText:
     """Find the delimiter of a file's text."""
-    import clevercsv
-
     if delimiter not in (None, *map(chr, range(1, 128))):
         raise DataError(f"`delimiter` must be one ASCII character; got {delimiter!r}.")
     start = text[:_HEAD_CHARACTERS]
     if delimiter is None:
         lines = (line for line in io.StringIO(start, newline=None) if line.strip())
-        sample = "".join(islice(lines, _SAMPLE_LINES))
-        dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
-        if dialect is None and sample:
-            raise DataError(
-                f"The delimiter of {name} is unclear. Save it as comma-separated CSV, or "
-                'pass od.read(path, delimiter=";").'
-            )
-        delimiter = (dialect and dialect.delimiter) or _NO_DELIMITER
+        delimiter = _delimiter_of("".join(islice(lines, _SAMPLE_LINES)), name)
     is_quoted = not quotes_are_text(text, delimiter)
     if is_quoted:
         rows: Any = csv.reader(io.StringIO(start, newline=""), delimiter=delimiter)
@@ -96,6 +87,21 @@ def read_delimited(text: str, name: str, delimiter: str | None) -> DelimitedText
         lines = (line.rstrip("\n") for line in io.StringIO(start, newline=None))
         rows = ([cell.strip('"') for cell in line.split(delimiter)] for line in lines)
     return DelimitedText(text.encode(), delimiter, is_quoted, list(islice(rows, MAX_TITLE_ROWS)))
+
+
+def _delimiter_of(sample: str, name: str) -> str:
+    candidates = [mark for mark in ",;\t|" if mark in sample]
+    if len(candidates) < 2:  # nothing to choose, and the detector takes 0.15 s to import
+        return "".join(candidates) or _NO_DELIMITER
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
+    if dialect is None:
+        raise DataError(
+            f"The delimiter of {name} is unclear. Save it as comma-separated CSV, or "
+            'pass od.read(path, delimiter=";").'
+        )
+    return dialect.delimiter or _NO_DELIMITER
 
 
 def _with_uneven_rows(

@@ -19,14 +19,19 @@ from ordinalis.engine.lanes import (
     Indices,
     Vector,
     any_lane,
+    prefetch,
     rarely,
     splat,
 )
+from ordinalis.engine.memory import viewed_node
 from ordinalis.engine.operands import Data, checked_indices, index_data, require_shape
 from ordinalis.model.links.base import Link
 from ordinalis.model.links.logit import LOGIT
 
 OPEN = 2**32 - 1  # in place of the index of a cut: the interval has no end on that side
+
+_CACHED = 16_000  # entries of the tables, past which reading them waits for memory
+_AHEAD = 16  # answers that take about as long as that wait
 
 _logit_below = LOGIT.distribution.below
 
@@ -120,9 +125,9 @@ def _logit_intervals(
     y_index: Indices,
     out: Vector,
 ) -> None:
-    paired = runs[0]
+    paired, is_large = runs[0], runs[1]
     total, product = splat(0.0), splat(1.0)
-    run, start = 1, 0
+    run, start = 2, 0
     while start < size:
         end, low, high = int(runs[run]), runs[run + 1], runs[run + 2]
         lower = splat(0.0) if low == OPEN else cut_odds[low]
@@ -130,6 +135,13 @@ def _logit_intervals(
         closed = splat(0.0 if high == OPEN else 1.0)
         d_lower, d_upper = splat(0.0), splat(0.0)
         for i in range(start, end):
+            if is_large:
+                ahead = min(i + _AHEAD, size - 1)
+                j, k = x_index[ahead], y_index[ahead]
+                prefetch(x_odds + j)
+                prefetch(d_x + j)
+                prefetch(y_odds + k)
+                prefetch(d_y + k)
             j, k, count = x_index[i], y_index[i], weight[i]
             odds = x_odds[j] * y_odds[k] if paired else x_odds[j]
             beyond = odds * closed
@@ -168,13 +180,13 @@ def _require_bounds(bounds: Ints, answers: int, cuts: int) -> None:
         raise ValueError("an interval must have at least one end")
 
 
-def _runs(bounds: Ints, flag: bool) -> Ints:
-    """Return a flag for the kernel, then the end and the bounds of each run of equal bounds.
+def _runs(bounds: Ints, *flags: bool) -> Ints:
+    """Return flags for the kernel, then the end and the bounds of each run of equal bounds.
 
-    The flag travels here because `_logit_intervals` has no argument to spare.
+    The flags travel here because `_logit_intervals` has no argument to spare.
     """
     last = np.flatnonzero(np.r_[np.diff(bounds, axis=0).any(axis=1), True])
-    return np.r_[int(flag), np.column_stack([last + 1, bounds[last]]).ravel()]
+    return np.r_[np.array(flags, int), np.column_stack([last + 1, bounds[last]]).ravel()]
 
 
 class FusedLikelihood(Node):
@@ -263,7 +275,8 @@ class LogitIntervals(FusedLikelihood):
             raise ValueError(f"the location is the sum of one or two look-ups, not {len(lookups)}")
         for table, odds in (cuts, *(lookup[:2] for lookup in lookups)):
             require_shape("a table's odds", odds.size, table.size)
-        runs = _runs(bounds, len(lookups) > 1)
+        is_large = sum(viewed_node(odds).size for _, odds, _ in lookups) > _CACHED
+        runs = _runs(bounds, len(lookups) > 1, is_large)
         tables = [node for lookup in (lookups[0], lookups[-1]) for node in lookup[:2]]
         super().__init__([*cuts, *tables], runs, weight, 4 * len(weight))
         self._indices = [index_data(index, x.size, len(weight)) for x, _, index in lookups]

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
 from scipy.sparse import csr_array
 
 from ordinalis.arrays import Floats
+from ordinalis.formula.dependence import dependence
 from ordinalis.formula.limits import MAX_COLUMNS
 from ordinalis.formula.spreads import COLLINEAR
 from ordinalis.io.values import listing
@@ -54,16 +54,10 @@ def _redundancy(
 ) -> Finding | None:
     if not columns.names:
         return None
-    gram = _gram(columns.matrix, base)
-    factor, order, rank, _ = lapack.dpstrf(gram, tol=COLLINEAR)
-    # LAPACK takes its first pivot without comparing it with the tolerance.
-    rank = rank if gram.diagonal().max() > COLLINEAR else 0
-    if rank == len(gram):
+    kept, redundant, weights = dependence(_gram(columns.matrix, base), COLLINEAR)
+    if not len(redundant):
         return None
-    # Row and column `rank` of the factor write the first redundant column in the kept ones.
-    order = order - 1
-    weights = solve_triangular(factor[:rank, :rank], factor[:rank, rank]) if rank else np.empty(0)
-    involved = sorted([order[rank], *order[:rank][np.abs(weights) > 1e-6]])
+    involved = sorted([redundant[0], *kept[np.abs(weights[:, 0]) > 1e-6]])
     *others, culprit = (columns.names[j] for j in involved)
     if others:
         cause = f"{culprit!r} can be computed from {listing(others)}"
@@ -72,7 +66,7 @@ def _redundancy(
         cause = f"{culprit!r} is constant within each {base.name!r}, which has its own {owner}"
     else:
         cause = f"{culprit!r} is constant, as when a level or a combination never occurs"
-    extra = len(gram) - rank - 1
+    extra = len(redundant) - 1
     cause += f" (and {extra:,} more of the columns are redundant)" * (extra > 0)
     where = " in the scale formula" * (side is audit.scale)
     if fatal:

@@ -7,7 +7,6 @@ steps turn towards it. A linear program settles the rare cases that show neither
 """
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from scipy.sparse import csr_array, diags_array
 
 from ordinalis.arrays import Floats
@@ -85,15 +84,16 @@ def _solve(curvature: Floats | csr_array, slope: Floats) -> Floats | None:
     try:
         if isinstance(curvature, np.ndarray) or len(slope) <= _DENSE_COLUMNS:
             dense = curvature if isinstance(curvature, np.ndarray) else curvature.toarray()
-            factor = cho_factor(dense * scale * scale[:, None], check_finite=False)
-            pivots, step = factor[0].diagonal() ** 2, cho_solve(factor, slope * scale)
+            unit = dense * scale * scale[:, None]
+            pivots = np.linalg.cholesky(unit).diagonal() ** 2
+            step = np.linalg.solve(unit, slope * scale)
         else:
             from scipy.sparse.linalg import splu
 
-            unit = (diags_array(scale) @ curvature @ diags_array(scale)).tocsc()
-            sparse = splu(unit, permc_spec="COLAMD", diag_pivot_thresh=0.0)
+            scaled = (diags_array(scale) @ curvature @ diags_array(scale)).tocsc()
+            sparse = splu(scaled, permc_spec="COLAMD", diag_pivot_thresh=0.0)
             pivots, step = np.abs(sparse.U.diagonal()), sparse.solve(slope * scale)
-    except (LinAlgError, RuntimeError):
+    except (np.linalg.LinAlgError, RuntimeError):
         return None
     return step * scale if pivots.min() > _SMALLEST_PIVOT else None
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import lapack, solve_triangular
 from scipy.sparse import csr_array, hstack
 
 from ordinalis.arrays import Bools, Floats
 from ordinalis.formula.coding import Coding
+from ordinalis.formula.dependence import dependence
 from ordinalis.formula.ingredients import ingredients
 from ordinalis.model.design import Design
 from ordinalis.model.part import Encoded
@@ -39,10 +39,9 @@ class _FreeDirections:
         gram = (whole.T @ whole).toarray() / rows
         size = np.sqrt(gram.diagonal())
         size[size == 0] = 1.0
-        factor, order, rank, _ = lapack.dpstrf(gram / size / size[:, None], tol=_TOLERANCE)
-        kept = solve_triangular(factor[:rank, :rank], factor[:rank, rank:])
-        directions = np.empty((width + 1, width + 1 - rank))
-        directions[order - 1] = np.vstack([kept, -np.eye(width + 1 - rank)])
+        kept, redundant, weights = dependence(gram / size / size[:, None], _TOLERANCE)
+        directions = np.empty((width + 1, len(redundant)))
+        directions[kept], directions[redundant] = weights, -np.eye(len(redundant))
         involved = np.abs(directions[1:]).max(axis=1, initial=0) > _LEAST_REACH
         parts = (
             part
