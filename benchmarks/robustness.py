@@ -28,7 +28,9 @@ def outcome(case, seed):
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", od.CheckWarning)
         try:
-            fit = od.fit(case.formula, case.table, **case.options, seed=seed, threads=1)
+            fit = od.fit(
+                case.formula, case.table, **case.options, seed=seed, threads=1, progress=False
+            )
         except od.OrdinalisError as error:
             return "refused", str(error)
         except TimeoutError:
@@ -39,17 +41,17 @@ def outcome(case, seed):
     if not np.isfinite(fit.summary()["mean"]).all():
         return "not finite", detail
     if diagnosis.ok:
-        return "passed", detail
+        return "passed" if len(diagnosis.attempts) == 1 else "passed on a later run", detail
     kinds = ", ".join(problem.kind for problem in diagnosis.problems)
     return f"failed {kinds}", f"{detail}: {' '.join(each.finding for each in diagnosis.problems)}"
 
 
 def timed(seed, most_rows, most_seconds):
     case, start = random_case(seed, most_rows), time.process_time()
-    signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(most_seconds)
+    signal.signal(signal.SIGPROF, give_up)
+    signal.setitimer(signal.ITIMER_PROF, most_seconds)
     verdict, detail = outcome(case, seed)
-    signal.alarm(0)
+    signal.setitimer(signal.ITIMER_PROF, 0)
     seconds = time.process_time() - start
     return verdict, seconds, f"{seed} {verdict}, {seconds:.1f} s: {case} | {detail}"
 
@@ -57,9 +59,9 @@ def timed(seed, most_rows, most_seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=20_000, help="the first seed")
-    parser.add_argument("--count", type=int, default=500)
+    parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--most-rows", type=int, default=50_000)
-    parser.add_argument("--most-seconds", type=int, default=300, help="for each fit")
+    parser.add_argument("--most-seconds", type=int, default=300, help="of CPU, for each fit")
     parser.add_argument("--workers", type=int, default=available_threads())
     parser.add_argument("--verbose", action="store_true", help="also list the quick passes")
     args = parser.parse_args()
@@ -69,7 +71,7 @@ def main():
         for verdict, seconds, line in pool.map(fit_one, range(args.first, args.first + args.count)):
             tally[verdict + f", after more than {SLOW} s" * (seconds > SLOW)] += 1
             times.append(seconds)
-            if args.verbose or verdict != "passed" or seconds > SLOW:
+            if args.verbose or not verdict.startswith("passed") or seconds > SLOW / 3:
                 print(line, flush=True)
     for verdict, count in tally.most_common():
         print(f"{count:6} {verdict}")

@@ -16,6 +16,7 @@ from ordinalis.engine.program import Program
 from ordinalis.inference import precompile
 from ordinalis.inference.reparameterisations.centre import rescale
 from ordinalis.inference.reparameterisations.whitening import whiten
+from ordinalis.inference.sampling import ChainPool
 from ordinalis.report import progress
 
 LINKS = ["logit", "probit", "cloglog", "loglog", "cauchit"]
@@ -269,3 +270,29 @@ def test_once_one_fit_has_compiled_another_formula_compiles_nothing(monkeypatch)
         target, rng = od.Model(formula, table, **options)._target, np.random.default_rng(0)
         program = whiten(target, *rescale(target, Program(target.density), rng), rng).program
         assert set(program.code[:, 0]) <= ready
+
+
+def test_a_cauchit_cut_with_no_mean_passes_and_is_summarised_by_its_median(tmp_path):
+    table = {"y": [2, 3], "n": [30, 20]}
+    fit = od.fit("y ~ 1", table, weights="n", levels=[1, 2, 3], link="cauchit", seed=1)
+    assert_clean(fit)
+    assert fit.diagnose().without_mean == ("cut[1|2]",)
+    assert "median" in str(fit)
+    found = fit.summary().loc["cut[1|2]", "mean"]
+    assert stats.beta(1 / 3, 50 + 2 / 3).cdf(stats.cauchy.cdf(found)) == pytest.approx(
+        0.5, abs=0.05
+    )
+    fit.save(tmp_path / "fit")
+    assert od.load(tmp_path / "fit").summary().equals(fit.summary())
+
+
+def test_the_cause_of_a_slow_fit_names_the_awkward_variable():
+    causes = []
+    table = {"y": [1, 2, 2, 1, 2, 3], "x": [0, 1, 2, 3, 4, 5], "g": list("aabbcc")}
+    target = od.Model("y ~ x + (1 | g)", table)._target
+    with ChainPool(target, od.NUTS(max_depth=1), 4, 10, 1, 1) as pool:
+        pool.sample(50, lambda *_: None, "", stop_at_divergence=False)
+        for coordinate in (target.hyper[0], target.start.size - 1):
+            pool.groups[0].warm_ups[0].least_normal = coordinate
+            causes.append(pool._why_slow())
+    assert "about sd_g." in causes[0] and "about cut." in causes[1]

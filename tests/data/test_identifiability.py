@@ -333,3 +333,13 @@ DIAMONDS = "grade ~ carat + depth + table + log_price + color + clarity"
 )
 def test_no_false_alarms_on_real_data(name, formula, options, shared):
     assert findings(formula, pd.read_csv(shared / "data" / f"{name}.csv"), **options) == ()
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"), [("y ~ mo(id)", {}), ("y ~ 1", {"cuts": od.SeparateCuts("id")})]
+)
+def test_an_identifier_is_questioned(formula, options):
+    table = {"y": np.arange(200) % 3, "id": np.arange(200) // 2}
+    with pytest.raises(od.IdentifiabilityError, match="Is 'id' an identifier"):
+        od.Model(formula, table, **options)
+    od.Model(formula, table | {"id": np.arange(200) // 10}, **options)

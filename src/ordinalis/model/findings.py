@@ -1,5 +1,6 @@
 """What the checks of identifiability find, and the divisions of the cells that they reason on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,12 +13,28 @@ from ordinalis.io.values import listing
 from ordinalis.model.priors.assignment import Priors
 from ordinalis.model.priors.base import Prior
 
+_FEW_VALUES, _MANY_VALUES, _FEW_ANSWERS_EACH = 50, 1000, 3
+
 
 class Finding(NamedTuple):
-    """A degeneracy and its mend. If fatal, the posterior is improper or no maximum exists."""
+    """A degeneracy and its mend. If fatal, no sound fit exists, so none is tried."""
 
     text: str
     fatal: bool
+
+
+def identifier_findings(
+    use: str, column: str, values: int, answers: float, remedy: str
+) -> Iterator[Finding]:
+    """Question a column with so many values that it was probably given to `use` by mistake."""
+    is_sparse = values > _FEW_VALUES and answers < _FEW_ANSWERS_EACH * values
+    if is_sparse or values > _MANY_VALUES:
+        yield Finding(
+            f"Is {column!r} an identifier? It has {values:,} values in {answers:,.0f} answers, and "
+            f"{use} would estimate something for each, slowly and poorly. {remedy} If it is meant, "
+            "pass check=False in Python.",
+            True,
+        )
 
 
 @dataclass(frozen=True)

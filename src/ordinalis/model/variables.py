@@ -30,6 +30,7 @@ class Variable:
     # Elements that never move by design: pinned, fixed, or absent and NaN. None if all are free.
     constant: Bools | None = None
     domain: Domain = "real"
+    may_lack_mean: bool = False  # by the model's own design, so that a heavy tail is no fault
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -134,6 +134,7 @@ class Diagnosis:
     statistics: Mapping[str, Statistics] = field(compare=False)  # of all but derived variables
     modes: tuple[Mode, ...] = ()  # the heaviest first; empty if only one was found
     attempts: tuple[Attempt, ...] = field(default=(), compare=False)  # the last is the one kept
+    without_mean: tuple[str, ...] = ()  # elements that are summarised by their median instead
 
     @property
     def failed(self) -> tuple[Kind, ...]:
@@ -149,6 +150,12 @@ class Diagnosis:
         lines = [self._verdict()]
         if "modes" not in self.failed and sum(mode.share > 0 for mode in self.modes) > 1:
             lines.append(describe_modes(self.modes))
+        if self.without_mean:
+            lines.append(
+                "The link's tails are too heavy for a mean and sd of "
+                f"{printable(listed(self.without_mean))}. In their place are the median, and the "
+                "sd of a normal with the same quartiles."
+            )
         if len(self.attempts) > 1:
             lines.append(describe_attempts(self.attempts))
         return "\n".join(lines)
@@ -206,6 +213,12 @@ def diagnose(
         ess=float(np.fmin.reduce(limits.smaller_ess(free.statistics)[structural], initial=np.nan)),
         statistics=statistics,
         modes=samples.modes,
+        without_mean=tuple(
+            _element_name(variable, position)
+            for variable in checked
+            if variable.may_lack_mean
+            for position in np.flatnonzero(limits.lacks_variance(statistics[variable.name]))
+        ),
     )
 
 
@@ -327,7 +340,7 @@ def _element_problems(
 
     heavy = moving & limits.heavy_tailed(found, chains * draws, len(moving))
     if heavy.any():
-        heavy &= ~free.where([variable.name in bounded for variable in free.variables])
+        heavy &= ~free.where([v.name in bounded or v.may_lack_mean for v in free.variables])
         heavy &= (found.extent > 1 + 1e-6) | free.where([_has_units(v) for v in free.variables])
     if heavy.any() and samples.in_main_mode is not None:
         # A light mode far from the rest would pass for a heavy tail.

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import pandas as pd
 
 from ordinalis import __version__
 from ordinalis.arguments import require_interval
-from ordinalis.arrays import Floats
+from ordinalis.arrays import Bools, Floats
 from ordinalis.errors import CheckWarning, OrdinalisError
 from ordinalis.inference.convergence import Statistics, compute_statistics
 from ordinalis.inference.samples import Samples
@@ -86,6 +87,9 @@ class Draws:
             found = self.diagnosis.statistics.get(name) or compute_statistics(values)
             if self.interval != _CHECKED_INTERVAL:
                 found = _with_limits(found, self[name].reshape(-1, self.total), self.interval)
+            if self.diagnosis.without_mean:
+                heavy = np.isin(self.variable(name).element_names(), self.diagnosis.without_mean)
+                found = _by_quartiles(found, self[name].reshape(-1, self.total), heavy)
             self._statistics[name] = found
         return self._statistics[name]
 
@@ -145,6 +149,14 @@ class Draws:
         numbers = {"chain": np.arange(self.chains), "draw": np.arange(self.draws)}
         source = {"inference_library": "ordinalis", "inference_library_version": __version__}
         return xr.Dataset(arrays, numbers | labels, source)
+
+
+def _by_quartiles(found: Statistics, draws: Floats, chosen: Bools) -> Statistics:
+    """Give some elements their median as a mean, and the sd of a normal with their quartiles."""
+    mean, sd = found.mean.copy(), found.sd.copy()
+    lower, mean[chosen], upper = np.quantile(draws[chosen], [0.25, 0.5, 0.75], axis=1)
+    sd[chosen] = (upper - lower) / (2 * NormalDist().inv_cdf(0.75))
+    return found._replace(mean=mean, sd=sd)
 
 
 def warn_if_failed(diagnosis: Diagnosis) -> None:

@@ -84,6 +84,11 @@ def merely_short(statistics: Statistics, chains: int, draws: int) -> bool:
     )
 
 
+def lacks_variance(statistics: Statistics) -> Bools:
+    """Return which shapes imply no finite variance, with no allowance for their noise."""
+    return statistics.tail_shape > _NO_VARIANCE
+
+
 def heavy_tailed(statistics: Statistics, total_draws: int, elements: int) -> Bools:
     """Return which shapes imply no finite variance, and are beyond a harmless tail's noise."""
     # An estimate of the shape k from m independent draws has standard error (1 + k) / sqrt(m).

@@ -173,7 +173,10 @@ class Cutpoints(Part):
 
     def cut_variable(self, **more: Any) -> Variable:
         """Return the variable `cut`, which is NaN where a group's scale lacks a cut."""
-        return self._by_group("cut", "boundary", self.answers.boundaries, **more)
+        heavy = self.family.link.has_heavy_tails
+        return self._by_group(
+            "cut", "boundary", self.answers.boundaries, may_lack_mean=heavy, **more
+        )
 
     def baseline_parameter(self) -> Parameter:
         """Return the baseline respondent's probabilities, which every kind of cuts reports."""

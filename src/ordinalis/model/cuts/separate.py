@@ -1,5 +1,6 @@
 """A set of cuts for each group, which owes nothing to the others."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import get_args
 
@@ -10,6 +11,7 @@ from ordinalis.formula.transforms import Table
 from ordinalis.model.cuts.base import CUTS, Cutpoints, CutRows, Cuts, CutTraining
 from ordinalis.model.cuts.tied import SpacedCutpoints, Spacing
 from ordinalis.model.families.base import Family
+from ordinalis.model.findings import Evidence, Finding, identifier_findings
 
 
 @CUTS.register
@@ -52,3 +54,8 @@ class _SeparateCutpoints(SpacedCutpoints):
     def encode(self, table: Table, size: int, *, ignore_groups: bool = False) -> CutRows:
         column = self.request.group
         return CutRows(Membership(positions(table[column], self.answers.cut_groups, column)))
+
+    def findings(self, rows: CutRows, evidence: Evidence) -> Iterator[Finding]:
+        remedy = "For many groups, pool their cuts, or give each a shift, as in (1 | id)."
+        size = self.answers.cut_sets, evidence.cells.count.sum()
+        return identifier_findings("separate cuts", self.request.group, *size, remedy)

@@ -28,6 +28,7 @@ from ordinalis.io.values import listing, number_of
 from ordinalis.model.density.simplex import sparse_log_simplex
 from ordinalis.model.density.summands import indicators
 from ordinalis.model.density.target import ModeHint
+from ordinalis.model.findings import Evidence, Finding, identifier_findings
 from ordinalis.model.part import PriorDraws
 from ordinalis.model.priors.assignment import Parameter, Priors
 from ordinalis.model.priors.defaults import Defaults
@@ -156,6 +157,11 @@ class MonotonicTerm(Term[Ints]):
     @property
     def has_two_directions(self) -> bool:
         return True
+
+    def findings(self, rows: Ints, evidence: Evidence) -> Iterator[Finding]:
+        remedy = "Write an identifier as (1 | id), and a measurement as x or s(x)."
+        size = len(self.levels), evidence.cells.count.sum()
+        return identifier_findings("mo()", self.column, *size, remedy)
 
     def draw_prior(self, drawn: PriorDraws) -> None:
         drawn.values[self.steps] = draw_simplex(drawn.rng, self._alpha(drawn.priors), drawn.samples)

@@ -115,6 +115,7 @@ def _pack_draws(draws: Draws, arrays: dict[str, Any]) -> dict[str, Any]:
         "problems": [asdict(problem) for problem in diagnosis.problems],
         "divergences": diagnosis.divergences,
         **_pack_mixing(diagnosis),
+        "without_mean": diagnosis.without_mean,
         "modes": [asdict(mode) for mode in diagnosis.modes],
         "attempts": [asdict(attempt) | _pack_mixing(attempt) for attempt in diagnosis.attempts],
     }
@@ -166,7 +167,8 @@ def _unpack_draws(stored: Mapping[str, Any], arrays: Mapping[str, Any]) -> Draws
         samples = replace(samples, sampled_log_prior=density)
     divergences, (r_hat, ess) = expect(stored["divergences"], int), _unpack_mixing(stored)
     problems = tuple(map(_unpack_problem, stored["problems"]))
-    diagnosis = Diagnosis(problems, divergences, r_hat, ess, statistics, modes, attempts)
+    heavy = texts(stored.get("without_mean", []))
+    diagnosis = Diagnosis(problems, divergences, r_hat, ess, statistics, modes, attempts, heavy)
     return Draws(tuple(variables), samples, diagnosis).with_interval(stored.get("interval"))
 
 
