@@ -54,6 +54,7 @@ class Setting:
     replicates: int = 100
     quick: int = 0  # replicates to run among the tests, where they should take about a second
     judge_width: bool = True  # not for ranks, or where most estimates have no error at all
+    least_covered: float = 0.0  # a stricter limit than the usual one
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,11 @@ class Score:
     stated: float = 0.95
     bias: float = np.nan  # in units of the root mean squared error
     width: float = np.nan  # 1 is just wide enough
+    least_covered: float = 0.0
 
     @property
     def holds(self):
-        honest = self.covered >= self.stated - MOST_OVERCLAIMED
+        honest = self.covered >= max(self.stated - MOST_OVERCLAIMED, self.least_covered)
         return self.passed >= LEAST_PASSED and honest and not self.width > WIDEST
 
 
@@ -100,6 +102,7 @@ def score(setting, replicates, seed):
         np.mean((lower <= truth) & (truth <= upper)),
         bias=np.mean(estimate - truth) / error,
         width=width if setting.judge_width else np.nan,
+        least_covered=setting.least_covered,
     )
 
 
