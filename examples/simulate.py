@@ -83,7 +83,26 @@ def give_n() -> pd.DataFrame:
     return trials.assign(age=trials["age"].round().astype(int))
 
 
+def questionnaire() -> pd.DataFrame:
+    """Items on calmness and drive. C2 and C5 are reversed, and C4 is easier in translation."""
+    rng, size = np.random.default_rng(5), 600
+    is_translated = rng.permutation(size) < 250
+    traits = rng.multivariate_normal([0, 0], [[1, 0.4], [0.4, 1]], size)
+    traits[:, 0] += 0.4 * (is_translated - is_translated.mean())
+    language = np.where(is_translated, "translated", "original")
+    table = pd.DataFrame({"person": np.arange(size) + 1, "language": language})
+    loadings = {"C": [2.0, -1.5, 1.2, 1.7, -2.2, 0.9], "D": [1.8, 2.2, 1.3]}
+    for trait, (letter, own) in zip(traits.T, loadings.items(), strict=True):
+        for number, loading in enumerate(own, start=1):
+            location = loading * trait + rng.normal(0, 0.5)
+            if f"{letter}{number}" == "C4":
+                location += is_translated
+            chosen = pd.Series(1 + answers(rng, [-2.8, -1.0, 0.6, 2.6], location), dtype="Int64")
+            table[f"{letter}{number}"] = chosen.mask(rng.random(size) < 0.02)
+    return table
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parent)
-    for make in (ratings, survey, trial, give_n):
+    for make in (ratings, survey, trial, give_n, questionnaire):
         make().to_csv(folder / f"simulated_{make.__name__}.csv", index=False, lineterminator="\n")

@@ -16,6 +16,7 @@ from ordinalis.posterior.saving.migrations import FORMAT_VERSION
 
 SAMPLES = Path(__file__).parent / "posterior" / "samples"
 _BRIEFLY = {"chains": 2, "draws": 20, "seed": 1, "progress": False}
+_QUESTIONNAIRE = Path(__file__).parents[1] / "examples" / "simulated_questionnaire.csv"
 _DOSES = ["low", "middle", "high"]
 _NEW_ROWS = {
     "x": [-1.0, 0.5, 0.5],
@@ -67,6 +68,13 @@ MAKERS = {
         levels={"y": [1, 2, 3, 4], "mood": ["bad", "fair", "good", "très bon"]},
         **_BRIEFLY,
     ),
+    "traits": lambda: od.irt(
+        _QUESTIONNAIRE,
+        {"calm": ["C1", "C2", "C3", "C4"], "drive": ["D1", "D2"]},
+        by="language",
+        respondent="person",
+        **_BRIEFLY,
+    ),
     "stages": lambda: od.give_n(
         od.simulate_give_n(12, toys=8, requests=(1, 2, 3, 4, 5, 6), repeats=2, seed=1),
         asked="asked",
@@ -99,6 +107,7 @@ _TABLES = {
     "pooled": _of_fit,
     "ranking": lambda ranking: {"summary": ranking.fit.summary(), "table": ranking.table},
     "survey": lambda survey: {"table": survey.table},
+    "traits": lambda fit: {**fit.tables(), "scores": fit.scores[:6]},
     "stages": _of_stages,
     "power": lambda power: {"table": power.table},
 }

@@ -11,6 +11,7 @@ from ordinalis import catalogue
 from ordinalis.regression import *  # noqa: F403
 from ordinalis.tasks.rank import *  # noqa: F403
 from ordinalis.tasks.survey import *  # noqa: F403
+from ordinalis.tasks.irt import *  # noqa: F403
 from ordinalis.tasks.stages import *  # noqa: F403
 from ordinalis.tasks.trial import *  # noqa: F403
 from ordinalis.tasks.power import *  # noqa: F403
