@@ -29,6 +29,7 @@ from ordinalis.tasks.survey.settings import Settings
 from ordinalis.tasks.survey.wide_waves import stacked_waves, wave_columns
 
 MAX_DRAWS = 200_000  # over all chains: 1,000 resampled clusters then take 0.8 GB
+_DRAWS = 1000  # in each chain, by default
 
 
 def survey(
@@ -148,7 +149,8 @@ def _cut_prior(priors: Any) -> Any:
 def _plan(sampling: Mapping[str, Any]) -> Plan:
     given = {**(Model.fit.__kwdefaults__ or {}), **sampling}
     chosen_sampler(given["sampler"])
-    plan = Plan.of(given["chains"], given["draws"], given["seed"], given["threads"])
+    draws = _DRAWS if given["draws"] is None else given["draws"]
+    plan = Plan.of(given["chains"], draws, given["seed"], given["threads"])
     if plan.chains * plan.draws > MAX_DRAWS:
         raise FormulaError(
             f"{plan.chains:,} chains of {plan.draws:,} draws are past a survey's limit of "
