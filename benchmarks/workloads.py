@@ -96,7 +96,7 @@ def fitter(shared, name):
     """Return the call that fits a workload, given sampling arguments."""
     if name == "give_n":
         columns = {"child": "child", "asked": "asked", "given": "given"}
-        return partial(od.give_n, read(shared, name), toys=15, **columns)
+        return partial(od.give_n, read(shared, name), toys=15, near_misses=False, **columns)
     file, formula, options = MODELS[name]
     return od.Model(formula, read(shared, file), **options).fit
 

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 import ordinalis as od
-from ordinalis.tasks.stages.spec import give_n_rule, regression_spec
+from ordinalis.tasks.stages.rules import give_n_rule
+from ordinalis.tasks.stages.spec import regression_spec
 from ordinalis.tasks.stages.trials.exclusions import marks_by_column
 from ordinalis.tasks.stages.trials.knower_levels import Convention
 from ordinalis.tasks.stages.trials.reading import TrialColumns

@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 import ordinalis as od
-from ordinalis.tasks.stages.spec import give_n_rule, regression_spec
+from ordinalis.tasks.stages.rules import give_n_rule
+from ordinalis.tasks.stages.spec import regression_spec
 from ordinalis.tasks.stages.trials.reading import TrialColumns
 
 LONG = {

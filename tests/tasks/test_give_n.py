@@ -43,7 +43,10 @@ def by_age():
 
 
 def test_the_result_has_the_public_names(fit):
-    assert list(fit.table) == ["child", "trials", *STAGES, "stage", "conventional", "disagree"]
+    assert list(fit.table) == [
+        *("child", "trials", *STAGES),
+        *("stage", "conventional", "disagree", "model_fit"),
+    ]
     assert list(fit.posterior) == ["base_rate", "evidence", "stage_prob"]
     assert {"base_rate[15]", "evidence", "stage_prob[child08, three]"} <= set(fit.summary().index)
     assert fit.table["trials"].eq(18).all()
@@ -265,7 +268,7 @@ def test_labels_as_questions_and_answers():
     )
     trials = sessions(a=[("sink", "YES "), ("Float", "No")] * 4, b=[("Sink", "no")] * 4)
     fit = od.fit_stages(trials, rule, **COLUMNS, seed=1)
-    assert list(fit.table) == ["child", "trials", "naive", "expert", "stage"]
+    assert list(fit.table) == ["child", "trials", "naive", "expert", "stage", "model_fit"]
     assert fit.table["stage"].tolist() == ["expert", "naive"]
     assert fit.next_request()["request"][0] in rule.questions
     with pytest.raises(od.DataError, match=r"(?is)(?=.*maybe)(?=.*row 1\b)"):

@@ -178,7 +178,7 @@ def test_posterior_matches_quadrature(prior, density):
 
 
 def test_matches_the_reference(shared):
-    fit = od.give_n(shared / "data" / "give_n.csv", **COLUMNS, toys=15, seed=1)
+    fit = od.give_n(shared / "data" / "give_n.csv", **COLUMNS, toys=15, near_misses=False, seed=1)
     reference = pd.read_csv(REFERENCE / "give_n.csv", index_col="parameter")
     found = fit.summary()
     assert fit.diagnose().ok
@@ -188,7 +188,9 @@ def test_matches_the_reference(shared):
     error = np.hypot(found["sd"] / np.sqrt(found["ess_bulk"]), reference["mcse_mean"])
     assert ((found["mean"] - reference["mean"]).abs() < 5 * error)[~stage].all()
     # The evidence has a kurtosis near 16, so its sd needs a longer run to be judged.
-    longer = od.give_n(shared / "data" / "give_n.csv", **COLUMNS, toys=15, draws=20_000, seed=1)
+    longer = od.give_n(
+        shared / "data" / "give_n.csv", **COLUMNS, toys=15, near_misses=False, draws=20_000, seed=1
+    )
     spread = longer.summary(["base_rate", "evidence"])["sd"]
     assert_allclose(spread, reference["sd"][~stage], rtol=0.06)
 
@@ -199,8 +201,8 @@ def test_two_real_tasks_share_the_stages(shared):
     }
     trials = pd.concat(tasks, names=["task"]).reset_index("task")
     toys = {"give_n": 15, "fast_cards": [*range(1, 11), 15, 20, 50]}
-    both = od.give_n(trials, **COLUMNS, task="task", toys=toys, seed=1)
-    alone = od.give_n(tasks["give_n"], **COLUMNS, toys=15, seed=1)
+    both = od.give_n(trials, **COLUMNS, task="task", toys=toys, near_misses=False, seed=1)
+    alone = od.give_n(tasks["give_n"], **COLUMNS, toys=15, near_misses=False, seed=1)
     assert both.diagnose().ok
     assert both.table["conventional"].equals(alone.table["conventional"])
     assert both.table[STAGES].max(axis=1).mean() > alone.table[STAGES].max(axis=1).mean()

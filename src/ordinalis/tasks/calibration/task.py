@@ -27,7 +27,7 @@ from ordinalis.posterior.simulating.simulation import simulated_cells
 from ordinalis.posterior.simulating.uniformity import EDGES, RANKS, Uniformity, counts_below
 from ordinalis.tasks.calibration.text import format_calibration
 from ordinalis.tasks.refits import Refitting, next_seed, run_all, silent
-from ordinalis.tasks.stages.density import stage_target
+from ordinalis.tasks.stages.density import BOUNDED, stage_target
 from ordinalis.tasks.stages.posterior import stage_simulation
 from ordinalis.tasks.stages.posterior.child_stages import ChildStages
 from ordinalis.tasks.stages.trials.design import StageDesign, design_stages
@@ -220,7 +220,7 @@ def _fit_stages(
     design = design_stages(design.spec, responses)
     settings, plan = refitting.sampler, refitting.plan(rng)
     assert isinstance(settings, NUTS)
-    drawn = draw_posterior(stage_target(design), settings, plan, silent, bounded=["evidence"])
+    drawn = draw_posterior(stage_target(design), settings, plan, silent, bounded=BOUNDED)
 
     # Stages drawn from their stated probabilities rank the true ones only if those are right.
     posterior = ChildStages.of(design, drawn)

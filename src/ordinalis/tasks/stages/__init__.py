@@ -6,8 +6,8 @@ from ordinalis import catalogue
 
 if TYPE_CHECKING:
     from ordinalis.tasks.stages.result import StageFit as StageFit
+    from ordinalis.tasks.stages.rules import StageRule as StageRule
     from ordinalis.tasks.stages.simulated_children import simulate_give_n as simulate_give_n
-    from ordinalis.tasks.stages.spec import StageRule as StageRule
     from ordinalis.tasks.stages.task import fit_stages as fit_stages, give_n as give_n
 
 catalogue.register(
@@ -15,7 +15,7 @@ catalogue.register(
     public={
         "task": "give_n fit_stages",
         "result": "StageFit",
-        "spec": "StageRule",
+        "rules": "StageRule",
         "simulated_children": "simulate_give_n",
     },
     saved={"stages": "StageFit"},

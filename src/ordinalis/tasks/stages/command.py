@@ -31,6 +31,15 @@ def give_n(
     five_knower: Annotated[
         bool, Option("--five-knower", help="Put a stage between four and cardinal.")
     ] = False,
+    near_misses: Annotated[
+        bool | None,
+        Option(
+            "--near-misses/--no-near-misses",
+            help="Allow slips, and wrong answers that grow with the request. By default, only if "
+            "the trials call for them.",
+            show_default=False,
+        ),
+    ] = None,
     rule: Annotated[
         str, option("NAME", "The conventional score's test of false gives: ratio or once.")
     ] = "ratio",
@@ -53,6 +62,7 @@ def give_n(
     estimates: Annotated[
         bool, Option("--estimates", help="Make the CSV a table of parameters, not of children.")
     ] = False,
+    interval: o.Interval = 0.95,
 ) -> Any:
     """Score children's number knowledge from Give-N trials.
 
@@ -72,6 +82,7 @@ def give_n(
     settings = run.reading | run.sampling
     settings |= {"whole_bowl": values.labels(whole_bowl), "exclude": _exclusions(exclude)}
     settings |= {"keep": run.columns(keep), "merge_sessions": merge_sessions}
+    settings |= {"near_misses": near_misses, "interval": interval}
     return od.give_n(run.data, toys=_toys(toys), stage=stage, **roles, **scoring, **settings)
 
 

@@ -1,6 +1,6 @@
 """The posterior of a model of latent stages, with each child's stage summed out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -16,16 +16,21 @@ from ordinalis.model.density.latent_graph import LatentGraph
 from ordinalis.model.density.simplex import log_simplex
 from ordinalis.model.density.summands import distinct_rows
 from ordinalis.model.density.target import Builder, ModeHint, Target
-from ordinalis.model.links.base import Link
 from ordinalis.model.mode_hints import hint_at_either_sign
 from ordinalis.model.priors.base import ScalarPrior
 from ordinalis.model.priors.scalars import add_priors, supported
-from ordinalis.tasks.stages.mixture import Mixture
-from ordinalis.tasks.stages.spec import StageRule
+from ordinalis.tasks.stages.mixture import RUN, Mixture, Tallies
+from ordinalis.tasks.stages.near_miss_density import add_near_misses, near_miss_terms
+from ordinalis.tasks.stages.rules import StageRule
+from ordinalis.tasks.stages.spec import StageSpec
+from ordinalis.tasks.stages.stage_shares import regression_shares
+from ordinalis.tasks.stages.trials.counts import StageCounts
 from ordinalis.tasks.stages.trials.design import START_EVIDENCE, StageDesign
 
+BOUNDED = ("evidence", "follower_aim")  # whose tails the checks need not judge
+
 _PART = 512  # distinct children evaluated at a time
-_SHARD = 2048  # the fewest that repay waking a thread
+_SHARD, _NEAR_MISS_SHARD = 2048, 1024  # the fewest that repay waking a thread
 # Answers may be put down to weak evidence and some stages, or to strong evidence and others. From
 # random starts on 90 small studies, such pairs of modes had an evidence of 3 to 80, and about 500.
 _WEAK_AND_STRONG_EVIDENCE = (3.0, 500.0)
@@ -58,20 +63,29 @@ def answer_logs(
     return concatenate(pieces)
 
 
-def log_stage_shares(link: Link, x: Node, log_gaps: Node, rows: int) -> Node:
-    """Return log P(stage) as (stages, rows), given cut - location as (cuts, rows)."""
-    pieces = [link.log_below(x[:rows])]
-    if x.size > rows:
-        gaps = log_gaps[np.repeat(np.arange(log_gaps.size), rows)]
-        pieces.append(link.log_between(x[:-rows], x[rows:], gaps))
-    return concatenate([*pieces, link.log_above(x[-rows:])])
+def stage_terms(
+    spec: StageSpec,
+    counts: StageCounts,
+    base_rates: Sequence[Node],
+    evidence: Node,
+    near_misses: Mapping[str, Node],
+) -> tuple[Node, Tallies]:
+    """Return the `logs` and `tallies` of a `Mixture`.
+
+    The published model needs only a few sums of a child's trials. Its terms leave out the base
+    rate's share, which no stage affects.
+    """
+    logs = answer_logs(list(spec.rules.values()), counts.questions, base_rates, evidence)
+    tallies = Tallies(counts.times, counts.net, counts.misses)
+    if spec.near_misses:
+        logs, tallies = near_miss_terms(spec, counts, logs, base_rates, near_misses)
+    return concatenate([logs, np.zeros(RUN)]), tallies
 
 
-def _regression_shares(latent: LatentGraph, cells: Ints) -> Node:
-    cuts, own = np.divmod(np.arange(latent.values.cuts.size * len(cells)), len(cells))
+def _regression_prior(latent: LatentGraph, cells: Ints) -> Node:
     assert latent.values.log_gaps is not None
-    x = latent.standardised(cells, own, cuts)
-    return log_stage_shares(latent.link, x, latent.values.log_gaps, len(cells))
+    first = latent.standardised(cells, np.arange(len(cells)), np.zeros_like(cells))
+    return regression_shares(latent.link, first, latent.values.log_gaps)
 
 
 def _add_evidence(builder: Builder, prior: ScalarPrior) -> Node:
@@ -90,8 +104,8 @@ def _add_evidence(builder: Builder, prior: ScalarPrior) -> Node:
     return evidence
 
 
-def _add_answer_model(builder: Builder, design: StageDesign) -> tuple[Node, Node]:
-    """Return `answer_logs`, and the part of the log likelihood that no stage affects."""
+def _add_answer_model(builder: Builder, design: StageDesign) -> tuple[Node, list[Node], Node]:
+    """Return the log base rates of all tasks, each task's base rates, and the evidence."""
     spec, counts = design.spec, design.counts
     log_rates = concatenate(
         log_simplex(builder, spec.base_rate_alpha(task), spec.base_rate_alpha(task) + given)
@@ -107,11 +121,11 @@ def _add_answer_model(builder: Builder, design: StageDesign) -> tuple[Node, Node
         source[task, design.answer_positions(task)] = run
     builder.reported["base_rate"] = concatenate([rates, np.nan])[source.ravel()]
     builder.reported["evidence"] = evidence
-    return answer_logs(design.rules, counts.questions, by_task, evidence), log_rates
+    return log_rates, by_task, evidence
 
 
 def _add_stage_prior(builder: Builder, design: StageDesign) -> tuple[Ints, Callable[[Ints], Node]]:
-    """Return each child's kind of prior, and the function that gives children's log priors."""
+    """Return each child's kind of prior, and the function that gives children's priors."""
     spec, alike = design.spec, np.zeros(len(design.rough_stage), dtype=np.intp)
     if design.regression is not None:
         columns = [column for _, column in design.regression.cells.table.items()]
@@ -119,41 +133,40 @@ def _add_stage_prior(builder: Builder, design: StageDesign) -> tuple[Ints, Calla
         latent = add_parameters(builder, design.regression)
         if not latent.link.has_heavy_tails:  # or else the regression has given these hints
             hint_at_either_sign(builder, design.regression)
-        return group_rows([alike, *keys])[0], partial(_regression_shares, latent)
+        return group_rows([alike, *keys])[0], partial(_regression_prior, latent)
     stages = len(spec.stages)
-    log_shares: Node = Constant(np.full(stages, -np.log(stages)))
+    shares: Node = Constant(np.full(stages, 1 / stages))
     if spec.stage == "estimated":
         alpha = spec.share_alpha()
-        log_shares = log_simplex(
-            builder, alpha, alpha + np.bincount(design.rough_stage, None, stages)
-        )
-        builder.reported["stage_share"] = exp(log_shares)
-    return alike, lambda _: log_shares
+        weights = alpha + np.bincount(design.rough_stage, None, stages)
+        shares = builder.reported["stage_share"] = exp(log_simplex(builder, alpha, weights))
+    return alike, lambda _: shares
 
 
 def stage_target(design: StageDesign) -> Target:
     """Return the posterior of a design. Its shards sum to the exact log likelihood."""
-    builder, counts = Builder(), design.counts
-    logs, log_rates = _add_answer_model(builder, design)
-    prior_kind, log_prior = _add_stage_prior(builder, design)
-    schedule, with_schedule = distinct_rows(counts.times)
-    times, net = counts.times[with_schedule], counts.net.reshape(len(schedule), -1)
-    # Children with the same counts and the same prior are one, sorted by schedule.
-    profile, example = group_rows([schedule, prior_kind, *(net - net.min()).T.astype(np.int64)])
+    builder, spec, counts = Builder(), design.spec, design.counts
+    log_rates, base_rates, evidence = _add_answer_model(builder, design)
+    near_misses = add_near_misses(builder, spec)
+    logs, tallies = stage_terms(spec, counts, base_rates, evidence, near_misses)
+    prior_kind, prior_of = _add_stage_prior(builder, design)
+    # Children with the same tallies and the same prior are one, sorted by schedule.
+    net = (counts.net - counts.net.min()).reshape(len(prior_kind), -1).astype(np.int64)
+    schedule, misses = distinct_rows(counts.times)[0], distinct_rows(counts.misses)[0]
+    profile, example = group_rows([schedule, misses, prior_kind, *net.T])
     weight = np.bincount(profile).astype(float)
 
     def mixture(run: Ints) -> Node:
         children = example[run]
         _, first, row = np.unique(prior_kind[children], return_index=True, return_inverse=True)
-        prior = log_prior(children[first])
-        return Mixture(
-            logs, prior, row, times, schedule[children], counts.net[children], weight[run]
-        )
+        prior = prior_of(children[first])
+        return Mixture(logs, prior, spec.stage_of_state, row, tallies.of(children), weight[run])
 
-    count = shard_count(len(example) // _SHARD)
+    count = shard_count(len(example) // (_NEAR_MISS_SHARD if near_misses else _SHARD))
     shards = [
         [Chunk(partial(mixture, run)) for run in np.array_split(share, -(-len(share) // _PART))]
         for share in np.array_split(np.arange(len(example)), count)
     ]
-    shards[0].append(Chunk(lambda: log_rates.dot(np.concatenate(counts.answers))))
+    if not near_misses:
+        shards[0].append(Chunk(lambda: log_rates.dot(np.concatenate(counts.answers))))
     return builder.finish(design.variables, shards)

@@ -21,10 +21,12 @@ from ordinalis.report.pages.report import (
     percent,
     short_number,
 )
-from ordinalis.tasks.stages.text import children_counted, shown_variables, stage_findings
+from ordinalis.tasks.stages.posterior.stage_check import StageCheck
+from ordinalis.tasks.stages.text import near_miss_legend, shown_variables, stage_findings
 from ordinalis.tasks.stages.trials.design import StageDesign
 from ordinalis.tasks.stages.trials.knower_levels import UNKNOWN
-from ordinalis.words import counted, listed
+from ordinalis.tasks.stages.wording import children_counted
+from ordinalis.words import counted, listed, percentage
 
 if TYPE_CHECKING:
     from ordinalis.tasks.stages.plots import StagePlots
@@ -40,11 +42,13 @@ def report_sections(
     draws: Draws,
     lines: dict[str, list[str]],
     table: pd.DataFrame,
+    check: StageCheck,
     plots: "StagePlots",
 ) -> Iterator[Section]:
     """Yield the report. `lines` are the printed sections, and `table` has a row for each child."""
     is_give_n, stages = "conventional" in table, design.spec.stages
     yield Section("The answer", list(_answer(table, stages, plots)))
+    yield Section("Does the model fit?", [Points(check.sentences)])
     yield Section("What goes with stage", list(_predictors(design, draws, plots)))
     caption = "The probability of each stage, and the most likely one."
     caption += " A star marks a conventional score that differs." * is_give_n
@@ -53,19 +57,30 @@ def report_sections(
     yield checks_section(draws.diagnosis, lines["Notes"])
     rule = [" ".join(lines["Conventional"][:2]), *lines["Conventional"][2:]] * is_give_n
     read = {"Stages": lines["Stages"], "Trials": lines["Data"], "Conventional": rule}
+    read["Near misses"] = lines["Near misses"]
     yield Section("The data as read", [Facts(read)])
     yield Section("Priors", [Points(lines["Priors"])])
     yield Section("Methods", [_methods(design, draws, lines, rule)])
 
 
 def notebook_sections(
-    design: StageDesign, draws: Draws, lines: dict[str, list[str]], table: pd.DataFrame
+    design: StageDesign,
+    draws: Draws,
+    lines: dict[str, list[str]],
+    table: pd.DataFrame,
+    check: StageCheck,
 ) -> list[Section]:
     """Return for a notebook the data as read, the first children, the estimates and the checks."""
     stages = design.spec.stages
     children = _children_table(table, stages, " ".join(stage_findings(table, stages)), _IN_NOTEBOOK)
     overview = Section(
-        "", [Facts(lines), children, *estimates_table(draws, shown_variables(draws))]
+        "",
+        [
+            Facts(lines),
+            children,
+            Points(check.sentences),
+            *estimates_table(draws, shown_variables(draws)),
+        ],
     )
     return [overview, checks_section(draws.diagnosis)]
 
@@ -108,12 +123,13 @@ def _predictors(design: StageDesign, draws: Draws, plots: "StagePlots") -> Itera
     if "coef" in draws:
         names, sentences = draws.variable("coef").labels[0], []
         for name, coef in zip(names[:_MOST_EFFECTS], draws["coef"], strict=False):
-            mean, lower, upper = map(short_number, mean_and_interval(coef))
+            mean, lower, upper = map(short_number, mean_and_interval(coef, interval=draws.interval))
             later = float(np.mean(coef > 0))
             sentences.append(
                 f"{name} goes with {'a later' if later > 0.5 else 'an earlier'} stage, with "
-                f"probability {percent(max(later, 1 - later))}. Its coefficient is {mean} (95% "
-                f"interval {lower} to {upper}) on the {design.spec.link} scale."
+                f"probability {percent(max(later, 1 - later))}. Its coefficient is {mean} "
+                f"({percentage(draws.interval)} interval {lower} to {upper}) on the "
+                f"{design.spec.link} scale."
             )
         yield Points(sentences)
         yield "These allow for the uncertainty about each child's stage."
@@ -130,6 +146,7 @@ def _answering(design: StageDesign, draws: Draws, plots: "StagePlots") -> Iterat
         )
     yield Picture(plots.base_rate(), "What a child tends to answer when knowledge is no guide.")
     meaning = "The evidence is how many times likelier knowledge makes the right answer."
+    meaning = " ".join([meaning, *near_miss_legend(draws)])
     yield from estimates_table(draws, shown_variables(draws), meaning)
 
 
@@ -138,10 +155,14 @@ def _methods(
 ) -> str:
     trials, stages = design.responses.trials, design.spec.stages
     conventional = f"The conventional score followed the {'; '.join(rule)}. " if rule else ""
+    near_misses = ""
+    if design.spec.near_misses:
+        why, *parts = lines["Near misses"]
+        near_misses = f"Near misses were {why}. They were {'; and '.join(parts)}. "
     return (
         f"We analysed {counted(trials.sum(), 'trial')} of {children_counted(len(trials))} with a "
         f"Bayesian model of ordered latent stages ({', '.join(stages)}), after Lee and Sarnecka "
-        "(2010, 2011). Each child's stage was summed out of the likelihood, and its probabilities "
-        f"were averaged over the posterior. The priors were: {'; '.join(lines['Priors'])}. "
-        f"{conventional}{sampling_sentences(draws)}"
+        f"(2010, 2011). {near_misses}Each child's stage was summed out of the likelihood, and its "
+        "probabilities were averaged over the posterior. The priors were: "
+        f"{'; '.join(lines['Priors'])}. {conventional}{sampling_sentences(draws)}"
     )

@@ -13,7 +13,7 @@ from matplotlib.ticker import PercentFormatter
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.errors import DataError, OrdinalisError
-from ordinalis.posterior.core.quantiles import TAIL
+from ordinalis.posterior.core.quantiles import mean_and_interval
 from ordinalis.report.charts.figures import (
     INK,
     PALE,
@@ -27,7 +27,8 @@ from ordinalis.report.charts.figures import (
 )
 from ordinalis.report.charts.labelling import name_points
 from ordinalis.tasks.stages.posterior.child_stages import ChildStages
-from ordinalis.tasks.stages.text import children_counted
+from ordinalis.tasks.stages.wording import children_counted
+from ordinalis.words import percentage
 
 _MOST_NAMED = 60  # children, each with a labelled bar
 _MOST_STRIPS = 1000  # beyond this, neighbouring children share a strip
@@ -44,7 +45,6 @@ class StagePlots:
     """Each method returns a Matplotlib figure. A notebook shows it, and `.savefig` saves it."""
 
     _children: ChildStages
-    _probabilities: Floats  # (children, stages)
 
     def __repr__(self) -> str:
         return "<Plots: stages(), base_rate(), answers(), stage_by()>"
@@ -52,6 +52,14 @@ class StagePlots:
     @property
     def _stages(self) -> tuple[str, ...]:
         return self._children.design.spec.stages
+
+    @property
+    def _probabilities(self) -> Floats:
+        return self._children.probabilities
+
+    def _limits(self, drawn: Floats) -> Floats:
+        """Return the lower and upper ends of the fit's interval, for each row of draws."""
+        return mean_and_interval(drawn, interval=self._children.draws.interval)[:, 1:].T
 
     def _stack(self, figure: Figure, axes: Axes, shares: Floats, names: list[str] | None) -> None:
         """Draw each row of `shares` as a bar, or without `names` as a thin strip."""
@@ -90,19 +98,19 @@ class StagePlots:
         return figure
 
     def base_rate(self) -> Figure:
-        """How likely each answer is from a child who knows nothing, with 95% intervals."""
-        rules = self._children.design.spec.rules
+        """How likely each answer is from a child who knows nothing, with its interval."""
+        rules, width = self._children.design.spec.rules, percentage(self._children.draws.interval)
         figure, panels = new_figure(7, 1 + 2.5 * len(rules), len(rules))
         for axes, (task, rule), rates in zip(
             panels, rules.items(), self._children.base_rates, strict=True
         ):
             positions = np.arange(len(rates))
             axes.bar(positions, rates.mean(axis=1), color=PALETTE[5])
-            lower, upper = np.quantile(rates, [TAIL, 1 - TAIL], axis=1)
+            lower, upper = self._limits(rates)
             axes.vlines(positions, lower, upper, color=INK, linewidth=min(1.2, 40 / len(rates)))
             label_x(axes, rule.answers, 60)
             axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-            title = f"Base rate{f' in {label(task)}' if task else ''}, with 95% intervals"
+            title = f"Base rate{f' in {label(task)}' if task else ''}, with {width} intervals"
             axes.set(xlabel="answer", ylabel="probability", title=title)
         return figure
 
@@ -118,10 +126,13 @@ class StagePlots:
         frequency = np.bincount(design.responses.question[own], design.responses.count[own])
         asked = np.sort(np.argsort(-frequency, kind="stable")[:_MOST_QUESTIONS])
         asked = asked[frequency[asked] > 0]
-        by_question = [model.answer_probabilities(number, q).mean(axis=1) for q in asked]
-        predicted, likeliest = np.stack(by_question, axis=2), self._probabilities.argmax(axis=1)
+        by_state, states = model.answer_probabilities(number, asked), self._children.states
+        likeliest = self._probabilities.argmax(axis=1)
         if child is None:
             members = [np.flatnonzero(likeliest == z) for z in range(len(self._stages))]
+            # A stage's states are mixed as they are among all the children.
+            in_stage = design.spec.stage_of_state == np.arange(len(self._stages))[:, None]
+            mixes = in_stage * (states.sum(axis=0) + 1e-9)
             titles = [
                 f"{label(stage, 20)} ({children_counted(len(each))})"
                 for stage, each in zip(self._stages, members, strict=True)
@@ -129,10 +140,11 @@ class StagePlots:
         else:
             one = position_of(child, design.responses.children, "child")
             shares, members = self._probabilities[one], [np.array([one])]
-            predicted = np.tensordot(shares, predicted, 1)[None]
+            mixes = states[[one]]
             best = f"{label(self._stages[likeliest[one]], 20)} ({shares.max():.0%})"
             titles = [f"{label(design.responses.children[one])}: {best}"]
 
+        predicted = np.einsum("ps,sqk->pkq", mixes / mixes.sum(axis=1, keepdims=True), by_state)
         columns = len(members) if len(members) < 4 else 2 if len(members) == 4 else 3
         rows, rule = -(-len(members) // columns), design.rules[number]
         size = (5.5, 4.8) if child is not None else (1.2 + 2.9 * columns, 0.8 + 3.1 * rows)
@@ -169,8 +181,9 @@ class StagePlots:
     def stage_by(self, column: str | None = None) -> Figure:
         """The probability of each stage along a predictor of `stage=`, by default the first.
 
-        Curves have 95% bands, and are averaged over the children's other predictors. Below them
-        is each child's expected stage. A predictor with categories gets a bar for each.
+        Curves have bands of the fit's interval, and are averaged over the children's other
+        predictors. Below them is each child's expected stage. A predictor with categories gets a
+        bar for each.
         """
         table = self._children.design.responses.covariates
         if table.columns.empty:
@@ -194,10 +207,11 @@ class StagePlots:
         for stage, drawn, colour in zip(
             self._stages, predicted.swapaxes(0, 1), colours, strict=True
         ):
-            lower, upper = np.quantile(drawn, [TAIL, 1 - TAIL], axis=1)
+            lower, upper = self._limits(drawn)
             above.fill_between(grid, lower, upper, color=colour, alpha=0.14, linewidth=0)
             above.plot(grid, drawn.mean(axis=1), color=colour, linewidth=2.2, label=label(stage))
-        above.set(ylim=(0, 1), ylabel="probability of stage", title=f"Stage by {label(column)}")
+        title = f"Stage by {label(column)}, with {percentage(self._children.draws.interval)} bands"
+        above.set(ylim=(0, 1), ylabel="probability of stage", title=title)
         above.yaxis.set_major_formatter(PercentFormatter(1))
         figure.legend(title="stage", loc="outside right upper", frameon=False, reverse=True)
         height = self._probabilities @ np.arange(len(self._stages))

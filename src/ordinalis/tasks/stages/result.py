@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,19 +10,20 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats
-from ordinalis.inference.convergence import compute_statistics
 from ordinalis.io.values import as_list
-from ordinalis.model.variables import Variable
 from ordinalis.posterior.criticism.datatree import posterior_for_arviz
 from ordinalis.posterior.diagnostics import Diagnosis
-from ordinalis.posterior.draws import SUMMARY_COLUMNS, Draws, warn_if_failed
+from ordinalis.posterior.draws import Draws, warn_if_failed
 from ordinalis.posterior.saving.archive import texts
 from ordinalis.posterior.saving.storage import Saved
 from ordinalis.report.result import Checks, Result
+from ordinalis.tasks.stages.near_miss_choice import NearMissChoice
+from ordinalis.tasks.stages.near_misses import GROWTH
+from ordinalis.tasks.stages.posterior.child_fit import child_fit
 from ordinalis.tasks.stages.posterior.child_stages import ChildStages
+from ordinalis.tasks.stages.posterior.stage_check import StageCheck, find_misfits
 from ordinalis.tasks.stages.saving import pack_stages, unpack_stages
 from ordinalis.tasks.stages.text import (
-    children_counted,
     format_stages,
     stage_sections,
     unscored_lines,
@@ -32,6 +33,7 @@ from ordinalis.tasks.stages.trials.counts import ChildTrials
 from ordinalis.tasks.stages.trials.design import StageDesign
 from ordinalis.tasks.stages.trials.knower_levels import UNKNOWN, Convention
 from ordinalis.tasks.stages.trials.reading import TrialColumns, find_requests
+from ordinalis.tasks.stages.wording import children_counted
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -40,6 +42,10 @@ if TYPE_CHECKING:
     from ordinalis.tasks.stages.plots import StagePlots
 
 _PLANNING_DRAWS = 1000
+_UNSETTLED = (
+    "The checks may have failed because the trials leave open which children are followers. Ask "
+    "for more draws, or turn near misses off."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,24 +57,32 @@ class StageFit(Result):
     columns: TrialColumns
     convention: Convention | None = None  # Give-N only
     findings: tuple[str, ...] = ()  # what the prior alone determines in a stage regression
+    near_miss_choice: NearMissChoice | None = None  # Give-N only
 
     @cached_property
     def _children(self) -> ChildStages:
         return ChildStages.of(self.design, self.draws)
 
     @cached_property
-    def _probabilities(self) -> Floats:
-        return self._children.mean()
+    def _child_fit(self) -> pd.DataFrame:
+        return child_fit(self._children, self.design.responses)
+
+    @property
+    def near_misses(self) -> tuple[str, ...]:
+        """Those in the model: "slips", "growth", both or neither."""
+        return self.design.spec.near_misses
 
     @property
     def table(self) -> pd.DataFrame:
         """A row for each child: `child`, `trials`, each stage's probability, and the likeliest
-        `stage`. Give-N adds the `conventional` score, and whether the two `disagree`. The
-        columns of `keep` come last.
+        `stage`. Give-N adds the `conventional` score, and whether the two `disagree`. Then
+        `model_fit` says whether any stage explains the answers. The columns of `keep` come last.
         """
-        return self._tabulate(self.design.responses, self._probabilities)
+        return self._tabulate(self.design.responses, self._children.probabilities, self._child_fit)
 
-    def _tabulate(self, responses: ChildTrials, probabilities: Floats) -> pd.DataFrame:
+    def _tabulate(
+        self, responses: ChildTrials, probabilities: Floats, fit: pd.DataFrame
+    ) -> pd.DataFrame:
         stages = self.design.spec.stages
         columns: dict[str, Any] = {"child": list(responses.children), "trials": responses.trials}
         columns |= dict(zip(stages, probabilities.T, strict=True))
@@ -78,6 +92,7 @@ class StageFit(Result):
             conventional = self.convention.score(responses, self.design.rules)
             disagree = (conventional != likeliest) & (conventional != UNKNOWN)
             columns |= {"conventional": conventional, "disagree": disagree}
+        columns["model_fit"] = fit["model_fit"]
         reserved = {*columns, "conventional", "disagree"}
         for name, values in responses.kept.items():
             columns[f"{name} (kept)" if name in reserved else name] = values
@@ -86,9 +101,10 @@ class StageFit(Result):
     @property
     def notes(self) -> tuple[str, ...]:
         """What the data leave to the prior, such as two stages that no request tells apart."""
-        likeliest = self._probabilities.argmax(axis=1)
+        likeliest = self._children.probabilities.argmax(axis=1)
         unclear = (*design_notes(self.design), *child_notes(self.design, likeliest))
-        return (*self.design.responses.notes, *unclear, *self.findings)
+        unsettled = [_UNSETTLED] * (GROWTH in self.near_misses and not self.diagnose().ok)
+        return (*self.design.responses.notes, *unclear, *self.findings, *unsettled)
 
     @cached_property
     def posterior(self) -> "xr.Dataset":
@@ -100,30 +116,34 @@ class StageFit(Result):
 
         return with_stage_probabilities(self._children)
 
-    def summary(self, variables: str | Iterable[str] | None = None) -> pd.DataFrame:
+    def summary(
+        self, variables: str | Iterable[str] | None = None, *, interval: float | None = None
+    ) -> pd.DataFrame:
         """Return a row, such as `coef[age]`, for each element of `variables` (by default all).
 
-        The columns are `mean`, `sd`, `lower` and `upper` (the central 95% interval), `ess_bulk`,
-        `ess_tail` and `r_hat`.
+        The columns are `mean`, `sd`, `lower` and `upper` (the central `interval`, by default the
+        fit's), `ess_bulk`, `ess_tail` and `r_hat`.
         """
+        draws = self.draws.with_interval(interval)
         if variables is None:
-            variables = [*(variable.name for variable in self.draws.variables), "stage_prob"]
+            variables = [*(variable.name for variable in draws.variables), "stage_prob"]
         tables = [
-            self._stage_summary if name == "stage_prob" else self.draws.summary(name)
+            self._children.summary(draws.interval) if name == "stage_prob" else draws.summary(name)
             for name in as_list(variables)
         ]
-        return pd.concat(tables) if tables else self.draws.summary([])
+        return pd.concat(tables) if tables else draws.summary([])
+
+    def check_model(self) -> StageCheck:
+        """Return whether the model fits: `.ok`, `.misfits`, `.children`. Print it for the words."""
+        return self._check
 
     @cached_property
-    def _stage_summary(self) -> pd.DataFrame:
-        parts = []
-        for block in self._children.blocks():
-            values = self._children.by_draw(block).reshape(-1, self.draws.chains, self.draws.draws)
-            found = compute_statistics(values)
-            parts.append(np.column_stack([getattr(found, name) for name in SUMMARY_COLUMNS]))
-        labels = self.design.responses.children, self.design.spec.stages
-        names = Variable("stage_prob", ("child", "stage"), labels).element_names()
-        return pd.DataFrame(np.vstack(parts), pd.Index(names, name="parameter"), SUMMARY_COLUMNS)
+    def _check(self) -> StageCheck:
+        is_give_n, choice = self.convention is not None, self.near_miss_choice
+        misfits = tuple(find_misfits(self._children, self._child_fit, is_give_n))
+        has_tried = choice is not None and (choice.gain is not None or choice.asked)
+        remedy = "Allowing near misses may mend this." * (is_give_n and not has_tried)
+        return StageCheck(misfits, self._child_fit.copy(), remedy)
 
     def diagnose(self) -> Diagnosis:
         """Return the checks: `.ok`, `.divergences` and `.problems`. Print it for the remedies."""
@@ -138,7 +158,7 @@ class StageFit(Result):
         """The plots: `.stages()`, `.base_rate()`, `.answers()` and `.stage_by()`."""
         from ordinalis.tasks.stages.plots import StagePlots
 
-        return StagePlots(self._children, self._probabilities)
+        return StagePlots(self._children)
 
     def score(self, new: Any = None, /, **columns: Any) -> pd.DataFrame:
         """Return `table` for new children, at once: the fit's draws serve as a calibration.
@@ -149,7 +169,8 @@ class StageFit(Result):
         """
         responses = self._read_new(new, columns)
         warn_if_failed(self.diagnose())  # whoever loads a calibration never saw its first warning
-        return self._tabulate(responses, ChildStages.of(self.design, self.draws, responses).mean())
+        children = ChildStages.of(self.design, self.draws, responses)
+        return self._tabulate(responses, children.probabilities, child_fit(children, responses))
 
     def _read_new(self, new: Any, columns: dict[str, Any]) -> ChildTrials:
         responses = self.columns.read_new(new, columns, self.design.spec)
@@ -188,19 +209,26 @@ class StageFit(Result):
         return table[["child", *["task"] * spec.has_tasks, "request", "information"]]
 
     def text(self) -> str:
-        return format_stages(self.design, self.draws, self.facts(), self.table)
+        return format_stages(self.design, self.draws, self.facts(), self.table, self._check)
 
     def facts(self) -> dict[str, list[str]]:
-        return stage_sections(self.design, self.draws, self.convention, self.notes)
+        return stage_sections(
+            self.design, self.draws, self.convention, self.near_miss_choice, self.notes
+        )
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"table": self.table, "estimates": self.draws.summary().reset_index()}
 
     def checks(self) -> Checks:
-        return Checks.of(self.draws.diagnosis)
+        return replace(Checks.of(self.draws.diagnosis), remarks=self._check.sentences)
 
     def json_fields(self) -> dict[str, Any]:
-        return {"seed": self.draws.samples.seed}
+        return {
+            "seed": self.draws.samples.seed,
+            "interval": self.draws.interval,
+            "near_misses": self.near_misses,
+            "model_fit": {"ok": self._check.ok, "verdict": self._check.sentences},
+        }
 
     def heading(self) -> str:
         subject = "Stages" if self.convention is None else "Knower levels"
@@ -209,12 +237,14 @@ class StageFit(Result):
     def sections(self) -> Iterable["Section"]:
         from ordinalis.tasks.stages.page import report_sections
 
-        return report_sections(self.design, self.draws, self.facts(), self.table, self.plot)
+        return report_sections(
+            self.design, self.draws, self.facts(), self.table, self._check, self.plot
+        )
 
     def notebook_sections(self) -> Iterable["Section"]:
         from ordinalis.tasks.stages.page import notebook_sections
 
-        return notebook_sections(self.design, self.draws, self.facts(), self.table)
+        return notebook_sections(self.design, self.draws, self.facts(), self.table, self._check)
 
     def to_saved(self) -> Saved:
         details, arrays = pack_stages(self.design)
@@ -222,16 +252,18 @@ class StageFit(Result):
             "columns": self.columns.to_json(),
             "convention": None if self.convention is None else asdict(self.convention),
             "findings": self.findings,
+            "near_miss_choice": self.near_miss_choice and asdict(self.near_miss_choice),
         }
         return Saved("stages", details, arrays, self.draws)
 
     @classmethod
     def from_saved(cls, saved: Saved) -> "StageFit":
-        details = saved.details
+        details, choice = saved.details, saved.details.get("near_miss_choice")
         return cls(
             unpack_stages(details, saved.arrays, saved.draws.variables),
             saved.draws,
             TrialColumns.from_json(details["columns"]),
             details["convention"] and Convention(**details["convention"]),
             texts(details["findings"]),
+            None if choice is None else NearMissChoice.from_json(choice),
         )

@@ -16,7 +16,9 @@ from ordinalis.posterior.saving.stored_design import (
     unpack_design,
     unpack_tally,
 )
-from ordinalis.tasks.stages.spec import StageRule, StageSpec
+from ordinalis.tasks.stages.near_misses import PARTS
+from ordinalis.tasks.stages.rules import StageRule
+from ordinalis.tasks.stages.spec import StageSpec
 from ordinalis.tasks.stages.trials.counts import ChildTrials
 from ordinalis.tasks.stages.trials.design import StageDesign, design_stages
 
@@ -34,6 +36,7 @@ def pack_stages(design: StageDesign) -> tuple[dict[str, Any], dict[str, Any]]:
         "tasks": [[task, rule.questions, rule.answers] for task, rule in spec.rules.items()],
         "stage": spec.stage,
         "link": spec.link,
+        "near_misses": spec.near_misses,
         "priors": priors_to_json(spec.priors),
         "regression": regression,
         "children": responses.children,
@@ -56,10 +59,13 @@ def unpack_stages(
     }
     priors = priors_from_json(details["priors"])
     conventions = details["regression"]["spec"]["conventions"] if details["regression"] else 2
-    spec = StageSpec(rules, details["stage"], details["link"], priors, conventions)
+    near_misses = texts(details.get("near_misses", []))
+    require(set(near_misses) <= set(PARTS), "its near misses are unknown")
+    spec = StageSpec(rules, details["stage"], details["link"], priors, conventions, near_misses)
     covariates, regression = pd.DataFrame(index=pd.RangeIndex(len(children))), None
     if spec.regression is not None:
-        regression = unpack_design(details["regression"], arrays, variables[2:])
+        of_answers = 2 + len(spec.near_miss_parameters)  # the variables that come first
+        regression = unpack_design(details["regression"], arrays, variables[of_answers:])
         covariates = regression.cells.table
     child, task, question, answer = positions = [arrays[f"trials/{name}"] for name in _POSITIONS]
     count = arrays["trials/count"]

@@ -11,7 +11,7 @@ from ordinalis.arguments import require_whole
 from ordinalis.conversions import probabilities_from_cuts
 from ordinalis.errors import OrdinalisError
 from ordinalis.io.values import as_list
-from ordinalis.tasks.stages.spec import give_n_rule
+from ordinalis.tasks.stages.rules import give_n_rule
 
 _CUTS = (-2.2, -1.1, 0.0, 0.8, 1.4)  # at the middle age
 _MONTHS = (24.0, 54.0)
@@ -26,6 +26,7 @@ def simulate_give_n(
     repeats: int = 3,
     titrated: bool = False,
     age_effect: float = 0.2,
+    slips: float = 0.0,
     seed: int | None = None,
 ) -> pd.DataFrame:
     """Return simulated trials, one a row: `child`, `age`, `asked`, `given` and `true_stage`.
@@ -33,7 +34,8 @@ def simulate_give_n(
     Ages run from 24 to 54 months, and `age_effect` is the log odds of a later stage for each month.
     Answers follow the model with an evidence of 30, and a base rate that favours a few toys or the
     whole bowl. Each request is made `repeats` times. A `titrated` session ends after the first
-    request that the child gets wrong more often than right.
+    request that the child gets wrong more often than right. `slips` is the share of requests for
+    3 or more on which a cardinal knower gives one too many or too few.
     """
     for name, value in {"children": children, "toys": toys, "repeats": repeats}.items():
         require_whole(name, value, 1)
@@ -43,6 +45,8 @@ def simulate_give_n(
     requests = list(map(int, requests))
     if not (isinstance(age_effect, Real) and math.isfinite(age_effect)):
         raise OrdinalisError(f"age_effect must be a finite number, not {age_effect!r}.")
+    if not (isinstance(slips, Real) and 0 <= slips <= 1):
+        raise OrdinalisError(f"slips must be a share from 0 to 1, not {slips!r}.")
     if seed is not None:
         require_whole("seed", seed, 0)
     rng, rule = np.random.default_rng(seed), give_n_rule(range(1, toys + 1), five_knower=False)
@@ -59,6 +63,10 @@ def simulate_give_n(
             weights = base_rate * _EVIDENCE ** entries[request - 1].astype(float)
             own = (stage == z)[:, None] & (asked == request)
             given[own] = 1 + rng.choice(toys, own.sum(), p=weights / weights.sum())
+
+    is_counted = (stage == len(rule.stages) - 1)[:, None] & (asked >= 3)
+    slipped = is_counted & (rng.random(asked.shape) < slips)
+    given[slipped] = np.minimum(asked[slipped] + rng.choice([-1, 1], slipped.sum()), toys)
 
     failed = (asked != given).reshape(children, -1, repeats).mean(axis=2) > 0.5
     stopped = titrated & (failed.cumsum(axis=1) > failed)

@@ -9,18 +9,17 @@ from ordinalis.io.values import text_of
 from ordinalis.posterior.draws import Draws
 from ordinalis.report.text import format_estimates, format_sampling, prior_lines
 from ordinalis.report.typesetting import format_sections, format_table
+from ordinalis.tasks.stages.near_miss_choice import NearMissChoice
+from ordinalis.tasks.stages.posterior.child_fit import GOOD
+from ordinalis.tasks.stages.posterior.stage_check import StageCheck
 from ordinalis.tasks.stages.trials.counts import ChildTrials
 from ordinalis.tasks.stages.trials.design import StageDesign
 from ordinalis.tasks.stages.trials.knower_levels import UNKNOWN, Convention
+from ordinalis.tasks.stages.wording import children_counted
 from ordinalis.words import counted, listed, printable
 
 _MOST_CHILDREN = 40
 _FIRST_CHILDREN = 20
-
-
-def children_counted(count: int) -> str:
-    """Return "1 child" or "2,400 children"."""
-    return f"{count:,} {'child' if count == 1 else 'children'}"
 
 
 def unscored_lines(responses: ChildTrials) -> list[str]:
@@ -32,7 +31,11 @@ def unscored_lines(responses: ChildTrials) -> list[str]:
 
 
 def stage_sections(
-    design: StageDesign, draws: Draws, convention: Convention | None, notes: Sequence[str]
+    design: StageDesign,
+    draws: Draws,
+    convention: Convention | None,
+    choice: NearMissChoice | None,
+    notes: Sequence[str],
 ) -> dict[str, list[str]]:
     """Return the model and the data as read, as lines under headings."""
     spec = design.spec
@@ -40,6 +43,7 @@ def stage_sections(
         "Stages": [" < ".join(spec.stages)],
         "Data": _data_lines(design),
         "Conventional": [] if convention is None else convention.describe(spec.has_tasks),
+        "Near misses": [] if choice is None else choice.describe(spec),
         "Priors": _prior_lines(design),
         "Sampler": [format_sampling(draws)],
         "Notes": list(notes),
@@ -47,19 +51,25 @@ def stage_sections(
 
 
 def format_stages(
-    design: StageDesign, draws: Draws, sections: dict[str, list[str]], table: pd.DataFrame
+    design: StageDesign,
+    draws: Draws,
+    sections: dict[str, list[str]],
+    table: pd.DataFrame,
+    check: StageCheck,
 ) -> str:
     """Return the sections, the children's stages, the estimates and the checks."""
     stages = design.spec.stages
     shown = shown_variables(draws)
     hidden = [variable.name for variable in draws.variables if variable.name not in shown]
     closing = [f"summary() also has {listed([*hidden, 'stage_prob'], most=8)}."]
+    closing[:0] = near_miss_legend(draws)
     if "coef" in draws:
         closing.insert(0, f'A positive coef means a later stage (towards "{stages[-1]}").')
     parts = [
         format_sections(sections),
         _format_children(table, stages),
         "\n".join(map(printable, stage_findings(table, stages))),
+        repr(check),
         format_estimates(draws, shown),
         "\n".join([*map(printable, closing), str(draws.diagnosis)]),
     ]
@@ -69,6 +79,20 @@ def format_stages(
 def shown_variables(draws: Draws) -> list[str]:
     """Return the variables that an overview lists."""
     return [v.name for v in draws.variables if v.role == "structural" and v.name != "base_rate"]
+
+
+def near_miss_legend(draws: Draws) -> list[str]:
+    """Return what the variables of the near misses mean."""
+    meanings = {
+        "slip": "slip is the chance of miscounting: 1 or 2 (small), a larger known number before "
+        "the cardinal stage (subset), or a number at that stage (count).",
+        "far_slip": "far_slip is the share of slips that are by more than one.",
+        "follower_share": "follower_share is the share of children, before the cardinal stage, "
+        "whose wrong answers grow with the request.",
+        "follower_spread": "follower_spread is the sd of their log(answer / request).",
+        "follower_aim": "follower_aim is above 0 if they favour the request over the next number.",
+    }
+    return [meaning for name, meaning in meanings.items() if name in draws]
 
 
 def stage_findings(table: pd.DataFrame, stages: Sequence[str]) -> list[str]:
@@ -96,6 +120,8 @@ def _format_children(table: pd.DataFrame, stages: Sequence[str]) -> str:
     some = table if len(table) <= _MOST_CHILDREN else table.iloc[:_FIRST_CHILDREN]
     header = ["child", "trials", *stages, "stage", *["conventional"] * ("conventional" in table)]
     kept = [name for name in table if name not in (*header, "disagree")]
+    if (some["model_fit"] == GOOD).all():
+        kept.remove("model_fit")
     rows = [
         [
             row["child"],
@@ -131,13 +157,18 @@ def _data_lines(design: StageDesign) -> list[str]:
 
 def _prior_lines(design: StageDesign) -> list[str]:
     spec, lines = design.spec, []
-    for name in ("base_rate", "evidence"):
+    near_misses = {each.name: each for each in spec.near_miss_parameters}
+    for name in ("base_rate", "evidence", *near_misses):
         priors = {f"{name}[{task}]": spec.prior(name, task) for task in spec.rules}
         if len(distinct := set(priors.values())) == 1:
             priors = {name: distinct.pop()}
         for key, prior in priors.items():
-            is_cut = name == "evidence" and prior.bounds[1] == np.inf
-            lines.append(f"{key} ~ {prior}{', above 1' * is_cut}")
+            cut = ""
+            if name != "base_rate" and prior.bounds[1] == np.inf:
+                cut = ", above 1"
+                if name in near_misses:
+                    cut = ", from {} to {}".format(*near_misses[name].limits)
+            lines.append(f"{key} ~ {prior}{cut}")
     if (regression := design.regression) is not None:
         lines.append(f"{' '.join(regression.spec.formula.split())} (cumulative, {spec.link} link)")
         return lines + prior_lines(regression)

@@ -12,6 +12,7 @@ from ordinalis.model.tables import Values
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.simulating.prior_draws import draw_prior
+from ordinalis.tasks.stages.posterior.chances import answer_chances, state_chances
 from ordinalis.tasks.stages.trials.counts import ChildTrials
 from ordinalis.tasks.stages.trials.design import StageDesign
 
@@ -26,6 +27,12 @@ def draw_stage_prior(design: StageDesign, samples: int, seed: int) -> Values:
         values["base_rate"][number, design.answer_positions(number)] = rates
         prior = spec.prior("evidence", task)
         values["evidence"][number] = draw_scalar(rng, "evidence", prior, (samples,), least=1)
+    for parameter in spec.near_miss_parameters:
+        name, shape = parameter.name, (len(parameter.kinds) or 1, samples)
+        priors = [spec.prior(name, task) for task in (spec.rules if parameter.by_task else [""])]
+        values[name] = np.array(
+            [draw_scalar(rng, name, prior, shape, *parameter.limits) for prior in priors]
+        )
     if spec.stage == "estimated":
         values["stage_share"] = draw_simplex(rng, spec.share_alpha(), samples)
     if design.regression is not None:
@@ -42,15 +49,6 @@ def stage_shares(design: StageDesign, values: Values) -> Floats:
     return np.broadcast_to(values.get("stage_share", 1 / shape[1]), shape)
 
 
-def _answer_shares(design: StageDesign, values: Values, task: int) -> Floats:
-    """Return (stages, questions, answers, samples)."""
-    tasks = len(design.rules)
-    rates = values["base_rate"].reshape(tasks, len(design.answers), -1)[task]
-    evidence = values["evidence"].reshape(tasks, -1)[task]
-    weights = rates[design.answer_positions(task)] * evidence ** design.rules[task].table[..., None]
-    return weights / weights.sum(axis=2, keepdims=True)
-
-
 def draw_stages(rng: np.random.Generator, shares: Floats) -> Ints:
     """Return (children, samples), given their chances as (children, stages, samples)."""
     return (shares.cumsum(axis=1)[:, :-1] < rng.random(shares[:, :1].shape)).sum(axis=1)
@@ -60,11 +58,12 @@ def simulated_responses(
     rng: np.random.Generator, design: StageDesign, values: Values, stage: Ints
 ) -> ChildTrials:
     """Return the same trials with new answers, given one sample and each child's stage."""
-    old, parts = design.responses, []
+    old, parts, stages = design.responses, [], np.arange(len(design.spec.stages))
+    state = draw_stages(rng, state_chances((stage[:, None] == stages)[..., None], values))[:, 0]
     for task in range(len(design.rules)):
         own = np.flatnonzero(old.task == task)
-        by_question = _answer_shares(design, values, task)[..., 0]
-        shares = by_question[stage[old.child[own]], old.question[own]]
+        asked, column = np.unique(old.question[own], return_inverse=True)
+        shares = answer_chances(design, values, task, asked)[state[old.child[own]], column, :, 0]
         drawn = rng.multinomial(old.count[own].astype(np.int64), shares)
         row, answer = np.nonzero(drawn)
         parts.append((own[row], answer, drawn[row, answer]))
@@ -82,11 +81,11 @@ def stage_log_likelihood(design: StageDesign, values: Values) -> Floats:
     """Return that of all the trials in each sample, with the stages summed out."""
     trials = design.responses
     with np.errstate(divide="ignore"):
-        joint = np.log(stage_shares(design, values))
+        joint = np.log(state_chances(stage_shares(design, values), values))
         for task in range(len(design.rules)):
             own = trials.task == task
-            by_question = _answer_shares(design, values, task)
-            shares = by_question[:, trials.question[own], trials.answer[own]]
+            asked, column = np.unique(trials.question[own], return_inverse=True)
+            shares = answer_chances(design, values, task, asked)[:, column, trials.answer[own]]
             terms = np.log(shares).swapaxes(0, 1) * trials.count[own, None, None]
             np.add.at(joint, trials.child[own], terms)
     return np.logaddexp.reduce(joint, axis=1).sum(axis=0)

@@ -1,5 +1,6 @@
 """A model of latent stages joined with its trials."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,8 +14,9 @@ from ordinalis.model.design import Design, design_from_cells
 from ordinalis.model.priors.assignment import assign_priors
 from ordinalis.model.priors.induced_dirichlet import InducedDirichlet
 from ordinalis.model.variables import Variable
-from ordinalis.tasks.stages.spec import StageRule, StageSpec
-from ordinalis.tasks.stages.trials.counts import ChildTrials, StageCounts, count_responses
+from ordinalis.tasks.stages.rules import StageRule
+from ordinalis.tasks.stages.spec import StageSpec
+from ordinalis.tasks.stages.trials.counts import ChildTrials, StageCounts, count_trials
 
 START_EVIDENCE = 30.0
 
@@ -43,12 +45,12 @@ class StageDesign:
 def design_stages(spec: StageSpec, responses: ChildTrials) -> StageDesign:
     """Encode the trials. The result depends on nothing else, so a saved fit stores only these."""
     rules = list(spec.rules.values())
-    counts = count_responses(responses, rules)
+    counts = count_trials(responses, spec)
     rough = _rough_stages(rules, counts)
     answers = list(dict.fromkeys(answer for rule in rules for answer in rule.answers))
     if len(rules) > 1 and None not in map(number_of, answers):
         answers.sort(key=lambda answer: number_of(answer) or 0.0)
-    variables = _answer_variables(spec, tuple(answers))
+    variables = (*_answer_variables(spec, tuple(answers)), *_near_miss_variables(spec))
     regression = None
     if spec.stage == "estimated":
         variables += (Variable("stage_share", ("stage",), (spec.stages,), domain="simplex"),)
@@ -107,3 +109,16 @@ def _answer_variables(spec: StageSpec, answers: tuple[str, ...]) -> tuple[Variab
             "evidence", dims, labels, constant=fixed if fixed.any() else None, domain="positive"
         ),
     )
+
+
+def _near_miss_variables(spec: StageSpec) -> Iterator[Variable]:
+    for parameter in spec.near_miss_parameters:
+        tasks = tuple(spec.rules) if parameter.by_task else ("",)
+        axes = {"task": tasks} if len(tasks) > 1 else {}
+        axes |= {"slip_kind": parameter.kinds} if parameter.kinds else {}
+        is_known = [spec.prior(parameter.name, task).is_known for task in tasks]
+        fixed = np.repeat(is_known, len(parameter.kinds) or 1).reshape([*map(len, axes.values())])
+        constant = fixed if fixed.any() else None
+        yield Variable(
+            parameter.name, tuple(axes), tuple(axes.values()), constant=constant, domain="positive"
+        )

@@ -9,7 +9,7 @@ import numpy as np
 from ordinalis.arguments import require_choice
 from ordinalis.arrays import Ints
 from ordinalis.errors import FormulaError
-from ordinalis.tasks.stages.spec import CARDINAL, KNOWER_LEVELS, StageRule
+from ordinalis.tasks.stages.rules import CARDINAL, KNOWER_LEVELS, StageRule
 from ordinalis.tasks.stages.trials.counts import ChildTrials
 
 UNKNOWN = "unknown"  # a child who failed the lowest request, and was never asked for 1

@@ -11,7 +11,8 @@ from ordinalis.errors import DataError
 from ordinalis.io.reading.tables import check_missing, column_names
 from ordinalis.io.values import as_list, fold, listing, number_of, text_of
 from ordinalis.model.spec import ModelSpec
-from ordinalis.tasks.stages.spec import StageRule, StageSpec
+from ordinalis.tasks.stages.rules import StageRule
+from ordinalis.tasks.stages.spec import StageSpec
 from ordinalis.tasks.stages.trials.counts import ChildTrials
 from ordinalis.tasks.stages.trials.trials import TrialFormat, covariates_of, read_trials
 

@@ -9,7 +9,7 @@ import pandas as pd
 from ordinalis.arrays import Bools, Ints
 from ordinalis.io.reading.provenance import ROW
 from ordinalis.io.values import fold, listing, number_of, text_of
-from ordinalis.tasks.stages.spec import StageRule
+from ordinalis.tasks.stages.rules import StageRule
 from ordinalis.tasks.stages.trials.trial_sheets import TrialSheet
 from ordinalis.words import abridged, counted
 

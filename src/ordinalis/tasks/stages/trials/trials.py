@@ -15,7 +15,7 @@ from ordinalis.io.reduction.cells import drop_rows, group_rows
 from ordinalis.io.reduction.columns import as_labels, as_predictor
 from ordinalis.io.values import Missing, as_list, fold, is_blank, is_total, listing, number_of
 from ordinalis.model.spec import ModelSpec
-from ordinalis.tasks.stages.spec import StageRule
+from ordinalis.tasks.stages.rules import StageRule
 from ordinalis.tasks.stages.trials.counts import ChildTrials
 from ordinalis.tasks.stages.trials.exclusions import marked_rows, unheeded_marks
 from ordinalis.tasks.stages.trials.sessions import changing_columns, repeated_rows, session_kind
