@@ -159,9 +159,9 @@ def test_a_give_n_report_places_every_child(tmp_path):
     fit = od.give_n(trials, **columns, toys=15, stage="age", seed=5)
     page = report_of(fit, tmp_path)
     text = words(page)
-    for child, count, *chances, stage, conventional, differs in fit.table.itertuples(index=False):
+    for child, count, *chances, stage, conventional, differs, fits in fit.table.to_numpy():
         shown = " ".join(f"{chance:.2f}" for chance in chances)
-        assert f"{child} {count} {shown} {stage} {'*' * differs}{conventional}" in text
+        assert f"{child} {count} {shown} {stage} {'*' * differs}{conventional} {fits}" in text
     assert "age goes with a later stage" in text
     assert "seed 5" in text
     assert "confidential" not in page

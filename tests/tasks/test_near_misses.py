@@ -166,7 +166,7 @@ def test_favourite_answers_are_a_misfit():
 def test_a_child_whom_no_stage_explains_is_named(slipping):
     right = [(n, n) for n in range(1, 7)] * 3
     assert slipping.score(right)["model_fit"][0] == "good"
-    erratic = [*right, (1, 7), (2, 9), (6, 1), (1, 10)]
+    erratic = [*right, *[(1, 7), (2, 9), (6, 1), (1, 10)] * 2]
     assert slipping.score(erratic)["model_fit"][0].startswith("poor: asked ")
     zed = pd.DataFrame(erratic, columns=["asked", "given"]).assign(child="zed")
     fit = od.give_n(pd.concat([od.simulate_give_n(30, toys=10, seed=1), zed]), toys=10, **QUICKLY)
