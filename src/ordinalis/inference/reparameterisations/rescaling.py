@@ -135,14 +135,15 @@ class _Rescaling:
         if self.place[index[0, 0]] >= 0:
             self.open[self.place[index.ravel()]] = False
 
-    def _net_move(self, index: Ints, effects: Node) -> Node:
+    def _net_move(self, index: Ints, effects: Node, prior: float) -> Node:
         """Return how far effects lie from their mode, less what global coordinates make up for.
 
         All schools may rise together with the cuts, by far more than the data would let any one
         rise alone, and their pupils then have nothing to make up.
         """
         moved, rest = effects - self.mode.point[index], self.globals
-        own = np.sqrt(np.maximum(self.mode.among(index[:, None]).ravel(), 1e-12))
+        # The data's precision alone: what others can make up for does not depend on this prior.
+        own = np.sqrt(np.maximum(self.mode.among(index[:, None]).ravel() - prior, 0.01 * prior))
         shared = (
             self.mode.between(index, rest) / own[:, None] @ covariance_root(self.mode.among(rest))
         )
@@ -158,7 +159,7 @@ class _Rescaling:
         for parent, (parents, cross) in member.ties.items():
             response = -np.linalg.solve(member.precision, cross)
             for b, row in enumerate(parent.population.index):
-                inherited = self._net_move(row, parent.effects[b])[parents]
+                inherited = self._net_move(row, parent.effects[b], parent.prior[b, b])[parents]
                 for a, slope in enumerate(response[:, :, b].T):
                     centre[a] = inherited * slope + centre[a]
         self._keep(member, self._add(member, member.precision, centre))
