@@ -7,4 +7,5 @@ from ordinalis.model.terms import monotonic as monotonic
 from ordinalis.model.terms import smooth as smooth
 from ordinalis.model.terms import walk as walk
 from ordinalis.model.terms import offset as offset
+from ordinalis.model.terms import versus as versus
 from ordinalis.model.terms import group as group
