@@ -196,35 +196,35 @@ def reversals(make, rng, sampling):
     return Claims(ranking.diagnose().ok, pairs["probability"].to_numpy(), better > worse)
 
 
-def _setting(question, make, replicates, *, quick=0, own_model=False, **world):
+def setting(question, make, replicates, *, quick=0, own_model=False, **world):
     replicate = partial(question, partial(make, **world))
     return Setting(replicate, own_model, replicates, quick, judge_width=question is not ranks)
 
 
 SETTINGS = {
-    "rank: fans and bombers": _setting(scores, fans_and_bombers, 20, quick=4),
-    "rank: 101 levels": _setting(scores, fans_and_bombers, 10, levels=101, items=20),
-    "rank: three levels": _setting(scores, fans_and_bombers, 20, levels=3),
-    "rank: thumbs": _setting(scores, thumbs, 20),
-    "rank: long tail": _setting(scores, long_tail, 10),
-    "rank: crowd, own shapes": _setting(scores, crowd, 20),
-    "rank: picky raters": _setting(scores, picky, 10),
-    "rank: sparse raters": _setting(scores, picky, 10, own_model=True, taste=0, most=2),
-    "rank: judges with tastes": _setting(scores, judges_with_tastes, 20),
-    "rank: judges and prompts": _setting(scores, evaluation, 40, own_model=True),
-    "rank: some prompts each": _setting(scores, evaluation, 20, own_model=True, models=8, met=0.4),
-    "rank: blunders": _setting(scores, evaluation, 30, prompts=200, luck=blunders),
-    "rank: erratic models": _setting(scores, evaluation, 30, prompts=200, luck=erratic),
-    "rank: identical judges": _setting(scores, evaluation, 40, copies=True),
-    "rank: two models, 30 prompts": _setting(
+    "rank: fans and bombers": setting(scores, fans_and_bombers, 20, quick=6),
+    "rank: 101 levels": setting(scores, fans_and_bombers, 10, levels=101, items=20),
+    "rank: three levels": setting(scores, fans_and_bombers, 20, levels=3),
+    "rank: thumbs": setting(scores, thumbs, 20),
+    "rank: long tail": setting(scores, long_tail, 10),
+    "rank: crowd, own shapes": setting(scores, crowd, 20),
+    "rank: picky raters": setting(scores, picky, 10),
+    "rank: sparse raters": setting(scores, picky, 10, own_model=True, taste=0, most=2),
+    "rank: judges with tastes": setting(scores, judges_with_tastes, 20),
+    "rank: judges and prompts": setting(scores, evaluation, 40, own_model=True),
+    "rank: some prompts each": setting(scores, evaluation, 20, own_model=True, models=8, met=0.4),
+    "rank: blunders": setting(scores, evaluation, 30, prompts=200, luck=blunders),
+    "rank: erratic models": setting(scores, evaluation, 30, prompts=200, luck=erratic),
+    "rank: identical judges": setting(scores, evaluation, 40, copies=True),
+    "rank: two models, 30 prompts": setting(
         scores, evaluation, 100, models=2, prompts=30, judges=1
     ),
-    "rank: equal models": _setting(no_difference, evaluation, 100, models=2, spread=0, judges=5),
-    "rank: ranks in a close race": _setting(ranks, close_race, 30),
-    "rank: ranks in a long tail": _setting(ranks, long_tail, 10),
-    "rank: ranks of models": _setting(ranks, evaluation, 30, models=8, luck=blunders),
-    "rank: best in a close race": _setting(best, close_race, 200),
-    "rank: best of models": _setting(best, evaluation, 200, spread=0.3, prompts=25, luck=erratic),
-    "rank: wrong order, picky raters": _setting(reversals, picky, 10),
-    "rank: wrong order, long tail": _setting(reversals, long_tail, 10),
+    "rank: equal models": setting(no_difference, evaluation, 100, models=2, spread=0, judges=5),
+    "rank: ranks in a close race": setting(ranks, close_race, 30),
+    "rank: ranks in a long tail": setting(ranks, long_tail, 10),
+    "rank: ranks of models": setting(ranks, evaluation, 30, models=8, luck=blunders),
+    "rank: best in a close race": setting(best, close_race, 200),
+    "rank: best of models": setting(best, evaluation, 200, spread=0.3, prompts=25, luck=erratic),
+    "rank: wrong order, picky raters": setting(reversals, picky, 10),
+    "rank: wrong order, long tail": setting(reversals, long_tail, 10),
 }

@@ -113,6 +113,20 @@ def test_identical_judges_change_nothing(tmp_path):
     assert_frame_equal(od.load(tmp_path / "ranking").table, ranking.table)
 
 
+@pytest.mark.parametrize("raters", [3, 40])
+def test_scores_are_the_plain_sum_over_noisy_raters(raters):
+    rng = np.random.default_rng(1)
+    item, rater = np.indices((8, raters)).reshape(2, -1)
+    y = rated(rng, 0.4 * item - 1 + rng.normal(size=raters)[rater])
+    ranking = od.rank({"item": item, "r": rater, "y": y}, rating="y", rater="r", seed=1)
+    draws = ranking.fit.draws
+    location = draws["effect_item"][:, None] + draws["effect_r"]
+    scale = np.exp(draws["scale_effect_item"][:, None] + draws["scale_effect_r"])
+    plain = expit((location - draws["cut"]) / scale).sum(axis=2).mean(axis=(1, 2))
+    lowest = ranking.fit.design.cells.scales[0].scores[0]
+    assert_allclose(ranking.table.sort_values("item")["expected"], lowest + plain, atol=0.003)
+
+
 def test_repeats_get_effects_and_copies_count_once():
     roles, table = Roles("item", "judge", "prompt"), judged(np.random.default_rng(2), luck=1)
 
@@ -120,11 +134,12 @@ def test_repeats_get_effects_and_copies_count_once():
         cells = read_rows(rows, roles, "y", None, None, None).cells
         return paired_columns(cells, roles), copied_columns(cells, roles)
 
-    assert treatment(table) == (["judge", "prompt"], [])
+    assert treatment(table) == (["prompt"], [])
+    assert treatment(table.query("item + judge > 0")) == (["judge", "prompt"], [])
     assert treatment(table.query("judge == 0")) == ([], [])
     copies = table.assign(y=table.groupby(["item", "prompt"])["y"].transform("first"))
-    assert treatment(copies) == (["judge"], ["prompt"])
-    assert treatment(copies.assign(y=copies["y"] + copies["judge"])) == (["judge"], ["prompt"])
+    assert treatment(copies) == ([], ["prompt"])
+    assert treatment(copies.assign(y=copies["y"] + copies["judge"])) == ([], ["prompt"])
 
     columns = ["expected", "lower", "upper"]
     thrice = od.rank(copies, rating="y", prompt="prompt", seed=1)

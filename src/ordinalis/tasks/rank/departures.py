@@ -59,7 +59,7 @@ def split_draws(draws: Draws, count: int) -> tuple[Draws, Draws | None]:
 
     def only(variables: tuple[Variable, ...]) -> Draws:
         values = {variable.name: draws.samples.values[variable.name] for variable in variables}
-        return Draws(variables, replace(draws.samples, values=values), draws.diagnosis)
+        return replace(draws, variables=variables, samples=replace(draws.samples, values=values))
 
     rest = draws.variables[count:]
     return only(draws.variables[:count]), only(rest) if rest else None
@@ -71,4 +71,5 @@ def joined_draws(regression: Draws, departures: Draws | None) -> Draws:
         return regression
     values = {**regression.samples.values, **departures.samples.values}
     variables = regression.variables + departures.variables
-    return Draws(variables, replace(regression.samples, values=values), regression.diagnosis)
+    samples = replace(regression.samples, values=values)
+    return replace(regression, variables=variables, samples=samples)

@@ -32,6 +32,9 @@ from ordinalis.model.links.base import Link
 _STIRLING = 5  # from here up, five terms of Stirling's series are good to 1e-10
 _BOTTOM, _TOP = 0, 1  # the edges at the open ends of the latent line
 _FARTHEST = 300.0  # on the standardised latent line, so that no link's slope overflows
+# Counts up to this are multiplied out. With a concentration up to 10,000, each product lies within
+# 1e-48 to 1e48, so several can share one logarithm.
+_FEW, _PRODUCTS = 12, 5
 _LEAST_SHARE = 1e-30  # keeps the log finite where a level's probability rounds to 0
 
 
@@ -74,7 +77,8 @@ def _kernel(link: Link) -> Kernel:
 
     def histograms(
         size: int,
-        units: int,
+        few: int,
+        totals: int,
         edges: Indices,
         cells: Indices,
         counts: Doubles,
@@ -107,16 +111,26 @@ def _kernel(link: Link) -> Kernel:
             # The smaller tails keep their digits.
             share = where(under[low] > 0.5, over[low] - over[high], under[high] - under[low])
             shares[i] = at_least(share, _LEAST_SHARE)
-        value, slope = _log_gamma(kappa)
-        total, d_kappa = value * float(units), slope * float(units)
-        for i in range(size, size + units):
-            value, slope = _log_gamma(kappa + counts[2 * i])
-            total -= value - counts[2 * i + 1]
-            d_kappa -= slope
-        for i in range(size):
+        base, base_slope = _log_gamma(kappa)
+        total, d_kappa, pending = splat(0.0), splat(0.0), splat(1.0)
+        for i in range(2 * size, 2 * size + 3 * totals, 3):
+            value, slope = _log_gamma(kappa + counts[i])
+            total += counts[i + 2] * (base - (value - counts[i + 1]))
+            d_kappa += counts[i + 2] * (base_slope - slope)
+        for i in range(few):  # Gamma(x + n) / Gamma(x) is a short product
+            x = kappa * shares[i]
+            product, d_product = x, splat(1.0)
+            for _ in range(1, int(counts[2 * i])):
+                x += 1.0
+                product, d_product = product * x, d_product * x + product
+            slopes[i], pending = d_product / product, pending * product
+            if i % _PRODUCTS == 0:
+                total, pending = total + log(pending), splat(1.0)
+        total += log(pending)
+        for i in range(few, size):
             value, slopes[i] = _log_gamma(kappa * shares[i] + counts[2 * i])
             total += value - counts[2 * i + 1]
-        for i in range(size):
+        for i in range(few, size):
             value, slope = _log_gamma(kappa * shares[i])
             total -= value
             slopes[i] -= slope
@@ -144,6 +158,8 @@ class Histograms(Node):
     holds the indices of a cell's two cuts, or `OPEN`.
     """
 
+    is_fused = True
+
     def __init__(
         self,
         link: Link,
@@ -157,6 +173,10 @@ class Histograms(Node):
         concentration: Node,
     ) -> None:
         super().__init__(1, [location, inverse_scale, cuts, concentration])
+        totals, units = np.unique(np.bincount(unit, counts), return_counts=True)
+        is_few = (counts <= _FEW) & (counts % 1 == 0)
+        order = np.argsort(np.where(is_few, counts, np.inf), kind="stable")
+        unit, bounds, counts = unit[order], bounds[order], counts[order]
         # An edge is a cut as one unit meets it. Neighbouring levels share one.
         closed, keys = bounds != OPEN, unit[:, None] * cuts.size + bounds
         distinct, number = np.unique(keys[closed], return_inverse=True)
@@ -164,14 +184,15 @@ class Histograms(Node):
         cell_edges[closed] = 2 + number
         # The places of the two open ends hold the number of edges.
         edges = np.r_[np.full((2, 2), 2 + len(distinct)), np.c_[np.divmod(distinct, cuts.size)]]
-        # The cells' counts, then the units'. Less these constants, the sum keeps its digits.
-        sizes = np.r_[counts, np.bincount(unit, counts)]
-        with_constants = Data(np.c_[sizes, log_gamma.of(sizes)], float)
-        self._data = Data(edges, np.uint32), Data(cell_edges, np.uint32), with_constants
-        self._kernel, self._cells = _kernel(link), len(counts)
+        # The cells' counts; then the units' distinct totals, with how many have each. Less the
+        # constants beside them, the sum keeps its digits.
+        sizes = np.c_[counts, log_gamma.of(counts)], np.c_[totals, log_gamma.of(totals), units]
+        flat = Data(np.concatenate(sizes, axis=None), float)
+        self._data = Data(edges, np.uint32), Data(cell_edges, np.uint32), flat
+        self._kernel, self._sizes = _kernel(link), (len(counts), int(is_few.sum()), len(totals))
         self.work, self.spare = 20 * len(counts), 4 * len(edges) + 2 * len(counts)
 
     def forward(self, at: Addresses) -> Instructions:
         data = (each.address for each in self._data)
         nodes = (address for x in self.inputs for address in (at.value(x), at.adjoint(x)))
-        yield self._kernel(self._cells, self.inputs[0].size, *data, *nodes, at.value(self))
+        yield self._kernel(*self._sizes, *data, *nodes, at.value(self))

@@ -1,6 +1,7 @@
 """The items of a ranking, numbered as in its fit and then those without ratings."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,31 +12,34 @@ from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.draws import Draws
 from ordinalis.regression.result import Fit
 from ordinalis.tasks.rank import own_cuts
-from ordinalis.tasks.rank.roles import codes
+from ordinalis.tasks.rank.roles import Roles, codes
 
 
 class Items:
     """Their ratings in sum, and their latent lines before any rater or prompt shifts them."""
 
     def __init__(
-        self, fit: Fit, column: str, unrated: tuple[str, ...], departures: Draws | None
+        self, fit: Fit, roles: Roles, unrated: tuple[str, ...], departures: Draws | None
     ) -> None:
-        self._fit, self._column, encoding = fit, column, fit.design.encoding
-        self._position = [grouping.name for grouping in encoding.location.groupings].index(column)
-        labels = encoding.location.groupings[self._position].levels
-        self.rated, self.have_scales = len(labels), bool(encoding.scale.groupings)
-        self._terms = {term.role: term for term in encoding.groupings if term.name == column}
-        has_population = all(term.has_population for term in self._terms.values())
-        self.labels = labels + unrated * has_population
+        self._fit, encoding, cells = fit, fit.design.encoding, fit.design.cells
+        # Each is a grouping, or a comparison. The design matrix comes before them.
+        terms = (term for predictor in encoding.predictors for term in predictor.terms[1:])
+        self._terms: dict[Role, Any] = {t.role: t for t in terms if t.name == roles.name}
+        labels: tuple[str, ...] = self._terms[LOCATION].levels
+        self.rated, self.have_scales = len(labels), SCALE in self._terms
+        may_be_new = bool(unrated) and all(term.has_population for term in self._terms.values())
+        self.labels = labels + unrated * may_be_new
         self.scores = np.array(encoding.scales[0].scores)
         self.sign = 1 if self.scores[-1] > self.scores[0] else -1  # -1 where lower is better
         self.shortfalls = np.abs(self.scores[-1] - self.scores)  # of each level, from the best
 
-        cells = fit.design.cells
-        item, middle = codes(cells, column), (self.scores[cells.low] + self.scores[cells.high]) / 2
-        self.ratings: Floats = np.bincount(item, cells.count, len(self.labels))
+        self.ratings, total = np.zeros((2, len(self.labels)))
+        for side, scores in zip(roles.sides, (self.scores, self.scores[::-1]), strict=False):
+            item, middle = codes(cells, side), (scores[cells.low] + scores[cells.high]) / 2
+            self.ratings += np.bincount(item, cells.count, len(self.labels))
+            total += np.bincount(item, cells.count * middle, len(self.labels))
         with np.errstate(invalid="ignore"):  # a range counts as its middle
-            self.average = np.bincount(item, cells.count * middle, len(self.labels)) / self.ratings
+            self.average = total / self.ratings
 
         self._own_cuts: Floats | None = None
         self._own_row = np.full(len(self.labels), -1)

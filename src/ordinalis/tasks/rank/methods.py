@@ -3,13 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from ordinalis.io.values import listing
 from ordinalis.posterior.draws import Draws
 from ordinalis.regression.result import Fit
 from ordinalis.report.text import fit_sections
 from ordinalis.tasks.rank import choices, own_cuts, shares
+from ordinalis.tasks.rank.items import Items
+from ordinalis.tasks.rank.matchups import are_copies
 from ordinalis.tasks.rank.panel import answers_are_fresh
 from ordinalis.tasks.rank.repeats import copied_columns
 from ordinalis.tasks.rank.roles import Roles, label_count
+from ordinalis.tasks.rank.standings import ranked_draws
 from ordinalis.words import counted, listed
 
 
@@ -36,7 +42,10 @@ class Methods:
         return sections
 
     def allowances(self) -> Iterator[Allowance]:
-        for column in copied_columns(self.fit.design.cells, self.roles):
+        cells, is_compared = self.fit.design.cells, self.roles.opponent is not None
+        if is_compared and are_copies(cells, self.roles):
+            yield Allowance("verdicts on the same two answers nearly always agree, so count as one")
+        for column in () if is_compared else copied_columns(cells, self.roles):
             pair = f"{self.roles.item} and {column}"
             yield Allowance(f"ratings of one {pair} nearly always agree, so they count as one")
         if (draws := self.departures) is None:
@@ -57,7 +66,9 @@ class Methods:
     def meanings(self) -> Iterator[str]:
         """Yield what the expected score is for, and how to read polarisation."""
         design, roles = self.fit.design, self.roles
-        if roles.panel:
+        if roles.opponent is not None:
+            yield from self._verdict_meanings()
+        elif roles.panel:
             sizes = [f"{name} ({label_count(design.cells, name):,})" for name in roles.panel]
             what = "a fresh answer" if answers_are_fresh(self.fit, roles) else "a further rating"
             yield (
@@ -66,5 +77,42 @@ class Methods:
             )
         if others := sorted(set(design.spec.groups) - set(roles.columns)):
             yield f"Expected scores are for a typical {' and '.join(others)}."
-        if design.encoding.scale.groupings:
+        if self.has_polarisation:
             yield "Polarisation above 1 means more divided ratings than a typical item's."
+
+    @property
+    def has_polarisation(self) -> bool:
+        return f"scale_effect_{self.roles.name}" in self.fit.draws
+
+    def _verdict_meanings(self) -> Iterator[str]:
+        roles, scale = self.roles, self.fit.design.cells.scales[0]
+        fresh = f", on a fresh {roles.prompt}" if roles.prompt else ""
+        panel = f", averaged over every {roles.rater}" if roles.rater else ""
+        yield (
+            "Expected scores are the mean verdict against a random other item, in either "
+            f"position{fresh}{panel}."
+        )
+        levels = len(scale.labels)
+        middle = scale.labels[(levels - 1) // 2 : levels // 2 + 1]
+        even = f"is {middle[0]}" if levels % 2 else f"lies between {listed(middle)}"
+        yield f"A verdict of {scale.labels[-1]} favours {roles.item}, and an even one {even}."
+
+
+def ranking_notes(methods: Methods, items: Items, unrated: tuple[str, ...]) -> Iterator[str]:
+    """Yield what the reader of a ranking should know, beyond the notes of its fit."""
+    fit, roles = methods.fit, methods.roles
+    if unrated:
+        treatment = (
+            "They are scored as any new item would be, and take no rank from the others."
+            if unrated[-1] in items.labels
+            else "They are left out, since the priors describe no population of items."
+        )
+        yield f"Items with no ratings: {listing(unrated, 4)}. {treatment}"
+    if roles.opponent is None and not methods.has_polarisation:
+        yield "With two levels, polarisation cannot be told apart from quality."
+    for end, verb in ((-1, "won"), (0, "lost")) if roles.opponent is not None else ():
+        if (always := np.abs(items.average - items.scores[end]) < 1e-9).any():
+            names = listing(np.array(items.labels, object)[always], 4)
+            yield f"Only pooling bounds the quality of items that always {verb}: {names}."
+    if (ranked := ranked_draws(items, fit.draws)) < fit.draws.total:
+        yield f"With so many items, rank intervals use {counted(ranked, 'evenly spaced draw')}."

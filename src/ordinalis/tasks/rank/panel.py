@@ -7,7 +7,7 @@ import numpy as np
 from ordinalis.arrays import Floats, Ints
 from ordinalis.model.tables import padded
 from ordinalis.regression.result import Fit
-from ordinalis.tasks.rank.quadrature import Rule
+from ordinalis.tasks.rank.quadrature import Rule, Stratum, strata
 from ordinalis.tasks.rank.roles import FEWEST_SAMPLED, Roles, codes, label_count, meetings
 
 # Where an item has met less than this share of the members, its own effects with them say little
@@ -25,6 +25,12 @@ def answers_are_fresh(fit: Fit, roles: Roles) -> bool:
 def item_generator(fit: Fit, item: int, purpose: int) -> np.random.Generator:
     """Return random numbers that depend on the item alone, so that it scores alike in any block."""
     return np.random.default_rng([fit.draws.samples.seed, item, purpose])
+
+
+def log_scales(fit: Fit, column: str) -> Floats | None:
+    """Return those of a column's members as (members, draws), if the model gives them any."""
+    name = f"scale_effect_{column}"
+    return fit.draws[name][:, 0] if name in fit.draws else None
 
 
 class Pairs:
@@ -62,25 +68,24 @@ class Panel:
 
     shifts: Floats  # (members, draws)
     pairs: Pairs | None
-    _rules: dict[int, Rule] = field(default_factory=dict)
+    log_scales: Floats | None = None  # (members, draws), where some are noisier than others
+    _shared: dict[tuple[int, bool], list[Stratum]] = field(default_factory=dict)
 
     @property
     def own_points(self) -> int:
         """The number of shifts that each item needs to itself, or 0 if all share them."""
         return len(self.shifts) if self.pairs and self.pairs.are_mostly_known else 0
 
-    def shared(self, size: int) -> Rule:
-        """Return up to `size` points that stand for the shifts of an item that met nobody."""
-        if size not in self._rules:
-            few = Rule.equal(self.shifts[:, None]).reduced(size)
-            weights = few.weights if few.weights.shape[-1] == 1 else padded(few.weights)
-            rule = Rule(padded(few.points), weights)
+    def shared(self, size: int, *, exact: bool) -> list[Stratum]:
+        """Return what stands for the members, for an item that met none of them."""
+        if (size, exact) not in self._shared:
+            found = strata(self.shifts[:, None], self.log_scales, size, exact=exact)
             if self.pairs is not None:
-                rule = rule.plus(Rule.normal(self.pairs.sd, size)).reduced(size)
-            self._rules[size] = rule
-        return self._rules[size]
+                found = [each.widened(self.pairs.sd, size) for each in found]
+            self._shared[size, exact] = found
+        return self._shared[size, exact]
 
-    def own(self, items: Ints, leverage: Floats | None = None) -> Rule:
+    def own(self, items: Ints, size: int, leverage: Floats | None, *, exact: bool) -> list[Stratum]:
         """Return each item's shift with every member, the pair's effect included.
 
         With the `leverage` of each (member, item) on the score, the effects are luck. A fresh
@@ -94,4 +99,6 @@ class Panel:
             spread = np.sqrt(np.einsum("mis,mis->is", effects, effects) / len(effects))
             effects -= luck * spread / self.pairs.sd
         effects += padded(self.shifts)[:, None]
-        return Rule.equal(effects)
+        if self.log_scales is None:
+            return [Stratum(Rule.equal(effects))]
+        return strata(effects, padded(self.log_scales), size, exact=exact)

@@ -1,7 +1,7 @@
 """The result of ranking items."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,27 +10,28 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arguments import require_whole
-from ordinalis.arrays import Floats, Ints
-from ordinalis.errors import DataError
-from ordinalis.io.values import text_of
-from ordinalis.model.terms.base import LOCATION
+from ordinalis.errors import DataError, OrdinalisError
+from ordinalis.io.values import listing, text_of
 from ordinalis.posterior.answers.comparisons import match_label
 from ordinalis.posterior.core.quantiles import mean_and_interval
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
-from ordinalis.posterior.saving.archive import expect, require, texts
-from ordinalis.posterior.saving.storage import Saved
+from ordinalis.posterior.saving.archive import expect, texts
+from ordinalis.posterior.saving.storage import Saved, bundle, unbundle
 from ordinalis.regression.result import Fit
 from ordinalis.report.result import Checks, Result
-from ordinalis.tasks.rank.departures import joined_draws, split_draws
+from ordinalis.tasks.rank.agreement import agreement
+from ordinalis.tasks.rank.categories import joined_diagnosis, joined_tables
 from ordinalis.tasks.rank.items import Items
-from ordinalis.tasks.rank.methods import Methods
-from ordinalis.tasks.rank.reversals import reversals
+from ordinalis.tasks.rank.methods import Methods, ranking_notes
+from ordinalis.tasks.rank.opponents import MeanVerdicts, leanings
+from ordinalis.tasks.rank.raters import rater_table
+from ordinalis.tasks.rank.reversals import misordered
 from ordinalis.tasks.rank.roles import Roles
 from ordinalis.tasks.rank.scores import Scores
-from ordinalis.tasks.rank.standings import ranked_draws, standings
-from ordinalis.tasks.rank.text import SURE, RankView, format_ranking
-from ordinalis.words import counted, listed
+from ordinalis.tasks.rank.standings import standings
+from ordinalis.tasks.rank.storage import pack_ranking, unpack_ranking
+from ordinalis.tasks.rank.text import RankView, format_ranking
 
 if TYPE_CHECKING:
     from ordinalis.report.pages.report import Section
@@ -42,32 +43,40 @@ class Ranking(Result):
     """Items in order of their expected rating. Print it for the ranking and its checks."""
 
     fit: Fit
-    item: str  # the column
+    roles: Roles
     unrated: tuple[str, ...] = ()
-    rater: str | None = None  # the columns that scores are averaged over
-    prompt: str | None = None
     departures: Draws | None = None  # from the regression in `fit`, such as the items' own cuts
+    by: str | None = None  # the column of categories
+    within: Mapping[str, "Ranking"] = field(default_factory=dict)  # the ranking in each of them
 
-    @cached_property
-    def _view(self) -> RankView:
-        return RankView(self.item, self.table, self.misordered(10), self.notes, self.methods)
+    @property
+    def item(self) -> str:
+        """The column of items, or the first of two."""
+        return self.roles.item
+
+    @property
+    def interval(self) -> float:
+        """The probability that each interval holds."""
+        return self.fit.draws.interval
 
     @property
     def methods(self) -> Methods:
         """The model, in words."""
-        return Methods(self.fit, self._roles, self.departures)
+        return Methods(self.fit, self.roles, self.departures)
 
-    @property
-    def _roles(self) -> Roles:
-        return Roles(self.item, self.rater, self.prompt)
+    @cached_property
+    def _view(self) -> RankView:
+        tables, pairs = self.tables(), self.misordered(10)
+        return RankView(tables, pairs, self.notes, self.methods, self.diagnose(), self.by)
 
     @cached_property
     def _items(self) -> Items:
-        return Items(self.fit, self.item, self.unrated, self.departures)
+        return Items(self.fit, self.roles, self.unrated, self.departures)
 
     @cached_property
-    def _scores(self) -> Scores:
-        return Scores(self.fit, self._roles, self.departures, self._items)
+    def _scores(self) -> Scores | MeanVerdicts:
+        kind = Scores if self.roles.opponent is None else MeanVerdicts
+        return kind(self.fit, self.roles, self.departures, self._items)
 
     @cached_property
     def _by_number(self) -> pd.DataFrame:
@@ -77,10 +86,11 @@ class Ranking(Result):
     def table(self) -> pd.DataFrame:
         """A row for each item, best first.
 
-        `n` and `raw_mean` describe its ratings. `expected`, from `lower` to `upper` (95%), is the
-        score of a fresh answer, averaged over the raters and prompts in the data. `quality` is its
-        latent location, and `polarisation` its latent spread, where 0 and 1 are typical.
-        `rank_lower`, `rank_upper` (95%) and `p_best` rank the expected scores within each draw.
+        `n` and `raw_mean` describe its ratings. `expected`, from `lower` to `upper`, is the score
+        of a fresh answer, averaged over the raters and prompts in the data; in comparisons, against
+        a random other item in either position. `quality` is its latent location, and `polarisation`
+        its latent spread, where 0 and 1 are typical. `rank_lower`, `rank_upper` and `p_best` rank
+        the expected scores within each draw.
         """
         ascending = self._items.sign < 0
         return self._by_number.sort_values(
@@ -88,35 +98,76 @@ class Ranking(Result):
         )
 
     @property
+    def categories(self) -> pd.DataFrame:
+        """The table of each ranking in `within`, one after another, after a column `category`."""
+        if self.by is None:
+            raise OrdinalisError("This ranking has no categories. Pass their column as `by`.")
+        return joined_tables(self.table, {name: part.table for name, part in self.within.items()})
+
+    @property
+    def raters(self) -> pd.DataFrame:
+        """A row for each rater: `n`, `raw_mean`, then `severity` and `noise` with their intervals.
+
+        Severity is in latent units, and above 0 is harsher than the average rater. Noise is a
+        latent spread, where 1 is typical: noisy raters count for less. In comparisons, the
+        `advantage` that each gives to the first item takes the place of severity.
+        """
+        if self.roles.rater is None:
+            raise OrdinalisError("This ranking has no raters. Pass their column as `rater`.")
+        return rater_table(self.fit, self.roles, self.roles.rater)
+
+    @property
+    def agreement(self) -> pd.DataFrame:
+        """How well two raters of one thing agree: 1 is perfectly, and 0 is by chance.
+
+        The rows are `latent_icc`, the latent intraclass correlation, and `alpha`, Krippendorff's
+        ordinal alpha. The columns are `mean`, `lower` and `upper`.
+        """
+        return agreement(self.fit.design.cells, self.roles, self.interval)
+
+    @property
+    def advantage(self) -> pd.Series:
+        """That of coming first, in units of quality: `mean`, `lower`, `upper` and `p_positive`.
+
+        They are NaN where the comparisons cannot show one, and `notes` then says why.
+        """
+        self._require_comparisons()
+        draws = leanings(self.fit, self.roles).mean(axis=0)
+        found = [*mean_and_interval(draws, interval=self.interval), (draws > 0).mean()]
+        names = ["mean", "lower", "upper", "p_positive"]
+        return pd.Series(found if self.roles.has_advantage else np.nan, names, name="advantage")
+
+    def head_to_head(self, top: int = 20) -> pd.DataFrame:
+        """Return the chance that each of the `top` items beats each other, in either position.
+
+        The row's item beats the column's, and a tie counts as half a win.
+        """
+        require_whole("top", top, 2)
+        scores, best = self._require_comparisons(), self.table["item"].iloc[:top]
+        chances = scores.chances(pd.Index(self._items.labels).get_indexer(best))
+        return pd.DataFrame(chances, pd.Index(best), pd.Index(best, name="against"))
+
+    def _require_comparisons(self) -> MeanVerdicts:
+        if not isinstance(self._scores, MeanVerdicts):
+            raise OrdinalisError("That is for comparisons, whose `item` names two columns.")
+        return self._scores
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """What the reader of the table should know, such as items that nobody rated."""
-        items, notes = self._items, list(self.fit.notes)
-        if self.unrated:
-            treatment = (
-                "They are scored as any new item would be, and take no rank from the others."
-                if self.unrated[-1] in items.labels
-                else "They are left out, since the priors describe no population of items."
-            )
-            names = listed([repr(label) for label in self.unrated[:4]], len(self.unrated))
-            notes.append(f"Items with no ratings: {names}. {treatment}")
-        if not self.fit.design.encoding.scale.groupings:
-            notes.append("With two levels, polarisation cannot be told apart from quality.")
-        if (ranked := ranked_draws(items, self.fit.draws)) < self.fit.draws.total:
-            draws = counted(ranked, "evenly spaced draw")
-            notes.append(f"With so many items, rank intervals use {draws}.")
-        return tuple(notes)
+        return (*self.fit.notes, *ranking_notes(self.methods, self._items, self.unrated))
 
     def compare(self, a: Any, b: Any) -> pd.DataFrame:
         """Return how far the expected score of item `a` lies above that of `b`, in one row.
 
-        The columns are `mean`, `lower`, `upper` (95%) and `p_positive`, as in `Fit.contrast`, and
+        The columns are `mean`, `lower`, `upper` and `p_positive`, as in `Fit.contrast`, and
         `p_better`, the probability that `a` is the better item, also where lower scores are better.
         """
         items, pair = self._items, np.array([self._number(a), self._number(b)])
         difference = np.subtract(*items.score_of(self._scores.shortfall(pair)))
         chances = (difference > 0).mean(), (items.sign * difference > 0).mean()
         return pd.DataFrame(
-            [[*mean_and_interval(difference), *chances]],
+            [[*mean_and_interval(difference, interval=self.interval), *chances]],
             pd.Index([" vs ".join(items.labels[number] for number in pair)], name="contrast"),
             ["mean", "lower", "upper", "p_positive", "p_better"],
         )
@@ -127,7 +178,7 @@ class Ranking(Result):
             return labels.index(label)
         close = get_close_matches(text, labels, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else "The table lists them all."
-        raise DataError(f"There is no item {text!r} in {self.item!r}. {hint}")
+        raise DataError(f"There is no item {text!r} in {listing(self.roles.sides)}. {hint}")
 
     def misordered(self, most: int = 20) -> pd.DataFrame:
         """Return the pairs that the plain average probably puts in the wrong order, surest first.
@@ -138,46 +189,20 @@ class Ranking(Result):
         kind. Past 1,000 items, only each item's clearest rivals are examined.
         """
         require_whole("most", most, 1)
-        table, parts = self._by_number, []
-        for by in ("expected", "quality"):
-            better, worse, probability = self._reversals(by, most)
-            sides = {"better": table.iloc[better], "worse": table.iloc[worse]}
-            columns = {"by": by} | {side: rows["item"].array for side, rows in sides.items()}
-            columns["probability"] = probability
-            for name in ("n", "raw_mean", "expected", "quality"):
-                columns |= {f"{side}_{name}": rows[name].array for side, rows in sides.items()}
-            parts.append(pd.DataFrame(columns | {"sure": probability >= SURE}))
-        return pd.concat(parts, ignore_index=True)
-
-    def _reversals(self, by: str, most: int) -> tuple[Ints, Ints, Floats]:
-        items, scores, samples = self._items, self._scores, self.fit.draws.total
-        rated = self._by_number.iloc[: items.rated]
-        average = items.sign * rated["raw_mean"].to_numpy()
-        if by == "quality":
-            found = self.fit.draws.statistics(f"effect_{self.item}")
-            merit, width = found.mean, found.upper - found.lower
-            return reversals(
-                average,
-                merit,
-                width,
-                lambda i: items.effects(LOCATION, i)[:, :samples],
-                samples,
-                most,
-            )
-        merit = items.sign * rated["expected"].to_numpy()
-        width, depth = (rated["upper"] - rated["lower"]).to_numpy(), samples * scores.rows_per_item
-        return reversals(average, merit, width, lambda i: -scores.shortfall(i), depth, most)
+        effect = f"effect_{self.roles.name}"
+        return misordered(self._by_number, self._items, self._scores, self.fit.draws, effect, most)
 
     @property
     def plot(self) -> "RankPlots":
-        """The plots: `.ranking()` and `.polarisation()`."""
+        """The plots, such as `.ranking()`. Print it for the others."""
         from ordinalis.tasks.rank.plots import RankPlots
 
-        return RankPlots(self.table, self.item)
+        return RankPlots(self)
 
     def diagnose(self) -> Diagnosis:
         """Return the checks: `.ok`, `.divergences` and `.problems`. Print it for the remedies."""
-        return self.fit.diagnose()
+        parts = {f"{self.by} {name!r}": part.diagnose() for name, part in self.within.items()}
+        return joined_diagnosis(self.fit.diagnose(), parts)
 
     def text(self) -> str:
         return format_ranking(self._view)
@@ -186,7 +211,14 @@ class Ranking(Result):
         return self.methods.facts(self.notes)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"table": self.table}
+        tables = {"table": self.table}
+        if self.within:
+            tables["categories"] = self.categories
+        if self.roles.has_advantage:
+            tables["advantage"] = pd.DataFrame([self.advantage.to_dict()])
+        if self.roles.rater is not None:
+            tables |= {"raters": self.raters, "agreement": self.agreement.reset_index()}
+        return tables
 
     def checks(self) -> Checks:
         return Checks.of(self.diagnose())
@@ -195,7 +227,7 @@ class Ranking(Result):
         return {"seed": self.fit.draws.samples.seed}
 
     def heading(self) -> str:
-        return f"Ranking of {self.item}"
+        return f"Ranking of {' against '.join(self.roles.sides)}"
 
     def sections(self) -> Iterable["Section"]:
         from ordinalis.tasks.rank.page import rank_sections
@@ -208,27 +240,16 @@ class Ranking(Result):
         return notebook_sections(self._view)
 
     def to_saved(self) -> Saved:
-        saved = self.fit.to_saved()
-        details = {
-            **saved.details,
-            "item": self.item,
-            "unrated": self.unrated,
-            "rater": self.rater,
-            "prompt": self.prompt,
-            "departures": len(self.departures.variables) if self.departures else 0,
-        }
-        draws = joined_draws(self.fit.draws, self.departures)
-        return Saved("ranking", details, saved.arrays, draws)
+        rankings = self, *self.within.values()
+        parts = [pack_ranking(r.fit, r.roles, r.unrated, r.departures) for r in rankings]
+        if self.by is None:
+            return parts[0]
+        return bundle("ranking", {"by": self.by, "categories": list(self.within)}, parts)
 
     @classmethod
     def from_saved(cls, saved: Saved) -> "Ranking":
-        details = saved.details
-        count = len(saved.draws.variables) - expect(details["departures"], int)
-        regression, departures = split_draws(saved.draws, count)
-        fit, item = Fit.from_saved(replace(saved, sampled=regression)), expect(details["item"], str)
-        rater, prompt = (expect(details[role], str | None) for role in ("rater", "prompt"))
-        names = [grouping.name for grouping in fit.design.encoding.location.groupings]
-        require(item in names, "its items are not those of its model")
-        panel = Roles(item, rater, prompt).panel
-        require(set(panel) <= set(fit.design.spec.groups), "its raters are not those of its model")
-        return cls(fit, item, texts(details["unrated"]), rater, prompt, departures)
+        if "by" not in saved.details:
+            return cls(*unpack_ranking(saved))
+        whole, *parts = (cls(*unpack_ranking(part)) for part in unbundle(saved))
+        within = dict(zip(texts(saved.details["categories"]), parts, strict=True))
+        return replace(whole, by=expect(saved.details["by"], str), within=within)

@@ -3,15 +3,55 @@
 from collections.abc import Callable, Iterable
 
 import numpy as np
+import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.tasks.rank.standings import in_blocks
+from ordinalis.model.terms.base import LOCATION
+from ordinalis.posterior.draws import Draws
+from ordinalis.tasks.rank.items import Items
+from ordinalis.tasks.rank.standings import Scored, in_blocks
 
+SURE = 0.95  # the probability from which an order is stated
 _EVERY_PAIR = 1_000  # items, up to which each pair is a candidate for a reversal
 _CANDIDATES = 2_000
 
 
-def reversals(
+def misordered(
+    table: pd.DataFrame, items: Items, scores: Scored, draws: Draws, effect: str, most: int
+) -> pd.DataFrame:
+    """Return `Ranking.misordered`, given the table in the order of the items' numbers."""
+    rated, samples, found = table.iloc[: items.rated], draws.total, draws.statistics(effect)
+    average = items.sign * rated["raw_mean"].to_numpy()
+    kinds = {
+        "expected": _reversals(
+            average,
+            items.sign * rated["expected"].to_numpy(),
+            (rated["upper"] - rated["lower"]).to_numpy(),
+            lambda some: -scores.shortfall(some),
+            samples * scores.rows_per_item,
+            most,
+        ),
+        "quality": _reversals(
+            average,
+            found.mean,
+            found.upper - found.lower,
+            lambda some: items.effects(LOCATION, some)[:, :samples],
+            samples,
+            most,
+        ),
+    }
+    parts = []
+    for by, (better, worse, probability) in kinds.items():
+        sides = {"better": table.iloc[better], "worse": table.iloc[worse]}
+        columns = {"by": by} | {side: rows["item"].array for side, rows in sides.items()}
+        columns["probability"] = probability
+        for name in ("n", "raw_mean", "expected", "quality"):
+            columns |= {f"{side}_{name}": rows[name].array for side, rows in sides.items()}
+        parts.append(pd.DataFrame(columns | {"sure": probability >= SURE}))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _reversals(
     average: Floats,
     merit: Floats,
     width: Floats,

@@ -1,10 +1,11 @@
 """The columns of a ranking, and how their labels meet in the data."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ordinalis.arrays import Ints
+from ordinalis.arrays import Bools, Ints
 from ordinalis.io.reduction.cells import Cells, group_rows
 
 # Fewer prompts than this cannot show how much luck an answer holds. They are taken as fixed
@@ -19,6 +20,28 @@ class Roles:
     item: str
     rater: str | None = None
     prompt: str | None = None
+    opponent: str | None = None  # in comparisons, the second item
+    has_advantage: bool = False  # comparisons that can show one of coming first
+
+    @property
+    def sides(self) -> tuple[str, ...]:
+        """The columns that name items."""
+        return (self.item,) if self.opponent is None else (self.item, self.opponent)
+
+    @property
+    def name(self) -> str:
+        """That of the items' term in the model."""
+        return "_vs_".join(self.sides)
+
+    @property
+    def matchups(self) -> str:
+        """The name of the term that gives each two items an effect of their own."""
+        return f"{self.name}_matchup"
+
+    @property
+    def noun(self) -> str:
+        """What to call an item."""
+        return self.item if self.opponent is None else "item"
 
     @property
     def panel(self) -> tuple[str, ...]:
@@ -27,11 +50,11 @@ class Roles:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (self.item, *self.panel)
+        return (*self.sides, *self.panel)
 
     def pair(self, column: str) -> str:
         """Return the name of the grouping of items with raters, or with prompts."""
-        return f"{self.item}:{column}"
+        return f"{self.name}:{column}"
 
 
 def codes(cells: Cells, column: str) -> Ints:
@@ -49,3 +72,14 @@ def meetings(cells: Cells, *columns: str) -> tuple[Ints, Ints]:
     Return each cell's combination, and one cell of each combination.
     """
     return group_rows([codes(cells, column) for column in columns])
+
+
+def regrouped(cells: Cells, columns: Sequence[str], kept: Bools | None = None) -> Cells:
+    """Return the cells that some columns alone tell apart, among the `kept` ones."""
+    rows = np.arange(len(cells.count)) if kept is None else np.flatnonzero(kept)
+    keys = [cells.low, cells.high, *(codes(cells, column) for column in columns)]
+    cell, example = group_rows([key[rows] for key in keys])
+    example = rows[example]
+    table = cells.table[list(columns)].iloc[example].reset_index(drop=True)
+    low, high, count = cells.low[example], cells.high[example], np.bincount(cell, cells.count[rows])
+    return replace(cells, table=table, low=low, high=high, count=count)

@@ -11,17 +11,14 @@ from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.draws import Draws
 from ordinalis.regression.result import Fit
 from ordinalis.tasks.rank.items import Items
-from ordinalis.tasks.rank.panel import Pairs, Panel, answers_are_fresh
-from ordinalis.tasks.rank.quadrature import NO_SHIFT
+from ordinalis.tasks.rank.panel import Pairs, Panel, answers_are_fresh, log_scales
+from ordinalis.tasks.rank.quadrature import NO_SHIFT, Stratum, rule_sizes
 from ordinalis.tasks.rank.roles import Roles
 from ordinalis.tasks.rank.shares import CONCENTRATION
 from ordinalis.tasks.rank.units import Units
 
-_RULE_SIZES = np.array([2, 3, 4, 6, 8, 12, 16, 24, 32])
-# Each further point of Gauss's rule divides its error by about 1 + this / (sd / scale)**2. The
-# logistic is the smoothest of the links. A test compares the result with the plain sum.
-_SMOOTH, _STEEP = 6.0, 1.0
-_TOLERANCE = 0.01  # of a share, over the root of the item's ratings: a fiftieth of a standard error
+# Noisy raters are summed one by one for an item with this many ratings for each, if they are few.
+_PLENTY, _MOST_SUMMED = 10, 2_000
 _MOST_POINTS = 1_000  # for one item, beyond which it is quicker to reduce them first
 _LOGISTIC_VARIANCE = math.pi**2 / 3
 
@@ -55,7 +52,11 @@ class Scores:
         fit, shortfalls = self._fit, self._items.shortfalls
         with_cuts = fit.design.spec.cuts.group_column
         panels = {
-            column: Panel(fit.draws[f"effect_{column}"][:, 0], self._pairs.get(column))
+            column: Panel(
+                fit.draws[f"effect_{column}"][:, 0],
+                self._pairs.get(column),
+                log_scales(fit, column),
+            )
             for column in self._roles.panel
             if column != with_cuts
         }
@@ -81,49 +82,62 @@ class Scores:
         return of_pairs + sum(float(each.var(axis=0).mean()) for each in shifts)
 
     @cached_property
-    def _rule_sizes(self) -> Ints:
-        """How many points each item needs to stand for the panel."""
-        items = self._items
-        smoothness = _SMOOTH if self._fit.design.spec.likelihood.link.gives_log_odds else _STEEP
-        gain = np.log1p(smoothness * items.polarisation**2 / max(self._shift_variance, 1e-12))
-        needed = np.log(np.sqrt(items.ratings.clip(min=1)) / _TOLERANCE) / gain
-        return _RULE_SIZES[np.searchsorted(_RULE_SIZES[:-1], needed)]
+    def _plans(self) -> Ints:
+        """For each item: the points that stand for the panel, and whether to sum over raters."""
+        fit, items, rater = self._fit, self._items, self._roles.rater
+        variance, exact = self._shift_variance / items.polarisation**2, np.zeros(len(items.labels))
+        if rater is not None and (noise := log_scales(fit, rater)) is not None:
+            variance = variance * np.mean(np.exp(-2 * noise[:, ::20]))
+            exact = (items.ratings >= _PLENTY * len(noise)) & (len(noise) <= _MOST_SUMMED)
+        sizes = rule_sizes(fit.design.spec.likelihood.link, variance, items.ratings)
+        return np.column_stack([sizes, exact]).astype(int)
 
     def shortfall(self, items: Ints) -> Floats:
         """Return (items, samples)."""
         if self._units is not None and not self._roles.panel and items.max() < self._items.rated:
             return self._units.shortfall_of_whole_items(items)
-        out, sizes = np.zeros((len(items), self._fit.parameters.samples)), self._rule_sizes[items]
-        for size in np.unique(sizes):
-            alike = items[sizes == size]
-            latent = self._items.latent(alike)
-            out[sizes == size] = sum(self._mean(each, latent, alike, size) for each in self._lines)
+        out, plans = np.zeros((len(items), self._fit.parameters.samples)), self._plans[items]
+        for size, exact in np.unique(plans, axis=0).tolist():
+            alike = (plans == (size, exact)).all(axis=1)
+            latent = self._items.latent(items[alike])
+            for line in self._lines:
+                out[alike] += self._mean(line, latent, items[alike], size, exact=bool(exact))
         return out if self._units is None else self._units.shortfall(items, out)
 
-    def _mean(self, line: _Line, latent: Latent, items: Ints, size: int) -> Floats:
+    def _mean(self, line: _Line, latent: Latent, items: Ints, size: int, *, exact: bool) -> Floats:
         """Return the shortfall along one line, averaged over its panels."""
-        rules = [
-            panel.own(items, self._leverage(panel, latent) if self._is_luck(column) else None)
+        found = [
+            panel.own(items, size, self._leverage(column, panel, latent), exact=exact)
             if panel.own_points
-            else panel.shared(size)
+            else panel.shared(size, exact=exact)
             for column, panel in line.panels.items()
         ]
-        if len(rules) > 1 and len(rules[0]) * len(rules[1]) > _MOST_POINTS:
-            rules = [rule.reduced(size) for rule in rules]
-        longer, shorter = sorted([*rules, NO_SHIFT, NO_SHIFT], key=len, reverse=True)[:2]
+        # Only raters, who come first, have several strata.
+        raters, (prompts,) = [*found, [Stratum(NO_SHIFT)], [Stratum(NO_SHIFT)]][:2]
+        points, other = sum(len(each.shifts) for each in raters), prompts.shifts
+        if len(found) > 1 and points * len(other) > _MOST_POINTS:
+            raters = [each._replace(shifts=each.shifts.reduced(size)) for each in raters]
+            other = other.reduced(size)
         if line.cuts is not None:
             latent = replace(latent, cuts=line.cuts, cut_set=np.zeros_like(items))
         total = np.zeros_like(latent.location)
-        for shift, weight in zip(shorter.points, shorter.weights, strict=True):
-            moved = replace(latent, location=latent.location + shift)
-            total += longer.moments(moved, line.shortfalls)[0] * weight
+        for stratum in raters:
+            shorter, longer = sorted([stratum.shifts, other], key=len)
+            inverse_scale = latent.inverse_scale * stratum.inverse_scale
+            for shift, weight in zip(shorter.points, shorter.weights, strict=True):
+                moved = replace(
+                    latent, location=latent.location + shift, inverse_scale=inverse_scale
+                )
+                total += longer.moments(moved, line.shortfalls)[0] * (weight * stratum.share)
         return total[:, : latent.samples]
 
-    def _is_luck(self, column: str) -> bool:
-        return self._fresh and column == self._roles.prompt
+    def _leverage(self, column: str, prompts: Panel, latent: Latent) -> Floats | None:
+        """Return (prompts, items): roughly, how far luck on each prompt moves an item's score.
 
-    def _leverage(self, prompts: Panel, latent: Latent) -> Floats:
-        """Return (prompts, items): roughly, how far luck on each prompt moves an item's score."""
+        None where the column's effects are not luck.
+        """
+        if not (self._fresh and column == self._roles.prompt):
+            return None
         cuts = latent.cuts.mean(axis=2)[latent.cut_set]
         shifts = prompts.shifts.mean(axis=1)
         distance = cuts - (shifts[:, None] + latent.location.mean(axis=1))[..., None]

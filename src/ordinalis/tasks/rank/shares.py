@@ -65,7 +65,7 @@ def add_shares(departures: Departures, latent: LatentGraph) -> list[list[Chunk]]
 
 def _concentration(departures: Departures) -> Node:
     levels_used = len(np.unique(departures.design.cells.low))
-    if levels_used <= 3 and not departures.roles.panel:
+    if levels_used <= 3 and len(departures.roles.columns) == 1:
         # A location and a scale fit any three shares, which leaves nothing to learn it from.
         value = as_node(MOST_CONCENTRATION)
         departures.report(Variable(CONCENTRATION, (), (), constant=np.array(True)), value)

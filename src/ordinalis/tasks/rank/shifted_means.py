@@ -2,12 +2,15 @@
 
 from functools import cache
 
-from ordinalis.engine.compiler import variant
+from ordinalis.engine.compiler import inner, variant
+from ordinalis.engine.elementary import exp
 from ordinalis.engine.instructions import Kernel
-from ordinalis.engine.lanes import Doubles, Indices, Vector
+from ordinalis.engine.lanes import Doubles, Indices, Lanes, Vector, at_least, at_most
 from ordinalis.model.families.chances import TILE
 from ordinalis.model.links.base import Link
 from ordinalis.tasks.rank.histograms import tails_and_density
+
+_FARTHEST = 700.0  # beyond which odds would overflow
 
 
 @cache
@@ -16,8 +19,18 @@ def shifted_means_kernel(link: Link) -> Kernel:
 
     `location`, `inverse_scale` and both of `out` are (rows, size), and `cuts` is (sets, count,
     size). `shifts` and `weights` are (points, shifted_rows, size), where 1 row stands for all.
+    `scratch` holds count + 1 tiles.
     """
-    tails = tails_and_density(link)
+    tails, by_odds = tails_and_density(link), link.gives_log_odds
+
+    # Odds multiply, so the logit needs an exp for each cut and each shift, and none for each pair.
+    @inner
+    def prepared(x: Lanes) -> Lanes:
+        return exp(at_least(at_most(x, _FARTHEST), -_FARTHEST)) if by_odds else x
+
+    @inner
+    def chance_below(edge: Lanes, shift: Lanes) -> Lanes:
+        return edge / (edge + shift) if by_odds else tails(edge - shift)[0]
 
     def shifted_means(
         size: int,
@@ -33,6 +46,7 @@ def shifted_means_kernel(link: Link) -> Kernel:
         weights: Vector,
         steps: Doubles,
         out: Vector,
+        scratch: Vector,
     ) -> None:
         for start in range(0, size, TILE):
             width = min(TILE, size - start)
@@ -40,15 +54,21 @@ def shifted_means_kernel(link: Link) -> Kernel:
                 here = row * size + start
                 centre, inverse = location + here, inverse_scale + here
                 first, second = out + here, out + (rows * size + here)
+                for k in range(count):
+                    cut = cuts + ((int(cut_set[row]) * count + k) * size + start)
+                    edge = scratch + (1 + k) * TILE
+                    for i in range(width):
+                        edge[i] = prepared((cut[i] - centre[i]) * inverse[i])
                 for j in range(points):
                     point = (j * shifted_rows + row % shifted_rows) * size + start
                     shift, weight = shifts + point, weights + point
+                    for i in range(width):
+                        scratch[i] = prepared(shift[i] * inverse[i])
                     for k in range(count):
-                        cut = cuts + ((int(cut_set[row]) * count + k) * size + start)
+                        edge = scratch + (1 + k) * TILE
                         step, step_of_square = steps[2 * k], steps[2 * k + 1]
                         for i in range(width):
-                            distance = cut[i] - centre[i] - shift[i]
-                            below = weight[i] * tails(distance * inverse[i])[0]
+                            below = weight[i] * chance_below(edge[i], scratch[i])
                             first[i] += step * below
                             second[i] += step_of_square * below
 

@@ -1,22 +1,32 @@
 """Items' expected scores and ranks, summed up from the draws in blocks of bounded memory."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.posterior.core.blocks import map_blocks
-from ordinalis.posterior.core.quantiles import TAIL, mean_and_interval
+from ordinalis.posterior.core.quantiles import mean_and_interval
 from ordinalis.posterior.core.thinning import kept_draws
 from ordinalis.posterior.draws import Draws
 from ordinalis.tasks.rank.items import Items
-from ordinalis.tasks.rank.scores import Scores
 
 _BLOCK = 100_000  # values in one block
 _MOST_RANKS = 40_000_000  # items x draws that are ranked: 160 MB
 _FEWEST_RANKED_DRAWS = 100
+
+
+class Scored(Protocol):
+    """The expected scores of items that were rated, or compared."""
+
+    @property
+    def rows_per_item(self) -> int:
+        """How many rows of draws one item takes while its score is worked out."""
+
+    def shortfall(self, items: Ints) -> Floats:
+        """Return how far each lies from the best level's score, as (items, samples)."""
 
 
 def ranked_draws(items: Items, draws: Draws) -> int:
@@ -24,7 +34,7 @@ def ranked_draws(items: Items, draws: Draws) -> int:
     return min(draws.total, max(_MOST_RANKS // len(items.labels), _FEWEST_RANKED_DRAWS))
 
 
-def standings(items: Items, scores: Scores, draws: Draws) -> pd.DataFrame:
+def standings(items: Items, scores: Scored, draws: Draws) -> pd.DataFrame:
     """Return a row for each item, in the order of their numbers."""
     size, samples = len(items.labels), draws.total
     chosen = kept_draws(draws, ranked_draws(items, draws))
@@ -33,7 +43,7 @@ def standings(items: Items, scores: Scores, draws: Draws) -> pd.DataFrame:
     def summarise(part: slice) -> tuple[Floats, Ints]:
         numbers = np.arange(*part.indices(size))
         shortfall = scores.shortfall(numbers)
-        interval[part] = mean_and_interval(shortfall)
+        interval[part] = mean_and_interval(shortfall, interval=draws.interval)
         # A footnote reads as an item without ratings, so these must not move the others.
         shortfall[numbers >= items.rated] = np.inf
         kept[:, part] = shortfall.take(chosen, axis=1).T
@@ -43,11 +53,11 @@ def standings(items: Items, scores: Scores, draws: Draws) -> pd.DataFrame:
     for shortfall, best in in_blocks(summarise, size, samples * scores.rows_per_item):
         least, winner = np.minimum(least, shortfall), np.where(shortfall < least, best, winner)
     expected, *ends = items.score_of(interval).T
-    rank_lower, rank_upper = _rank_intervals(kept)
+    rank_lower, rank_upper = _rank_intervals(kept, draws.interval)
     rank_lower[items.rated :], rank_upper[items.rated :] = 1, size
     columns = {
         "item": list(items.labels),
-        "n": items.ratings.astype(np.int64),
+        "n": items.ratings.round().astype(np.int64),
         "raw_mean": items.average,
         "expected": expected,
         "lower": np.minimum(*ends),
@@ -67,11 +77,11 @@ def in_blocks(work: Callable[[slice], Any], size: int, depth: int) -> Iterator[A
     return map_blocks(work, [slice(start, start + length) for start in range(0, size, length)])
 
 
-def _rank_intervals(values: Floats) -> Ints:
+def _rank_intervals(values: Floats, interval: float) -> Ints:
     """Replace (draws, items) by ranks, least first. Return the ends of each item's interval."""
     draws, size = values.shape
     places, ends = np.arange(1, size + 1), np.empty((2, size), np.int64)
-    outside = int(TAIL * draws)
+    outside = int(round((1 - interval) / 2 * draws, 6))
 
     def by_draw(part: slice) -> None:
         np.put_along_axis(values[part], values[part].argsort(axis=1), places, axis=1)

@@ -1,18 +1,22 @@
 """A ranking in words and as plain text. It claims only what is at least 95% likely."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.report.typesetting import format_sections, format_table
+from ordinalis.tasks.rank.agreement import MEASURES
 from ordinalis.tasks.rank.methods import Methods
-from ordinalis.words import counted, printable
+from ordinalis.tasks.rank.reversals import SURE
+from ordinalis.words import counted, interval_ends, percentage, printable
 
-SURE = 0.95  # the probability from which an order is stated
 _MOST_ROWS = 40  # a longer ranking shows only its ends
 _FIRST_ROWS, _LAST_ROWS = 20, 5
 _PAIRS = 3
+_MOST_RATERS, _LEADERS = 12, 5  # that are printed; in each category
 _MOST_DECIMALS = 4
 REVERSALS = {
     "expected": "The plain average very likely puts these pairs in the wrong order:",
@@ -28,11 +32,61 @@ _VERBS = {"expected": "scores better than", "quality": "would lie above"}
 class RankView:
     """What is shown of a ranking."""
 
-    item: str
-    table: pd.DataFrame
+    tables: Mapping[str, pd.DataFrame]
     misordered: pd.DataFrame
     notes: tuple[str, ...]
     methods: Methods
+    diagnosis: Diagnosis
+    by: str | None
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.tables["table"]
+
+    @property
+    def interval(self) -> float:
+        return self.methods.fit.draws.interval
+
+    @property
+    def categories(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        """A heading and a table for each."""
+        if (joined := self.tables.get("categories")) is not None:
+            for name, table in joined.groupby("category", sort=False):
+                yield f"{self.by}: {name}", table.drop(columns="category").reset_index(drop=True)
+
+    def averages(self, pair: dict[Any, Any]) -> dict[str, str]:
+        """Return "4.80 from 420 ratings" for each side, with the decimals that tell them apart."""
+        decimals = _decimals_for(abs(pair["better_raw_mean"] - pair["worse_raw_mean"]))
+        noun = "rating" if self.methods.roles.opponent is None else "comparison"
+        return {
+            side: f"{pair[f'{side}_raw_mean']:.{decimals}f} from {counted(pair[f'{side}_n'], noun)}"
+            for side in ("better", "worse")
+        }
+
+    def _estimate(self, row: Any) -> str:
+        ends = f"{row['lower']:z.2f} to {row['upper']:z.2f}"
+        return f"{row['mean']:z.2f} ({percentage(self.interval)}: {ends})"
+
+    @property
+    def advantage(self) -> list[str]:
+        """A sentence on that of coming first, if there can be one."""
+        if (found := self.tables.get("advantage")) is None:
+            return []
+        size, first = self._estimate(found.iloc[0]), self.methods.roles.item
+        return [f"The advantage of being {first}, and so first, is {size} in quality."]
+
+    @property
+    def on_raters(self) -> Iterator[str]:
+        """Sentences on how well they agree, and on how to read their table."""
+        raters, measures = self.tables["raters"], self.tables["agreement"].dropna()
+        if found := [
+            f"{MEASURES[r['measure']]} {self._estimate(r)}" for _, r in measures.iterrows()
+        ]:
+            yield f"Agreement, where 1 is perfect and 0 is chance: {'; '.join(found)}."
+        if "severity" in raters:
+            yield "Severity above 0 is harsher than the average rater, in units of quality."
+        if raters["noise"].notna().any():
+            yield "Noise above 1 is more erratic than a typical rater, and counts for less."
 
     def pairs(self, by: str) -> pd.DataFrame:
         """Return the sure reversals of one kind. Those in quality are ones that scores lack."""
@@ -67,25 +121,69 @@ class RankView:
 
 def format_ranking(view: RankView) -> str:
     """Return the data as read, the ranking, where averages mislead, and the checks."""
-    table, methods, decimals = view.table, view.methods, view.decimals
-    header = [view.item, "n", "average", "expected", "2.5%", "97.5%", "quality"]
-    header += ["polarisation", "rank", "P(best)"]
-    if len(table) <= _MOST_ROWS:
-        rows = _rows(table, decimals)
-    else:
-        first, last = table.iloc[:_FIRST_ROWS], table.iloc[-_LAST_ROWS:]
-        gap = [f"... {len(table) - _FIRST_ROWS - _LAST_ROWS:,} more in .table"]
-        rows = [*_rows(first, decimals), gap, *_rows(last, decimals)]
+    methods, name = view.methods, view.methods.roles.noun
+    first = len(view.table) if len(view.table) <= _MOST_ROWS else _FIRST_ROWS
     parts = [
         format_sections(methods.facts(view.notes)),
-        format_table(header, rows),
-        "\n".join(map(printable, [view.headline, *methods.meanings()])),
+        _standings(view, name, view.table, first, _LAST_ROWS, ".table"),
+        "\n".join(map(printable, [view.headline, *methods.meanings(), *view.advantage])),
     ]
     for by, heading in REVERSALS.items():
         pairs = view.pairs(by).iloc[:_PAIRS].to_dict("records")
-        if lines := [f"  {printable(_reversal(pair))}" for pair in pairs]:
+        if lines := [f"  {printable(_reversal(view, pair))}" for pair in pairs]:
             parts.append("\n".join([heading, *lines]))
-    return "\n\n".join([*parts, str(methods.fit.draws.diagnosis)])
+    for heading, table in view.categories:
+        parts.append(_standings(view, heading, table, _LEADERS, 1, ".categories"))
+    if "raters" in view.tables:
+        parts.append("\n".join([_raters(view), *view.on_raters]))
+    return "\n\n".join([*parts, str(view.diagnosis)])
+
+
+def _standings(
+    view: RankView, heading: str, table: pd.DataFrame, first: int, last: int, whole: str
+) -> str:
+    """Return a table's first and last rows. `whole` says where the others are."""
+    names = {"raw_mean": "average", "expected": "expected"}
+    names |= dict(zip(("lower", "upper"), interval_ends(view.interval), strict=True))
+    places = dict.fromkeys(names, view.decimals) | {"quality": 2}
+    places |= {"polarisation": 2} if view.methods.has_polarisation else {}
+
+    def rows(part: pd.DataFrame) -> list[list[str]]:
+        return [
+            [
+                row["item"],
+                f"{row['n']:,}",
+                *("" if pd.isna(row[k]) else f"{row[k]:z.{n}f}" for k, n in places.items()),
+                rank_range(row["rank_lower"], row["rank_upper"]),
+                chance(row["p_best"]),
+            ]
+            for row in part.to_dict("records")
+        ]
+
+    header = [heading, "n", *(names.get(name, name) for name in places), "rank", "P(best)"]
+    if (hidden := len(table) - first - last) < 2:
+        return format_table(header, rows(table))
+    gap = [f"... {hidden:,} more in {whole}"]
+    return format_table(header, [*rows(table.iloc[:first]), gap, *rows(table.iloc[-last:])])
+
+
+def shown_raters(view: RankView) -> pd.DataFrame:
+    """Return the raters' table without empty columns, and with each interval as text."""
+    raters = view.tables["raters"].dropna(axis=1, how="all")
+    shown = raters[["rater", "n"]].assign(average=raters["raw_mean"].map("{:z.2f}".format))
+    for name in raters.columns[3::3]:
+        lower, upper = (raters[f"{name}_{end}"].map("{:z.2f}".format) for end in ("lower", "upper"))
+        shown[name] = raters[name].map("{:z.2f}".format)
+        shown[f"{name} ({percentage(view.interval)})"] = lower + " to " + upper
+    return shown
+
+
+def _raters(view: RankView) -> str:
+    name, count = view.methods.roles.rater or "", len(view.tables["raters"])
+    if count > _MOST_RATERS:
+        return printable(f"Each {name} ({count:,}) has a row in .raters.")
+    shown = shown_raters(view).assign(n=lambda table: table["n"].map("{:,}".format))
+    return format_table([name, *shown.columns[1:]], shown.to_numpy().tolist())
 
 
 def chance(probability: float) -> str:
@@ -100,36 +198,14 @@ def rank_range(lower: int, upper: int) -> str:
     return f"{lower:,}" if lower == upper else f"{lower:,}-{upper:,}"
 
 
-def averages(pair: dict[Any, Any]) -> dict[str, str]:
-    """Return "4.80 from 420 ratings" for each side, with the decimals that tell them apart."""
-    decimals = _decimals_for(abs(pair["better_raw_mean"] - pair["worse_raw_mean"]))
-    return {
-        side: f"{pair[f'{side}_raw_mean']:.{decimals}f} from {counted(pair[f'{side}_n'], 'rating')}"
-        for side in ("better", "worse")
-    }
-
-
 def _decimals_for(difference: float) -> int:
     return next((n for n in range(2, _MOST_DECIMALS) if difference >= 10**-n), _MOST_DECIMALS)
 
 
-def _rows(table: pd.DataFrame, decimals: int) -> list[list[str]]:
-    places = dict.fromkeys(["raw_mean", "expected", "lower", "upper"], decimals)
-    places |= {"quality": 2, "polarisation": 2}
-    return [
-        [
-            row["item"],
-            f"{row['n']:,}",
-            *("" if pd.isna(row[name]) else f"{row[name]:z.{n}f}" for name, n in places.items()),
-            rank_range(row["rank_lower"], row["rank_upper"]),
-            chance(row["p_best"]),
-        ]
-        for row in table.to_dict("records")
-    ]
-
-
-def _reversal(pair: dict[Any, Any]) -> str:
-    better, worse = (f'"{pair[side]}" (average {text})' for side, text in averages(pair).items())
+def _reversal(view: RankView, pair: dict[Any, Any]) -> str:
+    better, worse = (
+        f'"{pair[side]}" (average {text})' for side, text in view.averages(pair).items()
+    )
     condition = "" if pair["by"] == "expected" else " on that assumption"
     claim = f"{better} {_VERBS[pair['by']]} {worse}"
     return f"{claim}: probability {chance(pair['probability'])}{condition}"

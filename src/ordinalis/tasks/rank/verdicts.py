@@ -1,0 +1,120 @@
+"""Comparisons of two items, as cells in which a higher level favours the first."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinalis.arrays import Bools, Floats
+from ordinalis.io.levels.scales import Scale
+from ordinalis.io.reduction.cells import Cells
+from ordinalis.io.reduction.columns import as_labels
+from ordinalis.io.reduction.spellings import spelt_as_known
+from ordinalis.io.values import fold, listing, text_of
+from ordinalis.model.terms.versus import items_in, on_both_sides
+from ordinalis.tasks.rank.roles import Roles, codes, regrouped
+
+_TIE = re.compile(r"(tie|tied|draw|drawn|equal|same|neither|both|a=b)\b.*")
+_FIRST = ("a", "first", "left", "home", "model a", "model_a", "a>b", "b<a")
+_SECOND = ("b", "second", "right", "away", "model b", "model_b", "b>a", "a<b")
+_DECISIVE = {"a>>b": 1.0, "b>>a": 0.0}
+
+
+def points_of_winners(
+    table: pd.DataFrame, roles: Roles, rating: str, missing: Any
+) -> Floats | None:
+    """Return the first item's points, where a column names each winner or its side.
+
+    A win is 1 and a tie 0.5. Beside decisive wins, such as "A>>B", a plain one is 0.75.
+    """
+    verdict = as_labels(table[rating], missing=missing)
+    words = [fold(label) for label in verdict.categories]
+    ties = [bool(_TIE.fullmatch(word)) for word in words]
+    # With two items called 0 and 1, a verdict of 0 or 1 is a score.
+    if len(words) > 2 or table[rating].dtype.kind not in "biuf":
+        first, second = (_same(as_labels(table[n], missing=missing), verdict) for n in roles.sides)
+        is_tie, is_absent = np.array([*ties, False])[verdict.codes], verdict.isna()
+        is_absent |= table[list(roles.sides)].isna().any(axis=1).to_numpy()
+        if (first | second | is_tie | is_absent).all() and (first | second).any():
+            return np.where(is_absent, np.nan, 0.5 + 0.5 * first - 0.5 * second)
+    win = 0.75 if _DECISIVE.keys() & set(words) else 1.0
+    points = dict.fromkeys(_FIRST, win) | dict.fromkeys(_SECOND, 1 - win) | _DECISIVE
+    points |= {fold(roles.sides[0]): win, fold(roles.sides[1]): 1 - win}
+    if not words or not all(word in points or tie for word, tie in zip(words, ties, strict=True)):
+        return None
+    return np.array([*(points.get(word, 0.5) for word in words), np.nan])[verdict.codes]
+
+
+def _same(item: pd.Categorical, winner: pd.Categorical) -> Bools:
+    names = spelt_as_known(winner.categories.tolist(), item.categories.tolist())
+    place = np.append(item.categories.get_indexer(names), -1)[winner.codes]
+    return (place == item.codes) & (place >= 0)
+
+
+def points_scale(points: Floats) -> list[float]:
+    """Return the levels of some points: a loss, a win, and those between that either side got."""
+    given = np.unique(points[~np.isnan(points)])
+    return sorted({0.0, 1.0, *given.tolist(), *(1 - given).tolist()})
+
+
+def with_shared_labels(cells: Cells, roles: Roles) -> Cells:
+    """Return the cells with one list of items for both columns, so that their codes agree."""
+    first, second = (cells.table[name].array.remove_unused_categories() for name in roles.sides)
+    both, size = on_both_sides(first, second, items_in(first, second)), len(first)
+    table = cells.table.assign(**dict(zip(roles.sides, (both[:size], both[size:]), strict=True)))
+    return replace(cells, table=table)
+
+
+def with_mirrored_scale(cells: Cells) -> Cells:
+    """Give a scale of margins, such as -2 to 3, the levels that mirror those in the data."""
+    scale = cells.scales[0]
+    if not min(scale.scores) < 0 <= max(scale.scores) or scale.source != "numeric order":
+        return cells
+    scores = np.union1d(scale.scores, np.negative(scale.scores)) + 0.0
+    place = np.searchsorted(scores, scale.scores)
+    whole = Scale(tuple(map(text_of, scores.tolist())), tuple(scores.tolist()), scale.source)
+    return replace(cells, low=place[cells.low], high=place[cells.high], scales=(whole,))
+
+
+def without_sides(cells: Cells, roles: Roles) -> Cells | None:
+    """Where the data cannot show an advantage of coming first, count each row half in each order.
+
+    That fits the qualities as if there were none. None where they can show one.
+    """
+    (first, second), top = (codes(cells, name) for name in roles.sides), _top(cells)
+    if not (2 * cells.high < top).any() or not (2 * cells.low > top).any():
+        reason = "One side never wins, as when the winner is always listed first"
+    elif not np.intersect1d(first, second).size:
+        reason = f"No item is in both {listing(roles.sides[:1])} and {listing(roles.sides[1:])}"
+    else:
+        return None
+    swapped = cells.table.rename(columns=dict(zip(roles.sides, roles.sides[::-1], strict=True)))
+    note = f"{reason}, so any advantage of coming first is counted as quality."
+    both = replace(
+        cells,
+        table=pd.concat([cells.table, swapped], ignore_index=True),
+        low=np.r_[cells.low, top - cells.high],
+        high=np.r_[cells.high, top - cells.low],
+        count=np.tile(cells.count / 2, 2),
+        notes=(*cells.notes, note),
+    )
+    return regrouped(both, list(cells.table))
+
+
+def in_one_order(cells: Cells, roles: Roles) -> Cells:
+    """Return the cells with the earlier of two items first, and their verdicts to match."""
+    sides, top = np.array([codes(cells, name) for name in roles.sides]), _top(cells)
+    is_swapped, labels = sides[0] > sides[1], cells.table[roles.item].cat.categories
+    ends = (pd.Categorical.from_codes(each, labels) for each in np.sort(sides, axis=0))
+    return replace(
+        cells,
+        table=cells.table.assign(**dict(zip(roles.sides, ends, strict=True))),
+        low=np.where(is_swapped, top - cells.high, cells.low),
+        high=np.where(is_swapped, top - cells.low, cells.high),
+    )
+
+
+def _top(cells: Cells) -> int:
+    return len(cells.scales[0].labels) - 1
