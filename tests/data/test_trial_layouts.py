@@ -213,3 +213,29 @@ def test_only_failing_one_makes_a_child_a_pre_knower():
     data = {"child": [*"abcdd"], "asked": [1, 5, 5, 2, 3], "given": [4, 7, 5, 6, 6]}
     scores = Convention("ratio", 5).score(read(data), [RULE])
     assert list(scores) == ["pre", "unknown", "cardinal", "unknown"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "ask1,give1,ask2,give2,ask3,give3",
+        "T1_request,T1_response,T2_request,T2_response,T3_request,T3_response",
+        "Query,Response,Query,Response,Query,Response",
+    ],
+)
+def test_requests_may_have_columns_of_their_own(sheet, header):
+    path = sheet(f"child,{header}", "a,1,1,2,7,1,1", "b,4,4,5,all,,")
+    for data in (path, pd.read_csv(path)):
+        assert trials(read(data)) == {"a": [(1, 1), (1, 1), (2, 7)], "b": [(4, 4), (5, 10)]}
+
+
+def test_headers_that_may_only_number_the_trials_get_a_note(sheet):
+    assert "only number the trials" in read(sheet("child,1,2,3,4", "a,1,2,5,2")).notes[0]
+    assert not read(sheet("child,1,1,2,2", "a,1,1,5,2")).notes
+
+
+def test_one_name_in_two_studies_is_not_one_child():
+    pooled = pd.DataFrame(LONG).assign(Experiment=[*"AABBAA"], experimenter=[*"xyxyxy"])
+    with pytest.raises(od.DataError, match="add 'Experiment' to"):
+        read(pooled)
+    assert len(read(pooled, child=("Experiment", "child")).children) == 3

@@ -23,6 +23,7 @@ _KINDS = {
         r"|week|sesión|sesion|séance|visite|sitzung"
     ),
     "language": r"(test)?lang(uage)?|idioma|lengua|langue|sprache",
+    "study": r"study|experiment",
     "time": r"time|tp",
 }
 _DAY = re.compile(r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4})(?:[ t,].*)?")
@@ -38,7 +39,7 @@ def words_of(header: str) -> list[str]:
 
 
 def session_kind(header: str) -> str | None:
-    """Return "age", "date", "session", "language" or "time" if a header names one of those."""
+    """Return "age", "date", "session", "language", "study" or "time" if a header names one."""
     words = words_of(header)
     found = (kind for kind, form in _KINDS.items() if any(re.fullmatch(form, w) for w in words))
     return next(found, None)

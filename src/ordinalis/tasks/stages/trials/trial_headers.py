@@ -1,6 +1,7 @@
 """Which columns of a wide sheet are trials, of what request, and in which session."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ _NAMED_REQUEST = re.compile(
     # GiveN_3 alone is as likely to be the third trial.
     rf"|(?:given|give n|gn|n) (?P<repeated>\d+)(?= {_REPETITION}\b))(?: {_REPETITION}\b)?"
 )
+_REQUEST_WORDS = {"ask", "asked", "request", "requested", "req", "query", "target", "prompt"}
+_ANSWER_WORDS = {"give", "gave", "given", "response", "resp", "answer", "ans"}
 _NO_SESSION = {"resp", "response", "answer", "ans", "given", "gave", "trial", "give", "n", "gn"}
 _ABOUT_A_TRIAL = re.compile(
     r"corr(ect)?|acc(uracy)?|scored?|pass(ed)?|rt|latency|count(ed|ing)?|check(ed)?|notes?"
@@ -41,15 +44,16 @@ class TrialColumn(NamedTuple):
     """A column of a wide sheet that holds one trial of each child."""
 
     place: int
-    request: str | None  # None where each cell holds its own
+    request: str | None  # None where each child has their own
     session: str = ""
+    request_place: int | None = None  # the column that holds those, unless the cells are pairs
 
 
 def find_trial_columns(
     sheet: pd.DataFrame, headers: Mapping[int, str], is_whole_bowl: Callable[[str], bool]
 ) -> list[TrialColumn]:
     """Return the trials among the columns whose `headers` are given by place."""
-    if trials := _columns_of_pairs(sheet, headers):
+    if trials := _paired_columns(headers) or _columns_of_pairs(sheet, headers):
         return trials
     trials = _bare_requests(headers)
     named = _named_requests(headers)
@@ -92,6 +96,25 @@ def _named_requests(headers: Mapping[int, str]) -> list[TrialColumn]:
             session = _session_name([*text[: match.start()].split(), *text[match.end() :].split()])
             trials.append(TrialColumn(place, match["number"] or match["repeated"], session))
     return trials
+
+
+def _paired_columns(headers: Mapping[int, str]) -> list[TrialColumn]:
+    """Find trials with two columns each, such as ask1 and give1, or t1_request and t1_response."""
+    requests, answers = defaultdict(list), defaultdict(list)  # places, by the header's other words
+    for place, header in headers.items():
+        words = words_of(header)
+        asks, gives = _REQUEST_WORDS.intersection(words), _ANSWER_WORDS.intersection(words)
+        if bool(asks) != bool(gives):
+            others = tuple(word for word in words if word not in asks | gives)
+            (requests if asks else answers)[others].append(place)
+    trials = []
+    for others, places in requests.items():
+        # The last number counts the trials, and any other words name a session.
+        rest = re.sub(r"(\b(t|trial|duplicated) )?\d+(?=\D*$)", "", " ".join(others)).split()
+        pairs = zip(places, answers[others], strict=False)
+        trials += [TrialColumn(given, None, _session_name(rest), asked) for asked, given in pairs]
+    # A lone pair is a row for each trial, perhaps beside those of other tasks.
+    return trials if len(trials) > len({trial.session for trial in trials}) else []
 
 
 def _columns_of_pairs(sheet: pd.DataFrame, headers: Mapping[int, str]) -> list[TrialColumn]:

@@ -54,7 +54,9 @@ def wide_sheet(
 
     source = np.repeat(np.arange(len(sheet)), len(trials))
     cells = sheet.iloc[:, places].to_numpy(dtype=object).ravel()
-    if trials[0].request is None:
+    if asking := [trial.request_place for trial in trials if trial.request_place is not None]:
+        asked, given = sheet.iloc[:, asking].to_numpy(dtype=object).ravel(), cells
+    elif trials[0].request is None:
         asked, given = _split_pairs(cells)
     else:
         asked, given = np.tile([str(trial.request) for trial in trials], len(sheet)), cells
@@ -64,13 +66,25 @@ def wide_sheet(
     if len(sessions) == 1:
         # A lone column of pairs has a row for each trial.
         row_is_session = len(trials) > 1 or trials[0].request is not None
-        return TrialSheet(select(sheet, about), others, source, requests, answers, row_is_session)
+        table = select(sheet, about)
+        table.attrs["notes"] = (*table.attrs.get("notes", ()), *_counting_headers(trials))
+        return TrialSheet(table, others, source, requests, answers, row_is_session)
 
     table = pd.concat([_of_session(sheet, about, trials, sessions, each) for each in sessions])
     table.attrs = dict(sheet.attrs)
     session = np.tile([sessions.index(trial.session) for trial in trials], len(sheet))
     row, others = session * len(sheet) + source, pd.concat([others] * len(sessions))
     return TrialSheet(table, others, row, requests, answers, True, tuple(sessions))
+
+
+def _counting_headers(trials: list[TrialColumn]) -> list[str]:
+    """Return a note if the headers run 1, 2, 3, ..., and so may only number the trials."""
+    if [trial.request for trial in trials] != [str(k + 1) for k in range(len(trials))]:
+        return []
+    return [
+        f"The headers were read as requests for 1 to {len(trials)}, once each. If they only number "
+        "the trials, these scores are wrong: write each trial's request in its header."
+    ]
 
 
 def _worth_checking(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
