@@ -17,11 +17,15 @@ _HEADINGS = {
 
 
 def power_sections(
-    table: pd.DataFrame, figure: Figure, assumptions: Mapping[str, list[str]], ok: bool
+    table: pd.DataFrame,
+    figure: Figure,
+    assumptions: Mapping[str, list[str]],
+    measure: str,
+    ok: bool,
 ) -> list[Section]:
     """Return the plot and the table, then what they assume."""
     shown = table.drop(columns=["false_positive_se", "width_se"]).rename(columns=_HEADINGS)
-    caption = "MC se is the Monte Carlo error of the power. Width is in the coefficient's units."
+    caption = f"MC se is the Monte Carlo error of the power. Width is that for the {measure}."
     rates = dict.fromkeys(shown.select_dtypes(float), ".3f")
     alert = (
         "" if ok else "Many simulated fits FAILED their checks, so do not rely on these figures."

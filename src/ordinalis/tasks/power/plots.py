@@ -5,9 +5,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ordinalis.report.charts.figures import GREY, INK, PALE, PALETTE, label, new_figure
+from ordinalis.words import percentage
 
 
-def plot_power(table: pd.DataFrame, alpha: float, unit: str) -> Figure:
+def plot_power(table: pd.DataFrame, alpha: float, unit: str, measure: str) -> Figure:
     """Return rates and widths against the size, with bars of two Monte Carlo errors."""
     figure, (rates, widths) = new_figure(9, 4, 1, 2, width_ratios=[3, 2])
     for axes, name, title, colour, marker in (
@@ -25,8 +26,7 @@ def plot_power(table: pd.DataFrame, alpha: float, unit: str) -> Figure:
     rates.axhline(alpha, color=GREY, linewidth=0.8, linestyle=":")
     rates.set(ylim=(0, 1.02), ylabel="Studies that detect an effect")
     rates.yaxis.set_major_formatter(PercentFormatter(1))
-    units = "log odds ratio" if "whitehead" in table else "coefficient"
-    widths.set(ylim=(0, None), ylabel=f"Width of the {100 * (1 - alpha):.6g}% interval ({units})")
+    widths.set(ylim=(0, None), ylabel=f"Width of the {percentage(1 - alpha)} interval ({measure})")
     for axes in (rates, widths):
         axes.grid(axis="y", color=PALE)
     figure.legend(loc="outside upper center", ncols=3, frameon=False)

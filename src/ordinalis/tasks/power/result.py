@@ -24,7 +24,7 @@ class Power(Result):
     """The results of `od.power`.
 
     `table` has a row for each `n`: `power`, `false_positive` and `width` (the interval's mean, in
-    the coefficient's units), each with its Monte Carlo error, as `power_se` and so on; `failed`,
+    the effect's units), each with its Monte Carlo error, as `power_se` and so on; `failed`,
     the fits that failed their checks; and for two arms `whitehead`, the power by formula.
     """
 
@@ -34,6 +34,7 @@ class Power(Result):
     fits: int  # at each size
     assumptions: Mapping[str, list[str]]  # lines of text, by heading
     unit: str  # what n counts, in words
+    measure: str  # whose intervals these are, such as "log odds ratio"
 
     @property
     def ok(self) -> bool:
@@ -44,10 +45,10 @@ class Power(Result):
         """Return a figure of power, false positives and the interval's width against n."""
         from ordinalis.tasks.power.plots import plot_power
 
-        return plot_power(self.table, self.alpha, self.unit)
+        return plot_power(self.table, self.alpha, self.unit, self.measure)
 
     def text(self) -> str:
-        return format_power(self.table, self.assumptions)
+        return format_power(self.table, self.assumptions, self.measure)
 
     def facts(self) -> dict[str, list[str]]:
         return dict(self.assumptions)
@@ -71,7 +72,7 @@ class Power(Result):
     def sections(self) -> Iterable["Section"]:
         from ordinalis.tasks.power.page import power_sections
 
-        return power_sections(self.table, self.plot(), self.assumptions, self.ok)
+        return power_sections(self.table, self.plot(), self.assumptions, self.measure, self.ok)
 
     def to_saved(self) -> Saved:
         return Saved("power", vars(self) | {"table": self.table.to_dict("list")}, {})
@@ -82,4 +83,9 @@ class Power(Result):
         lines = {heading: list(texts(own)) for heading, own in details["assumptions"].items()}
         table = pd.DataFrame(details["table"]).apply(pd.to_numeric)
         seed, fits = expect(details["seed"], int), expect(details["fits"], int)
-        return cls(table, float(details["alpha"]), seed, fits, lines, expect(details["unit"], str))
+        # Format 1 knew two measures, and stored neither.
+        measure = details.get(
+            "measure", "log odds ratio" if "whitehead" in table else "coefficient"
+        )
+        words = expect(details["unit"], str), expect(measure, str)
+        return cls(table, float(details["alpha"]), seed, fits, lines, *words)

@@ -18,6 +18,7 @@ from ordinalis.io.values import listing
 from ordinalis.model.design import Design, design_from_cells
 from ordinalis.model.families.cumulative import Cumulative
 from ordinalis.model.links.logit import LOGIT
+from ordinalis.model.priors.base import Prior
 from ordinalis.model.spec import ModelSpec
 from ordinalis.model.tables import Values
 from ordinalis.posterior.core.cell_tables import column_keys, merged_cells
@@ -63,9 +64,34 @@ def require_between(name: str, value: Any, low: float, high: float) -> float:
     return float(value)
 
 
+def read_shares(name: str, given: Any, least_used: int = 2) -> Floats:
+    """Return shares that were given as such, as percentages or as counts."""
+    try:
+        shares = np.array(list(given.values() if isinstance(given, Mapping) else given), float)
+    except (TypeError, ValueError):
+        shares = np.zeros(0)
+    is_list = shares.ndim == 1 and not isinstance(given, str | set)
+    if not is_list or not np.isfinite(shares).all() or (shares > 0).sum() < least_used:
+        raise OrdinalisError(
+            f"{name} must give the share at each level, lowest to highest, with at least "
+            f"{'two' if least_used > 1 else 'one'} above 0, as in [0.2, 0.5, 0.3]; got {given!r}."
+        )
+    if shares.min() >= 0 and (shares == shares.round()).all():
+        shares /= shares.sum()
+    return checked_shares(name, shares / 100 if 90 < shares.sum() < 110 else shares)
+
+
+def arm_sizes(n: int, allocation: float) -> tuple[int, int]:
+    """Return the size of the control arm, and of the treated one."""
+    treated = round(n * allocation)
+    if not 0 < treated < n:
+        raise OrdinalisError(f"n={n} with allocation={allocation:g} leaves an arm empty.")
+    return n - treated, treated
+
+
 @dataclass(frozen=True)
 class TwoArms:
-    """A trial under proportional odds. A positive `log_odds` means higher answers if treated."""
+    """A trial under proportional odds. Levels run from worst to best."""
 
     shares: Floats  # of the control arm
     log_odds: float
@@ -73,30 +99,11 @@ class TwoArms:
 
     @classmethod
     def of(cls, control: Any, odds_ratio: Any, lower_is_better: bool, allocation: Any) -> "TwoArms":
-        """Read the control arm's shares, percentages or counts."""
-        try:
-            numbers = list(control.values() if isinstance(control, Mapping) else control)
-            shares = np.array(numbers, dtype=float)
-        except (TypeError, ValueError):
-            shares = np.zeros(0)
-        is_list = shares.ndim == 1 and not isinstance(control, str | set)
-        if not is_list or not np.isfinite(shares).all() or (shares > 0).sum() < 2:
-            raise OrdinalisError(
-                "control must give the control group's share at each level, lowest to highest, "
-                f"with at least two above 0, as in [0.2, 0.5, 0.3]; got {control!r}."
-            )
-        if shares.min() >= 0 and (shares == shares.round()).all():
-            shares /= shares.sum()
-        shares = checked_shares("control", shares / 100 if 90 < shares.sum() < 110 else shares)
+        """Read the user's assumptions, whose levels run from lowest to highest."""
+        shares = read_shares("control", control)
         log_odds = math.log(require_between("odds_ratio", odds_ratio, 0, math.inf))
         allocation = require_between("allocation", allocation, 0, 1)
-        return cls(shares, -log_odds if lower_is_better else log_odds, allocation)
-
-    def arm_sizes(self, n: int) -> tuple[int, int]:
-        treated = round(n * self.allocation)
-        if not 0 < treated < n:
-            raise OrdinalisError(f"n={n} with allocation={self.allocation:g} leaves an arm empty.")
-        return n - treated, treated
+        return cls(shares[::-1] if lower_is_better else shares, log_odds, allocation)
 
     @property
     def cuts(self) -> Floats:
@@ -107,18 +114,19 @@ class TwoArms:
     def treated_shares(self) -> Floats:
         return probabilities_from_cuts(self.cuts[:, 0], self.log_odds)
 
-    def study(self, n: int) -> Study:
+    def study(self, n: int, priors: Mapping[str, Prior]) -> Study:
         levels = range(1, len(self.shares) + 1)
         scale = Scale(tuple(map(str, levels)), tuple(map(float, levels)), "as given")
         table, lowest = pd.DataFrame({"treated": [0.0, 1.0]}), np.zeros(2, np.int64)
-        cells = Cells(table, lowest, lowest, np.array(self.arm_sizes(n), float), (scale,), n, {})
-        design = design_from_cells(ModelSpec("answer ~ treated"), cells)
+        count = np.array(arm_sizes(n, self.allocation), float)
+        cells = Cells(table, lowest, lowest, count, (scale,), n, {})
+        design = design_from_cells(ModelSpec("answer ~ treated", priors=priors), cells)
         values = {"cut": self.cuts, "coef": np.full((1, 1), self.log_odds)}
         return Study(design, values, "coef", (0,))
 
     def whitehead(self, n: int, z: float) -> float:
         """Return the power by Whitehead's (1993) formula, at the critical value `z`."""
-        control, treated = self.arm_sizes(n)
+        control, treated = arm_sizes(n, self.allocation)
         mean = (control * self.shares + treated * self.treated_shares) / n
         information = control * treated * n / (3 * (n + 1) ** 2) * (1 - (mean**3).sum())
         one_side = math.erfc((z - abs(self.log_odds) * math.sqrt(information)) / math.sqrt(2)) / 2

@@ -1,11 +1,9 @@
 """Power by simulation: how often a planned study's interval would exclude no effect."""
 
-import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -13,18 +11,17 @@ import pandas as pd
 
 from ordinalis.arguments import require_whole
 from ordinalis.arrays import Floats
-from ordinalis.errors import CheckWarning, IdentifiabilityError, OrdinalisError
+from ordinalis.errors import CheckWarning, OrdinalisError
 from ordinalis.inference.settings import NUTS, Gibbs
 from ordinalis.io.values import as_list
-from ordinalis.model.design import Design, design_from_cells
+from ordinalis.model.priors.base import Prior, checked_priors
 from ordinalis.posterior.fitting import Plan
-from ordinalis.posterior.simulating.assumed import with_effects
-from ordinalis.posterior.simulating.simulation import simulated_cells
-from ordinalis.tasks.power import studies
+from ordinalis.tasks.power import plans, studies
+from ordinalis.tasks.power.chains import TwoChains
 from ordinalis.tasks.power.result import Power
-from ordinalis.tasks.power.studies import Study, TwoArms
-from ordinalis.tasks.power.text import shares_in_words
-from ordinalis.tasks.refits import Refitting, next_seed, run_all
+from ordinalis.tasks.power.studies import TwoArms
+from ordinalis.tasks.refits import Refitting, run_all
+from ordinalis.tasks.trial.protocol import Protocol, sceptical_bound
 from ordinalis.words import counted
 
 
@@ -34,10 +31,15 @@ def power(
     odds_ratio: float | None = None,
     lower_is_better: bool = False,
     allocation: float = 0.5,
+    visits: int | Sequence[float] | None = None,
+    baseline: Any = None,
+    level: Any = None,
+    sceptical: float | bool | None = None,
     model: Any = None,
     parameters: Any = None,
     effect: str | None = None,
     unit: str | None = None,
+    priors: Mapping[str, Prior] | None = None,
     n: int | Sequence[int] | None = None,
     simulations: int = 1000,
     alpha: float = 0.05,
@@ -55,13 +57,21 @@ def power(
 
     Args:
         control: the control arm's shares, percentages or counts, from lowest level to highest.
+            With `visits`, a square table: a row of these for each level at the visit before.
         odds_ratio: the treated arm's odds of a better answer, over the control arm's.
         lower_is_better: whether better answers are the lower ones.
         allocation: the share of n that is treated.
+        visits: the number of visits after the baseline, or their times. The effect to detect is
+            then the time gained, as `od.trial` estimates it.
+        baseline: with `visits`, the share of patients who start at each level.
+        level: with `visits`, time counts at this level or better. By default the best.
+        sceptical: for two arms, a sceptical prior as in `od.trial`.
         model: an `od.Model` or a fit. Its rows give the mix of predictors; its answers are unused.
         parameters: assumed values, as `Model.simulate` takes them.
         effect: the coefficient to detect, such as "coef[dose]". Needless if there is only one.
         unit: a column of groups, such as patients, that n counts. By default n counts answers.
+        priors: those of the analysis, as in `Model`. Two arms' coefficient is "coef[treated]", and
+            their levels run from worst to best.
         n: one total size, or several. By default the model's own.
         simulations: studies at each size with the effect, and as many again without it.
         alpha: an effect is detected if the central 1 - alpha interval excludes 0.
@@ -73,44 +83,44 @@ def power(
     refitting = Refitting.of(plan, sampler, executor)
     require_whole("simulations", simulations, 2)
     alpha = studies.require_between("alpha", alpha, 0, 1)
-    by_arms = control is not None or odds_ratio is not None or lower_is_better or allocation != 0.5
+    of_arms = control, odds_ratio, visits, baseline, level, sceptical
+    by_arms = any(each is not None for each in of_arms) or lower_is_better or allocation != 0.5
     if by_arms == any(each is not None for each in (model, parameters, effect, unit)):
         raise OrdinalisError(
-            "Give either control and odds_ratio (with lower_is_better or allocation), for two "
-            "arms, or model and parameters (with effect or unit)."
+            "Give either control and odds_ratio (with lower_is_better, allocation, visits or "
+            "sceptical), for two arms, or model and parameters (with effect or unit)."
         )
-    if by_arms:
+    if (visits is None) != (baseline is None) or (visits is None and level is not None):
+        raise OrdinalisError("A trial with repeated visits needs both `visits` and `baseline`.")
+    given, bound = checked_priors(priors or {}), sceptical_bound(sceptical)
+    protocol = Protocol("answer", "treated", sceptical=bound, priors=given)
+    if visits is not None:
+        moves = TwoChains.of(
+            control, baseline, visits, level, odds_ratio, lower_is_better, allocation
+        )
+        planned = plans.repeated_visits(moves, _sizes(n), protocol)
+    elif by_arms:
         arms = TwoArms.of(control, odds_ratio, lower_is_better, allocation)
-        planned = {size: arms.study(size) for size in _sizes(n)}
-        noun = "participants, both arms together"
-        assumptions = _arms_in_words(arms, lower_is_better)
+        planned = plans.two_arms(arms, _sizes(n), protocol, lower_is_better, alpha)
     else:
-        if not isinstance(design := getattr(model, "design", None), Design):
-            raise OrdinalisError(f"model must be an od.Model or a fit, not {type(model).__name__}.")
-        study = studies.assumed_study(design, parameters, effect)
-        own = studies.own_size(design, unit)
-        sizes = _sizes(own if n is None else n)
-        planned = {size: studies.resized(study, size, unit) for size in sizes}
-        noun = f"groups of {unit}" if unit else "answers"
-        noun += ", within the same groups" if design.spec.groups and not unit else ""
-        assumptions = {
-            "Model": [design.spec.formula],
-            "Effect": [f"{study.effect_name} = {study.effect:.4g}"],
-        }
+        sizes = None if n is None else _sizes(n)
+        planned = plans.any_model(model, parameters, effect, unit, sizes, given)
 
     jobs = [
-        partial(_interval, each, refitting, alpha, (plan.seed, size, null, number))
-        for size, study in planned.items()
-        for null, each in enumerate((study, study.without_effect()))
+        partial(each, refitting, alpha, (plan.seed, size, null, number))
+        for size, pair in planned.simulators.items()
+        for null, each in enumerate(pair)
         for number in range(simulations)
     ]
-    results = np.array(run_all(jobs, executor, progress)).reshape(len(planned), 2, simulations, 3)
-    table = _tabulate(list(planned), results, next(iter(planned.values())).effect)
-    if by_arms:
-        z = NormalDist().inv_cdf(1 - alpha / 2)
-        table["whitehead"] = [arms.whitehead(size, z) for size in planned]
+    results = np.array(run_all(jobs, executor, progress)).reshape(-1, 2, simulations, 3)
+    table = _tabulate(list(planned.simulators), results, planned.effect)
+    if planned.whitehead is not None:
+        table["whitehead"] = planned.whitehead
+    stated = [f"{key} ~ {prior}" for key, prior in given.items()]
+    stated += [f"sceptical: {protocol.sceptical_range}"] if bound else []
+    assumptions = planned.assumptions | ({"Priors": stated} if stated else {})
     assumptions |= {
-        "n": [noun],
+        "n": [planned.unit],
         "Detected": [f"when the central {100 * (1 - alpha):.6g}% interval excludes no effect"],
         "Simulated": [
             f"{simulations:,} studies at each n with the effect, and {simulations:,} without",
@@ -118,7 +128,9 @@ def power(
             f"seed {plan.seed}",
         ],
     }
-    result = Power(table, alpha, plan.seed, 2 * simulations, assumptions, noun)
+    result = Power(
+        table, alpha, plan.seed, 2 * simulations, assumptions, planned.unit, planned.measure
+    )
     if not result.ok:
         warnings.warn(
             f"{table['failed'].sum():,} of {len(jobs):,} fits failed their checks, so do not rely "
@@ -138,32 +150,8 @@ def _sizes(n: Any) -> list[int]:
     return sorted(set(map(int, sizes)))
 
 
-def _arms_in_words(arms: TwoArms, lower_is_better: bool) -> dict[str, list[str]]:
-    ratio = math.exp(-arms.log_odds if lower_is_better else arms.log_odds)
-    better = "lower" if lower_is_better else "higher"
-    return {
-        "Control": [f"{shares_in_words(arms.shares)} (lowest level first)"],
-        "Treated": [f"{shares_in_words(arms.treated_shares)} ({arms.allocation:.0%} of n)"],
-        "Effect": [f"odds ratio {ratio:.4g} for a {better} answer"],
-    }
-
-
-def _interval(
-    study: Study, refitting: Refitting, alpha: float, seed: tuple[int, ...]
-) -> tuple[float, float, bool]:
-    """Simulate and fit one study. Return the effect's interval, and whether the checks failed."""
-    rng, design = np.random.default_rng(seed), study.design
-    cells = simulated_cells(design, with_effects(design, study.values, rng), next_seed(rng))
-    try:
-        drawn = refitting.fit(design_from_cells(design.spec, cells), rng, check=True)
-    except IdentifiabilityError:
-        return math.nan, math.nan, True
-    lower, upper = np.quantile(drawn[study.variable][study.position], [alpha / 2, 1 - alpha / 2])
-    return lower, upper, not drawn.diagnosis.ok
-
-
 def _tabulate(sizes: list[int], results: Floats, effect: float) -> pd.DataFrame:
-    """Summarise (sizes, with and without the effect, simulations, the results of `_interval`)."""
+    """Summarise (sizes, with and without the effect, simulations, the results of a `Simulator`)."""
     lower, upper, failed = np.moveaxis(results, -1, 0)
     above, below = lower > 0, upper < 0
     # An interval on the wrong side of 0 has not found the effect.

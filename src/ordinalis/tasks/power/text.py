@@ -16,7 +16,7 @@ def shares_in_words(shares: Floats) -> str:
     return listed([f"{share:.1%}" for share in shares], most=_MOST_SHARES)
 
 
-def format_power(table: pd.DataFrame, assumptions: Mapping[str, list[str]]) -> str:
+def format_power(table: pd.DataFrame, assumptions: Mapping[str, list[str]], measure: str) -> str:
     """Return the assumptions, then a row for each size."""
     header = ["n", "power", "MC se", "false positive", "MC se", "width", "MC se", "failed fits"]
     rows, typical = [], table["width"].min()
@@ -28,6 +28,5 @@ def format_power(table: pd.DataFrame, assumptions: Mapping[str, list[str]]) -> s
         formula = [f"{row['whitehead']:.3f}"] if "whitehead" in row else []
         rows.append([f"{row['n']:,}", *rates, *width, f"{row['failed']:,}", *formula])
     header += ["Whitehead"] * ("whitehead" in table)
-    units = "the log odds ratio" if "whitehead" in table else "the coefficient"
-    note = f"Width is the mean of the interval for {units}. MC se is the Monte Carlo error."
+    note = f"Width is the mean of the interval for the {measure}. MC se is the Monte Carlo error."
     return "\n\n".join([format_sections(dict(assumptions)), format_table(header, rows), note])

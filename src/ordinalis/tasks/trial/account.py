@@ -73,7 +73,7 @@ def _facts(analysis: Analysis) -> dict[str, list[str]]:
             *([f"absorbing: {listed(ends)}"] if ends else []),
         ]
     if protocol.sceptical:
-        facts["Prior"] = [f"sceptical: {_sceptical_range(protocol.sceptical)}"]
+        facts["Prior"] = [f"sceptical: {protocol.sceptical_range}"]
         if analysis.fits[1].design.spec.cuts.group_column:
             notes.append(
                 "On a scale this long each arm has cuts of its own, so the sceptical prior acts on "
@@ -90,10 +90,6 @@ def _schedule(times: Any) -> str:
     if len(times) <= 13:
         return listing(times[1:])
     return f"{listing(times[1:4])}, ... {text_of(times[-1])} ({len(times) - 1} visits)"
-
-
-def _sceptical_range(ratio: float) -> str:
-    return f"95% of each odds ratio between {1 / ratio:.3g} and {ratio:.3g}"
 
 
 def _model_sentences(analysis: Analysis) -> Iterator[str]:
@@ -150,7 +146,7 @@ def _closing_sentences(analysis: Analysis, interval: float) -> Iterator[str]:
         given = "arm, covariates and previous state" if patients.visits else "arm and covariates"
         yield f"Missing outcomes ({lost:,}) were taken to be missing at random, given {given}."
     if protocol.sceptical:
-        yield f"A sceptical log-normal prior put {_sceptical_range(protocol.sceptical)}."
+        yield f"A sceptical log-normal prior put {protocol.sceptical_range}."
     verdict = "passed" if all(each.ok for each in analysis.diagnoses.values()) else "FAILED"
     yield (
         f"Each model was sampled with Ordinalis {__version__} ({draws.samples.method}; seed "

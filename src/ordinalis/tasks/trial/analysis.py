@@ -13,7 +13,6 @@ from ordinalis.inference.settings import NUTS, Gibbs
 from ordinalis.model.design import Design
 from ordinalis.model.encoding import as_table
 from ordinalis.model.identifiability import check_identifiability
-from ordinalis.model.priors.assignment import unknown_key
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
@@ -56,7 +55,7 @@ class Analysis:
         for number, table in enumerate(completed_tables(self.patients, plan.seed)):
             regression = kind(self.protocol, self.patients, table)
             designs = [regression.design(free=free, by=by) for by, free in wanted]
-            self._require_known_priors(designs)
+            self.protocol.require_priors_used(designs)
             for (by, free), design in zip(wanted, designs, strict=True):
                 own_plan = replace(plan, seed=plan.seed + number)
                 draws = Model.from_design(design).sample(own_plan, sampler, progress)
@@ -69,12 +68,6 @@ class Analysis:
                     notes = tuple(finding.text for finding in check_identifiability(design))
                     self.fits.append(Fit(design, draws, notes))
                 self._add(regression, design, draws, by, free)
-
-    def _require_known_priors(self, designs: list[Design]) -> None:
-        for key in self.protocol.priors:
-            if not any(key in design.spec.priors for design in designs):
-                names = (name for design in designs for name in design.priors.assigned)
-                raise unknown_key(key, list(dict.fromkeys(names)))
 
     def _add(
         self, regression: Regression, design: Design, draws: Draws, by: str | None, free: bool

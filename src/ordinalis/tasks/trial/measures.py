@@ -37,11 +37,12 @@ def share_measures(
     With repeated visits, all but the time gained are at the last.
     """
     arms, thresholds = patients.arms, list(enumerate(patients.scale.labels))[:0:-1]
-    risks = np.flip(np.flip(shares, axis=2).cumsum(axis=2), axis=2)
-    last, logs = shares[:, -1], np.log(risks[:, -1].clip(min=_TINY))
+    last = shares[:, -1]
+    risks = last[:, ::-1].cumsum(axis=1)[:, ::-1]
+    logs = np.log(risks.clip(min=_TINY))
     for number, arm in enumerate(arms):
         for place, level in thresholds:
-            yield Line("risk", arm, level), risks[number, -1, place]
+            yield Line("risk", arm, level), risks[number, place]
         if not number:
             continue
         lead = chance_higher(last[number], last[0]) - chance_higher(last[0], last[number])
@@ -49,12 +50,20 @@ def share_measures(
         if utilities is not None:
             yield Line("utility_difference", arm), utilities @ (last[number] - last[0])
         for place, level in thresholds:
-            gain = risks[number, :, place] - risks[0, :, place]
-            yield Line("risk_difference", arm, level), gain[-1]
+            gain = risks[number, place] - risks[0, place]
+            yield Line("risk_difference", arm, level), gain
             yield Line("risk_ratio", arm, level), logs[number, place] - logs[0, place]
             if patients.visits is not None:
-                # Each visit stands for the time since the one before.
-                yield Line("time_difference", arm, level), np.diff(patients.visits.times) @ gain[1:]
+                gained = time_gained(shares[number], shares[0], patients.visits.times, place)
+                yield Line("time_difference", arm, level), gained
+
+
+def time_gained(treated: Floats, control: Floats, times: Floats, level: int) -> Floats:
+    """Return the time gained at a level or better, from each arm's (times, levels, ...).
+
+    Each visit after the baseline stands for the time since the one before.
+    """
+    return np.diff(times) @ (treated[1:, level:] - control[1:, level:]).sum(axis=1)
 
 
 def measure_table(

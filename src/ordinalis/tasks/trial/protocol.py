@@ -1,7 +1,7 @@
 """The analysis that was asked for, checked as far as it can be without data."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from statistics import NormalDist
@@ -9,6 +9,8 @@ from typing import Any
 
 from ordinalis.errors import FormulaError, OrdinalisError
 from ordinalis.io.values import as_list
+from ordinalis.model.design import Design
+from ordinalis.model.priors.assignment import unknown_key
 from ordinalis.model.priors.base import Prior, checked_priors
 from ordinalis.model.priors.normal import Normal
 from ordinalis.model.spec import ModelSpec
@@ -48,7 +50,7 @@ class Protocol:
             adjust=_formula_text(adjust),
             by=tuple(dict.fromkeys(as_list(by))),
             patient=tuple(dict.fromkeys(as_list(patient))),
-            sceptical=_sceptical_bound(sceptical),
+            sceptical=sceptical_bound(sceptical),
             priors=checked_priors(priors or {}),
             **columns,
         )
@@ -92,6 +94,19 @@ class Protocol:
             return None
         return Normal(0, round(math.log(self.sceptical) / NormalDist().inv_cdf(0.975), 6))
 
+    @property
+    def sceptical_range(self) -> str:
+        """That prior in words."""
+        assert self.sceptical is not None
+        return f"95% of each odds ratio between {1 / self.sceptical:.3g} and {self.sceptical:.3g}"
+
+    def require_priors_used(self, designs: Sequence[Design]) -> None:
+        """Refuse a prior that none of the trial's models has a use for."""
+        for key in self.priors:
+            if not any(key in design.spec.priors for design in designs):
+                names = (name for design in designs for name in design.priors.assigned)
+                raise unknown_key(key, list(dict.fromkeys(names)))
+
 
 def require_ratio(name: str, value: Any) -> float:
     """Return `value` if it can be an odds ratio."""
@@ -110,7 +125,8 @@ def _formula_text(adjust: Any) -> str:
     return " + ".join(map(quote, as_list(adjust)))
 
 
-def _sceptical_bound(sceptical: Any) -> float | None:
+def sceptical_bound(sceptical: Any) -> float | None:
+    """Return the odds ratio above 1 that the argument stands for, if any."""
     if sceptical is None or isinstance(sceptical, bool):
         return _USUAL_SCEPTIC if sceptical else None
     ratio = require_ratio("sceptical", sceptical)

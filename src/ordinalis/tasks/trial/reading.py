@@ -1,6 +1,7 @@
 """From a file or table to a trial's patients. No randomised patient is dropped."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +25,7 @@ from ordinalis.tasks.trial.protocol import Protocol
 from ordinalis.tasks.trial.visits import read_visits
 
 _MOST_ARMS, _MOST_SUBGROUPS, _MOST_PATIENTS = 30, 100, 5_000_000
+_MUCH_MISSING = 0.1
 _CONTROL = re.compile(
     r"(control|placebo|sham|untreated|usual care|standard( of)? care)\b.*|0|false"
 )
@@ -81,7 +83,7 @@ def read_patients(
         ends = oriented.absorbing(absorbing)
         patients = read_visits(source, table, answers, protocol, ends, schedule, missing)
     table = patients.table.assign(**{protocol.arm: _control_first(patients.arm, protocol, control)})
-    notes += [*scale.notes, *patients.notes]
+    notes += [*scale.notes, *patients.notes, *_missing_notes(patients, protocol.outcome)]
     patients = replace(patients, table=table, notes=tuple(dict.fromkeys(notes)))
     _require_enough(patients, protocol)
     return patients, oriented
@@ -122,6 +124,20 @@ def _control_first(arm: pd.Categorical, protocol: Protocol, control: Any) -> pd.
             f"{listing(labels)}."
         )
     return arm.reorder_categories(list(dict.fromkeys([first, *labels])), ordered=False)
+
+
+def _missing_notes(patients: Patients, outcome: str) -> Iterator[str]:
+    share, totals = 1 - patients.has_outcome.mean(), patients.observed().sum()
+    if share and totals.get("None") == 0:
+        yield (
+            f"No {outcome} is 'None', and some are empty. pandas reads that word as missing, so "
+            "pass the file's path in place of its DataFrame."
+        )
+    if share > _MUCH_MISSING:
+        yield (
+            f"{share:.0%} of patients have no {outcome}{' at the last visit' * bool(patients.visits)}"
+            ". The answer assumes that they fared like similar patients in their arm."
+        )
 
 
 def _require_enough(patients: Patients, protocol: Protocol) -> None:

@@ -29,7 +29,7 @@ from ordinalis.words import quote
 # Past this many levels, a prior on each gap would hold the sum of the gaps in place.
 LONG_SCALE = 12
 # Both have a narrow middle, which pools what the data leave alike, and tails that let the rest go.
-_ARM_GAPS = StudentT(3, 0, 0.35)  # on the log of the factor by which an arm widens a gap
+_ARM_GAPS = StudentT(3, 0, 0.5)  # on how an arm changes each gap between cuts
 _SUBGROUP_SD = StudentT(3, 0, 0.4)  # of each arm's log odds between subgroups
 
 
@@ -88,11 +88,7 @@ class Regression:
     def _priors(self, design: Design, by: str | None) -> dict[str, Prior]:
         """Return the trial's defaults, then those of the user's priors that this model has."""
         given, names = self.protocol.priors, design.encoding.parameters
-        priors = {
-            key: prior
-            for key, prior in self._default_priors(design, by)
-            if key.partition("[")[0] not in given
-        }
+        priors = dict(self._default_priors(design, by))
         priors |= {key: prior for key, prior in given.items() if split_key(key, names)}
         if sceptical := self.protocol.sceptical_prior:
             own = [c for c in design.encoding.location.columns if c.sources == (self.protocol.arm,)]
@@ -102,7 +98,7 @@ class Regression:
     def _default_priors(self, design: Design, by: str | None) -> Iterator[tuple[str, Prior]]:
         for column in design.encoding.cuts.varying_columns:
             if self.protocol.arm in column.sources:
-                yield f"gap_coef[{column.term}]", _ARM_GAPS
+                yield f"gap_coef[{column.term}]", self.protocol.priors.get("gap_coef", _ARM_GAPS)
         for grouping in design.encoding.groupings:
             if grouping.label_columns == (self.protocol.arm, by):
                 yield grouping.population.sd, _SUBGROUP_SD

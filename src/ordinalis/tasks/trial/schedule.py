@@ -63,12 +63,12 @@ def on_one_clock(time: Floats, patient: Ints, are_dates: bool) -> tuple[Floats, 
     return (time - first).round(9), 0.0, True
 
 
-def given_schedule(schedule: Any, start: float) -> Floats:
+def given_schedule(schedule: Any, start: float, argument: str = "schedule") -> Floats:
     """Return the times that the user planned, after the baseline's."""
     times = pd.to_numeric(pd.Series(as_list(schedule)), errors="coerce").to_numpy(float)
     if not np.isfinite(times).all() or not (times > start).any():
         raise DataError(
-            f"`schedule` must list the planned times after the baseline, which is at {start:g}; "
+            f"`{argument}` must list the planned times after the baseline, which is at {start:g}; "
             f"got {schedule!r:.80}."
         )
     return np.r_[start, np.unique(times[times > start])]

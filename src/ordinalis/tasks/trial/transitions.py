@@ -33,7 +33,7 @@ from ordinalis.words import quote
 
 _MOST_PERIODS = 5
 _DEPARTURE_SD = 0.35  # of the log odds, from the main effects, by arm, period and previous state
-_SLOPE = Normal(0, 1.5)  # on the log odds, over the whole trial or for a gap e times as long
+_SLOPE = Normal(0, 2)  # on the log odds: of a period, the whole trend, or a gap e times as long
 _CUT_SLOPE = Normal(0, 1)  # the change in that from one cut to the next
 _OWN_CUTS = Normal(0, 4)  # the same for a previous state, whose own level stands far out
 
@@ -135,7 +135,7 @@ class TransitionRegression(Regression):
             if column.sources == (previous,):
                 # Patients who seldom change state put each level several logits from the next.
                 yield f"coef[{column.term}]", Normal(0, 2 * len(self.patients.scale.labels))
-            elif not {trend, gap}.isdisjoint(column.sources):
+            elif not {period, trend, gap}.isdisjoint(column.sources):
                 of_arm = arm in column.sources
                 yield f"coef[{column.term}]", Normal(0, 2 * arm_sd) if of_arm else _SLOPE
         for column in design.encoding.cuts.varying_columns:
