@@ -52,8 +52,8 @@ def test_the_formula_gives_its_own_sample_size():
 
 def test_lower_is_better_mirrors_the_scale():
     lower, higher = TwoArms.of(CONTROL, 3, True, 0.5), TwoArms.of(CONTROL[::-1], 3, False, 0.5)
-    assert_allclose(lower.treated_shares, higher.treated_shares[::-1])
-    assert lower.treated_shares[0] == pytest.approx(3 / 7)
+    assert_allclose(lower.treated_shares, higher.treated_shares)
+    assert lower.treated_shares[-1] == pytest.approx(3 / 7)
     result = od.power(**SMALL | {"odds_ratio": 9, "n": 300}, lower_is_better=True, allocation=2 / 3)
     assert result.table["power"].item() == 1 and result.table["power_se"].item() > 0
     assert "odds ratio 9 for a lower answer" in str(result) and "67% of n" in str(result)

@@ -22,7 +22,8 @@ from ordinalis.words import counted, listed, percentage
 class Account:
     """The words around a trial's tables."""
 
-    time: str | None  # the name of its column
+    arm: str  # the names of their columns
+    time: str | None
     interval: float
     above: float | None  # the odds ratio of `p_above`
     facts: Mapping[str, list[str]]
@@ -31,11 +32,13 @@ class Account:
     @classmethod
     def of(cls, analysis: Analysis, interval: float, above: float | None) -> "Account":
         methods = " ".join([*_model_sentences(analysis), *_closing_sentences(analysis, interval)])
-        return cls(analysis.protocol.time, float(interval), above, _facts(analysis), methods)
+        columns = analysis.protocol.arm, analysis.protocol.time
+        return cls(*columns, float(interval), above, _facts(analysis), methods)
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Account":
         return cls(
+            expect(stored["arm"], str),
             expect(stored["time"], str | None),
             expect(stored["interval"], float),
             expect(stored["above"], float | None),

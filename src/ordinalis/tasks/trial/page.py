@@ -24,9 +24,9 @@ def trial_sections(
 ) -> Iterator[Section]:
     """Yield the answer, the patients, the outcomes and the effects, then checks and methods."""
     findings, facts = plots.findings, dict(plots.findings.account.facts)
-    treated = findings.arms[1:]
+    treated, control = findings.arms[1:], findings.name(findings.arms[0])
     yield Section("The answer", [" ".join(findings.sentences(arm)) for arm in treated])
-    caption = f"{findings.arms[0]} is the control. Every randomised patient is in the analysis."
+    caption = f"The control arm is {control}. Every randomised patient is in the analysis."
     yield Section("Patients", [Table(arms.rename(columns=_HEADINGS), caption)])
     outcomes: list[Part] = [
         Picture(plots.bars(), "Unadjusted. The best outcomes are blue, and on the right."),
@@ -38,7 +38,7 @@ def trial_sections(
     yield Section("Outcomes", outcomes)
     yield Section("Effects", [Picture(plots.forest())])
     for arm in treated:
-        yield Section(f"{arm} against {findings.arms[0]}", _tables(findings, arm))
+        yield Section(f"{findings.name(arm)} against {control}", _tables(findings, arm))
     yield checks_section(diagnosis, facts.pop("Notes"))
     yield Section("The data as read", [Facts(facts)])
     priors = pd.DataFrame(design.priors.describe(), columns=["parameter", "prior"])

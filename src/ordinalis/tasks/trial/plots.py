@@ -46,7 +46,9 @@ class TrialPlots:
         """Return each arm's observed outcomes as a stacked bar, with the best on the right."""
         findings, totals = self.findings, self.observed.sum(axis=1)
         return diverging_bars(
-            self.observed.set_axis([f"{arm} (n = {n:,})" for arm, n in totals.items()]),
+            self.observed.set_axis(
+                [f"{findings.name(arm)} (n = {n:,})" for arm, n in totals.items()]
+            ),
             f"Observed {findings.outcome}{findings.at_the_end}",
             legend=f"{findings.outcome}, from worst to best",
             xlabel="share of patients",
@@ -58,7 +60,7 @@ class TrialPlots:
         gain = "risk_difference" if self.chances is None else "time_difference"
         ratios, gains = [], []
         for arm in findings.arms[1:]:
-            prefix = f"{arm}, " * (len(findings.arms) > 2)
+            prefix = f"{findings.name(arm)}, " * (len(findings.arms) > 2)
             ratios.append(findings.rows("odds_ratio", arm).set_axis([f"{prefix}all patients"]))
             if len(rows := findings.rows("odds_ratio", arm, subgroups=True)):
                 ratios.append(rows.set_axis(prefix + rows["by"] + ": " + rows["subgroup"]))
@@ -94,7 +96,7 @@ class TrialPlots:
             figure, panels = new_grid(len(findings.arms), 3, 2.8, sharey=True)
             for axes, arm in zip(panels, findings.arms, strict=True):
                 _draw_stack(axes, self.chances[self.chances["arm"] == arm], len(levels))
-                axes.set_title(wrapped(arm, 28), fontsize=10)
+                axes.set_title(wrapped(findings.name(arm), 28), fontsize=10)
             add_level_key(figure, panels, levels, f"{findings.outcome}, from worst to best")
             title = f"The chance of each {findings.outcome} over time"
         else:
@@ -104,7 +106,7 @@ class TrialPlots:
                 end = {levels[-1]: " (best)", levels[0]: " (worst)"}.get(level, "")
                 axes.set_title(wrapped(level + end, 28), fontsize=10)
             panels[0].set_ylim(bottom=0)
-            keys = panels[0].get_legend_handles_labels()
+            keys = panels[0].get_lines(), [label(findings.name(arm)) for arm in findings.arms]
             figure.legend(*keys, loc="outside lower center", ncols=4, frameon=False)
             title = f"The chance of each {findings.outcome} over time, with {findings.width}s"
         for axes in panels:
@@ -128,11 +130,11 @@ def _as_ratios(axes: Axes) -> None:
 
 
 def _draw_arms(axes: Axes, chances: pd.DataFrame) -> None:
-    for number, (arm, own) in enumerate(chances.groupby("arm", sort=False)):
+    for number, (_, own) in enumerate(chances.groupby("arm", sort=False)):
         # The control is black and dashed.
         colour, style = PALETTE[(number - 1) % len(PALETTE)], "-" if number else "--"
         axes.fill_between(own["time"], own["lower"], own["upper"], color=colour, alpha=0.16, lw=0)
-        axes.plot(own["time"], own["mean"], style, color=colour, linewidth=1.4, label=label(arm))
+        axes.plot(own["time"], own["mean"], style, color=colour, linewidth=1.4)
     axes.grid(axis="y", color=PALE, linewidth=0.6)
 
 

@@ -14,6 +14,7 @@ from ordinalis.model.cuts.varying import VaryingCuts
 from ordinalis.model.design import Design, design_from_cells
 from ordinalis.model.priors.assignment import split_key
 from ordinalis.model.priors.base import Prior
+from ordinalis.model.priors.normal import HalfNormal
 from ordinalis.model.priors.student_t import StudentT
 from ordinalis.model.spec import ModelSpec
 from ordinalis.posterior.core.cases import Cases
@@ -28,9 +29,9 @@ from ordinalis.words import quote
 
 # Past this many levels, a prior on each gap would hold the sum of the gaps in place.
 LONG_SCALE = 12
-# Both have a narrow middle, which pools what the data leave alike, and tails that let the rest go.
-_ARM_GAPS = StudentT(3, 0, 0.5)  # on how an arm changes each gap between cuts
-_SUBGROUP_SD = StudentT(3, 0, 0.4)  # of each arm's log odds between subgroups
+# The scales of Student t priors, whose middle pools what is alike and whose tails let the rest go.
+_ARM_GAPS = 0.5  # on how an arm changes each gap between cuts
+_SUBGROUP_SD = 0.4  # of each arm's log odds between subgroups
 
 
 @dataclass(frozen=True)
@@ -96,12 +97,18 @@ class Regression:
         return priors
 
     def _default_priors(self, design: Design, by: str | None) -> Iterator[tuple[str, Prior]]:
+        gaps = StudentT(3, 0, _ARM_GAPS)
+        by_subgroup: Prior = StudentT(3, 0, _SUBGROUP_SD)
+        if sceptical := self.protocol.sceptical_prior:
+            # Wide departures from the common effect would let it escape its prior.
+            gaps = StudentT(3, 0, min(_ARM_GAPS, sceptical.sd / 2))
+            by_subgroup = HalfNormal(sceptical.sd / 2)
         for column in design.encoding.cuts.varying_columns:
             if self.protocol.arm in column.sources:
-                yield f"gap_coef[{column.term}]", self.protocol.priors.get("gap_coef", _ARM_GAPS)
+                yield f"gap_coef[{column.term}]", self.protocol.priors.get("gap_coef", gaps)
         for grouping in design.encoding.groupings:
             if grouping.label_columns == (self.protocol.arm, by):
-                yield grouping.population.sd, _SUBGROUP_SD
+                yield grouping.population.sd, by_subgroup
 
     def rows_on(self, arm: str, members: Ints) -> pd.DataFrame:
         """Return some patients as the model reads them, had they been given this arm."""

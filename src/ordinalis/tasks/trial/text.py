@@ -9,10 +9,10 @@ from typing import Any
 import pandas as pd
 
 from ordinalis.io.levels.scales import Scale
-from ordinalis.io.values import text_of
+from ordinalis.io.values import number_of, text_of
 from ordinalis.posterior.core.thinning import evenly_spaced
 from ordinalis.posterior.diagnostics import Diagnosis
-from ordinalis.posterior.wording import direction, level_span
+from ordinalis.posterior.wording import level_name, level_span
 from ordinalis.report.typesetting import format_number, format_sections, format_table
 from ordinalis.tasks.trial.account import Account
 from ordinalis.tasks.trial.measures import RATIOS
@@ -29,7 +29,9 @@ NAMES = {
     "nnt": "Number needed to treat",
 }
 _MOST_THRESHOLDS = 11  # shown; the table has them all
-_LIKELY = 0.9  # the chance of an effect against the odds ratio's, for the answer to mention it
+# The chance of an effect against the odds ratio's, for the answer to mention it. Among the many
+# thresholds of a long scale, one would pass the first limit by luck.
+_LIKELY, _LIKELY_AMONG_MANY = 0.95, 0.995
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,13 @@ class Findings:
 
     @property
     def title(self) -> str:
-        return f"{self.outcome}: {listed(self.arms[1:])} against {self.arms[0]}"
+        control, *treated = map(self.name, self.arms)
+        return f"{self.outcome}: {listed(treated)} against {control}"
+
+    def name(self, arm: str) -> str:
+        """Return an arm as it stands in a sentence, where a bare code would not do."""
+        is_code = number_of(arm) is not None or arm in ("True", "False")
+        return f"{self.account.arm} {arm}" if is_code else arm
 
     @property
     def width(self) -> str:
@@ -65,8 +73,10 @@ class Findings:
 
     def span(self, level: str) -> str:
         """Name a level and those that are better, as in "0 to 2"."""
-        labels = self.scale.labels
-        return level_span(self.scale, labels.index(level), len(labels) - 1)
+        place, best = self.scale.labels.index(level), len(self.scale.labels) - 1
+        if place < best and number_of(level) is None:
+            return f"{level_name(self.scale, place)} or better"
+        return level_span(self.scale, place, best)
 
     def rows(self, measure: str, arm: str, *, subgroups: bool = False) -> pd.DataFrame:
         """Return a measure's rows by level, for the whole trial or else for its subgroups."""
@@ -77,11 +87,11 @@ class Findings:
 
     def sentences(self, arm: str) -> Iterator[str]:
         """Yield the answer for one treated arm."""
-        ratio, control = self.rows("odds_ratio", arm).iloc[0], self.arms[0]
-        good = direction((self.scale,), self.outcome)
+        ratio, control = self.rows("odds_ratio", arm).iloc[0], self.name(self.arms[0])
+        good = f"{self.outcome} nearer {level_name(self.scale, -1)}"
         each_visit = " at each visit, given the one before," if self.account.time else ""
         yield (
-            f"On {arm}, the odds of a better outcome ({good}){each_visit} were "
+            f"On {self.name(arm)}, the odds of a better outcome ({good}){each_visit} were "
             f"{self._in_a_sentence(ratio, ' times')} those on {control}. The probability of "
             f"benefit is {chance(ratio['p_benefit'])}."
         )
@@ -107,14 +117,14 @@ class Findings:
         """Tell of a threshold at which the effect probably runs against the odds ratio."""
         differences = self.rows("risk_difference", arm)
         against = 1 - differences["p_benefit"] if helps else differences["p_benefit"]
-        if against.max() >= _LIKELY:
+        if against.max() >= (_LIKELY if len(against) <= _MOST_THRESHOLDS else _LIKELY_AMONG_MANY):
             row = differences.loc[against.idxmax()]
             worse = level_span(self.scale, 0, self.scale.labels.index(row["level"]) - 1)
             yield (
                 f"One odds ratio does not tell the whole story: there is a "
                 f"{chance(against.max())} probability of {'HARM' if helps else 'benefit'} at one "
-                f"threshold. On {arm}, {100 * abs(row['mean']):.1f} {'more' if helps else 'fewer'} "
-                f"patients in 100 had {self.outcome} {worse}{self.at_the_end}."
+                f"threshold. On {self.name(arm)}, {100 * abs(row['mean']):.1f} "
+                f"{'more' if helps else 'fewer'} patients in 100 had {self.outcome} {worse}{self.at_the_end}."
             )
 
     def summary(self, arm: str) -> pd.DataFrame:
@@ -141,7 +151,10 @@ class Findings:
         differences = column("risk_difference", arm)
         columns = [
             (self.outcome + self.at_the_end, [self.span(level) for level in levels]),
-            *((f"on {a}", [f"{r['mean']:.1%}" for r in column("risk", a)]) for a in (control, arm)),
+            *(
+                (f"on {self.name(a)}", [f"{r['mean']:.1%}" for r in column("risk", a)])
+                for a in (control, arm)
+            ),
             ("difference, points", [estimate(row) for row in differences]),
             ("ratio", [estimate(row) for row in column("risk_ratio", arm)]),
             ("number needed to treat", [needed(row) for row in differences]),
