@@ -56,7 +56,7 @@ class Refitting:
         return Model.from_design(design, check=check).sample(plan, sampler, silent)
 
 
-def silent(stage: str, done: int, total: int) -> None:
+def silent(stage: str, done: int, total: int, why_slow: Callable[[], str] | None = None) -> None:
     """Show no progress."""
 
 
