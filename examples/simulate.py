@@ -77,6 +77,23 @@ def trial() -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def visits() -> pd.DataFrame:
+    """The daily state of 160 patients in hospital, until death or day 14. Some days are missed."""
+    rng, size, rows = np.random.default_rng(5), 160, []
+    names = np.array(["dead", "ventilated", "in hospital", "at home"])
+    patient, state = np.arange(size), rng.integers(1, 3, size)
+    frailty = rng.normal(0, 0.5, size)
+    for day in range(15):
+        arm = np.where(patient % 2, "treatment", "control")
+        columns = {"patient": patient + 1, "arm": arm, "day": day, "state": names[state]}
+        is_recorded = (rng.random(len(state)) > 0.05) | (state == 0) | (day == 0)
+        rows.append(pd.DataFrame(columns)[is_recorded])
+        patient, state = patient[state > 0], state[state > 0]
+        location = 3.5 * state + 0.5 * (patient % 2) - frailty[patient]
+        state = answers(rng, [0.7, 4.8, 8.9], location)
+    return pd.concat(rows).sort_values(["patient", "day"])
+
+
 def give_n() -> pd.DataFrame:
     """Give-N trials of 24 children, with a bowl of 15 toys."""
     trials = od.simulate_give_n(24, toys=15, seed=4).drop(columns="true_stage")
@@ -104,5 +121,5 @@ def questionnaire() -> pd.DataFrame:
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parent)
-    for make in (ratings, survey, trial, give_n, questionnaire):
+    for make in (ratings, survey, trial, visits, give_n, questionnaire):
         make().to_csv(folder / f"simulated_{make.__name__}.csv", index=False, lineterminator="\n")

@@ -21,6 +21,7 @@ from ordinalis.posterior.draws import Draws
 
 _MOST_CLUSTERS = 2000  # independent patients can share one, which bounds the memory
 _LOST_PATIENTS = 4  # from the sample size, since a variance from few patients runs low
+_ROUNDING = 1e-12  # a quantity that varies less is a constant, such as a share at baseline
 _LEAST_DRAWS, _WORK = 1000, 20_000_000  # more draws are used while cells x draws allow
 
 
@@ -58,5 +59,5 @@ class Clustering:
         some = centred[..., self.kept]
         influence = some @ self.log_likelihoods.T / samples
         variance = patients * influence.var(axis=-1) * patients / max(patients - _LOST_PATIENTS, 1)
-        ratio = variance / some.var(axis=-1).clip(min=1e-300)
+        ratio = variance / some.var(axis=-1).clip(min=_ROUNDING**2)
         return mean + centred * np.sqrt(ratio.clip(min=1))[..., None]

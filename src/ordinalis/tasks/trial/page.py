@@ -28,15 +28,16 @@ def trial_sections(
     yield Section("The answer", [" ".join(findings.sentences(arm)) for arm in treated])
     caption = f"The control arm is {control}. Every randomised patient is in the analysis."
     yield Section("Patients", [Table(arms.rename(columns=_HEADINGS), caption)])
+    counts = plots.observed.T.rename_axis(findings.outcome)
     outcomes: list[Part] = [
         Picture(plots.bars(), "Unadjusted. The best outcomes are blue, and on the right."),
-        Table(plots.observed, "Patients at each level, from worst to best."),
+        Table(counts.rename(columns=findings.name), "Patients at each level, from worst to best."),
     ]
     if plots.chances is not None:
         caption = "Every patient is given each arm in turn, from their own baseline."
         outcomes.append(Picture(plots.occupancy(), caption))
     yield Section("Outcomes", outcomes)
-    yield Section("Effects", [Picture(plots.forest())])
+    yield Section("Effects", [Picture(plots.forest(), "Benefit is to the right of the line.")])
     for arm in treated:
         yield Section(f"{findings.name(arm)} against {control}", _tables(findings, arm))
     yield checks_section(diagnosis, facts.pop("Notes"))
@@ -58,5 +59,5 @@ def _tables(findings: Findings, arm: str) -> list[Part]:
     caption = "Win odds are the odds that a treated patient fares better, with ties split evenly."
     return [
         Table(findings.summary(arm), caption),
-        Table(findings.risks(arm), findings.risks_caption),
+        Table(findings.risks(arm, "\u221e"), findings.risks_caption),
     ]

@@ -64,7 +64,7 @@ class TrialPlots:
             ratios.append(findings.rows("odds_ratio", arm).set_axis([f"{prefix}all patients"]))
             if len(rows := findings.rows("odds_ratio", arm, subgroups=True)):
                 ratios.append(rows.set_axis(prefix + rows["by"] + ": " + rows["subgroup"]))
-            names = [f"{prefix}{findings.outcome} {findings.span(k)}" for k in findings.thresholds]
+            names = [f"{prefix}{findings.span(k)}" for k in findings.thresholds]
             gains.append(findings.rows(gain, arm).loc[findings.thresholds].set_axis(names))
         tables = pd.concat(ratios), pd.concat(gains)
         rows = [len(table) for table in tables]
@@ -78,10 +78,10 @@ class TrialPlots:
         _as_ratios(panels[0])
         unit = "points" if self.chances is None else findings.account.time
         panels[0].set_xlabel("Odds ratio for a better outcome")
-        panels[1].set_xlabel(f"{NAMES[gain]} ({label(unit)})")
+        panels[1].set_xlabel(f"{NAMES[gain]} ({label(unit)}) at these levels")
         if self.chances is None:
             panels[1].xaxis.set_major_formatter(lambda share, _: f"{100 * share:z.3g}")
-        add_title(figure, f"{findings.title}, with {findings.width}s. Benefit is to the right.")
+        add_title(figure, f"{findings.title} ({findings.width}s)")
         return figure
 
     def occupancy(self, *, stacked: bool = False) -> Figure:

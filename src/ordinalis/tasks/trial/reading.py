@@ -134,9 +134,10 @@ def _missing_notes(patients: Patients, outcome: str) -> Iterator[str]:
             "pass the file's path in place of its DataFrame."
         )
     if share > _MUCH_MISSING:
+        when = " at the last visit" * bool(patients.visits)
         yield (
-            f"{share:.0%} of patients have no {outcome}{' at the last visit' * bool(patients.visits)}"
-            ". The answer assumes that they fared like similar patients in their arm."
+            f"{share:.0%} of patients have no {outcome}{when}. The answer assumes that they fared "
+            "like similar patients in their arm."
         )
 
 

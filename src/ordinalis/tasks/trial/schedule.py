@@ -97,18 +97,19 @@ def find_schedule(time: Floats, patient: Ints, is_end: Bools, start: float) -> F
 def _typical_times(time: Floats, patient: Ints, start: float, end: float) -> Floats:
     """Step from each time to the median of the patients' next visits."""
     order = np.lexsort([time, patient])
-    time, patient, times, passed = time[order], patient[order], [start], start
-    least = _LEAST_FOLLOWED * len(np.unique(patient))
+    time, patient, times = time[order], patient[order], [start]
+    waiting, least = np.ones(len(time), bool), _LEAST_FOLLOWED * len(np.unique(patient))
     while len(times) <= MOST_TIMES + 1:
-        later = np.flatnonzero(time > passed)
-        following = time[later[np.diff(patient[later], prepend=-1) > 0]]
+        later = np.flatnonzero(waiting)
+        following = later[np.diff(patient[later], prepend=-1) > 0]
         if len(following) < least:
             break
-        typical = float(np.quantile(following, 0.5, method="lower"))
+        typical = float(np.quantile(time[following], 0.5, method="lower"))
         if typical > end:
             break
-        # Visits up to half a step later are this one, made late.
-        passed = typical + (typical - times[-1]) / 2
+        # A patient's next visit is this one, made late, if it comes within half a step.
+        waiting[following] = time[following] > typical + (typical - times[-1]) / 2
+        waiting &= time > typical
         times.append(typical)
     return np.array(times)
 

@@ -124,7 +124,8 @@ class Findings:
                 f"One odds ratio does not tell the whole story: there is a "
                 f"{chance(against.max())} probability of {'HARM' if helps else 'benefit'} at one "
                 f"threshold. On {self.name(arm)}, {100 * abs(row['mean']):.1f} "
-                f"{'more' if helps else 'fewer'} patients in 100 had {self.outcome} {worse}{self.at_the_end}."
+                f"{'more' if helps else 'fewer'} patients in 100 had {self.outcome} {worse}"
+                f"{self.at_the_end}."
             )
 
     def summary(self, arm: str) -> pd.DataFrame:
@@ -141,7 +142,7 @@ class Findings:
         cells = [(name, estimate(row), chance(row["p_benefit"])) for name, row in lines]
         return pd.DataFrame(cells, columns=["measure", f"estimate ({self.width})", "P(benefit)"])
 
-    def risks(self, arm: str) -> pd.DataFrame:
+    def risks(self, arm: str, infinity: str = "inf") -> pd.DataFrame:
         """Return a row for each threshold."""
         levels, control = self.thresholds, self.arms[0]
 
@@ -157,7 +158,7 @@ class Findings:
             ),
             ("difference, points", [estimate(row) for row in differences]),
             ("ratio", [estimate(row) for row in column("risk_ratio", arm)]),
-            ("number needed to treat", [needed(row) for row in differences]),
+            ("number needed to treat", [needed(row, infinity) for row in differences]),
             ("P(benefit)", [chance(row["p_benefit"]) for row in differences]),
         ]
         headings, cells = zip(*columns, strict=True)
@@ -191,17 +192,17 @@ def estimate(row: Any) -> str:
     return "{} ({} to {})".format(*numbers(row))
 
 
-def needed(difference: Any) -> str:
+def needed(difference: Any, infinity: str) -> str:
     """Write the number needed to treat from a risk difference, with both sides of infinity."""
 
     def patients(gain: float) -> str:
         if abs(gain) < 1e-4:
-            return "inf"
+            return infinity
         return f"{'harm ' * bool(gain < 0)}{math.ceil(1 / abs(gain) - 1e-9):,}"
 
     mean, lower, upper = (difference[name] for name in ("mean", "lower", "upper"))
     near, far = (upper, lower) if mean >= 0 else (lower, upper)
-    limits = [patients(near), *["inf"] * bool(lower < 0 < upper), patients(far)]
+    limits = [patients(near), *[infinity] * bool(lower < 0 < upper), patients(far)]
     return f"{patients(mean)} ({' to '.join(dict.fromkeys(limits))})"
 
 
