@@ -23,6 +23,7 @@ KINDS = {
     "scale": ("y ~ x + (1 | judge)", {"scale": "x + arm + mo(dose) + (1 + x | site)"}),
     "smooth": ("y ~ s(x, k=6, by=arm) + (1 | judge)", {}),
     "walk": ("y ~ rw(dose, by=arm)", {"scale": "rw(x)"}),
+    "versus": ("y ~ x + versus(judge, site, within=arm) + versus(site, judge, matchups=True)", {}),
     "ranges": ("vague ~ x", {"levels": FIVE}),
     "equidistant": ("y ~ x", {"cuts": od.EquidistantCuts()}),
     "symmetric": ("y ~ x", {"cuts": od.SymmetricCuts(), "scale": "arm"}),

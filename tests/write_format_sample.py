@@ -59,6 +59,14 @@ MAKERS = {
         **_BRIEFLY,
     ),
     "ranking": lambda: od.rank(_ratings(), item="film", rating="y", rater="judge", **_BRIEFLY),
+    "comparisons": lambda: od.rank(
+        _ratings().assign(rival=lambda table: np.roll(table["film"], 1)),
+        item=["film", "rival"],
+        rating="y",
+        rater="judge",
+        by="arm",
+        **_BRIEFLY,
+    ),
     "survey": lambda: od.survey(
         _ratings(),
         items=["y", "mood"],
@@ -106,6 +114,7 @@ _TABLES = {
     "ordinal": _of_fit,
     "pooled": _of_fit,
     "ranking": lambda ranking: {"summary": ranking.fit.summary(), "table": ranking.table},
+    "comparisons": lambda ranking: ranking.tables(),
     "survey": lambda survey: {"table": survey.table},
     "traits": lambda fit: {**fit.tables(), "scores": fit.scores[:6]},
     "stages": _of_stages,

@@ -47,7 +47,7 @@ from ordinalis.words import quote
 _SD, _SCALE_SD = 1.5, 0.25
 _NOISE_SD = 0.5  # of raters' log scales, which a careless one may raise by 1 or more
 _SMALL_SD = 0.5  # of what shades a comparison: the matchup, a rater's tastes or leaning to a side
-_FEWEST_FOR_NOISE = 5  # ratings from the average rater
+_FEWEST_FOR_NOISE = 5  # ratings from the average rater, beyond each item's first
 
 
 class _Term(NamedTuple):
@@ -110,7 +110,9 @@ def _shows_noise(cells: Cells, roles: Roles, rater: str) -> bool:
     """Return whether raters give enough ratings, and differ enough, to show who is noisy."""
     count, raters = _counted_once(cells, roles).count.sum(), label_count(cells, rater)
     has_copies = count < cells.count.sum() - 0.5
-    return raters > 1 and count >= _FEWEST_FOR_NOISE * raters and not has_copies
+    # Noise is disagreement, which an item's first rating cannot show.
+    further = count - label_count(cells, roles.item)
+    return raters > 1 and further >= _FEWEST_FOR_NOISE * raters and not has_copies
 
 
 def _counted_once(cells: Cells, roles: Roles) -> Cells:

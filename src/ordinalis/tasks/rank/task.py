@@ -84,7 +84,9 @@ def rank(
 
     def ranked(part: Ratings) -> Ranking:
         design = ranking_design(part, link, rater_cuts, priors or {})
-        options = {"draws": _default_draws(design), "interval": interval, **sampling}
+        options = {**sampling, "interval": interval}
+        if options.get("draws") is None:
+            options["draws"] = _default_draws(design)
         fit, departures = fit_ranking(design, part.roles, options)
         sampling["seed"] = fit.draws.samples.seed  # so that one seed repeats every category
         return Ranking(fit, part.roles, part.unrated, departures)
