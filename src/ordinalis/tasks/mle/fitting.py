@@ -18,6 +18,7 @@ from ordinalis.model.terms.group import GroupTerm
 from ordinalis.tasks.mle.estimates import critical_value, element_table, tabulate, wald_table
 from ordinalis.tasks.mle.groups.climb import MarginalLikelihood
 from ordinalis.tasks.mle.groups.conditional import without_groups
+from ordinalis.tasks.mle.groups.effects import Effects
 from ordinalis.tasks.mle.groups.marginal import Marginal
 from ordinalis.tasks.mle.scope import MAX_NODES, chosen_nodes, require_scope
 from ordinalis.tasks.mle.uncertainty import (
@@ -82,14 +83,15 @@ def _maximise(design: Design, nodes: int | None, interval: float) -> Fitted:
     signed = positions[elements["is_ordered"].to_numpy(bool)]
     singular: list[GroupTerm] = []
     modes, errors, problems = np.zeros(0), np.zeros(0), []
-    if design.encoding.groupings:
-        marginal = Marginal(design)
+    effects = Effects(design) if design.encoding.groupings else None
+    if effects is not None:
+        marginal = Marginal(design, effects)
         likelihood = MarginalLikelihood(marginal)
         found = _settled(likelihood.maximise(nodes, positions, signed), elements, design)
         point, errors = found.point, effect_errors(marginal, found.point)
         nodes, modes = marginal.nodes, marginal.modes
         values = values_with_groups(marginal, point, point[None], modes[:, None])
-        singular = marginal.effects.singular(point[marginal.size :])
+        singular = effects.singular(point[marginal.size :])
         if not likelihood.has_enough_nodes:
             problems.append(f"The quadrature has not settled with {MAX_NODES} nodes.")
     else:
@@ -111,14 +113,15 @@ def _maximise(design: Design, nodes: int | None, interval: float) -> Fitted:
         tuple(problems),
         values,
         errors,
-        NormalApproximation(design, found.point, found.root, modes).draw,
+        NormalApproximation(design, found.point, found.root, effects, modes).draw,
     )
 
 
 def _settled(found: Maximum, elements: pd.DataFrame, design: Design) -> Maximum:
     if len(found.unsettled):
-        slopes = any(len(grouping.terms) > 1 for grouping in design.encoding.groupings)
-        hint = " A slope can vary by group only if its predictor varies within groups." * slopes
+        hint = ""
+        if design.encoding.groupings and design.spec.likelihood.link.has_heavy_tails:
+            hint = " With this link, a small group's effect may also have two modes."
         raise IdentifiabilityError(
             "Newton's method found no single, finite maximum: the likelihood is flat, or keeps "
             f"rising, along {listed(elements.index[found.unsettled].tolist())}. Simplify the "

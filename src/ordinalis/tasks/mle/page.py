@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from ordinalis import __version__
+from ordinalis.arguments import require_choice
 from ordinalis.errors import OrdinalisError
 from ordinalis.report.charts.forest import forest
 from ordinalis.report.pages.closing import model_sentences
@@ -21,7 +21,7 @@ from ordinalis.tasks.mle.text import (
     integration,
     maximum_sections,
 )
-from ordinalis.words import listed, percentage
+from ordinalis.words import percentage
 
 
 def plot_estimates(fit: Fitted) -> Figure:
@@ -32,25 +32,20 @@ def plot_estimates(fit: Fitted) -> Figure:
     return forest(table, "Maximum-likelihood estimates", estimate="estimate", xlabel=xlabel)
 
 
-def plot_groups(fit: Fitted, group: str) -> Figure:
-    """Draw the effects of one grouping in order, term by term."""
-    first, groupings = 0, fit.design.encoding.groupings
-    for grouping in groupings:
-        terms, size = len(grouping.terms), len(grouping.levels) * len(grouping.terms)
-        if grouping.name == group:
-            table = fit.group_effects.iloc[first : first + size]
-            table.index = [
-                level if terms == 1 else f"{level}: {term.name}"
-                for level in grouping.levels
-                for term in grouping.terms
-            ]
-            order = np.lexsort([-table["estimate"], np.arange(size) % terms])
-            xlabel = f"Conditional mode and {percentage(fit.interval)} interval"
-            title = f"Effects of {group}"
-            return forest(table.iloc[order], title, estimate="estimate", xlabel=xlabel)
-        first += size
-    known = listed([repr(grouping.name) for grouping in groupings]) or "none"
-    raise OrdinalisError(f"The model has no group terms for {group!r}. Its groupings: {known}.")
+def plot_groups(fit: Fitted, group: str, term: str | None) -> Figure:
+    """Draw each group's effect of one term, by default the first, from the highest down."""
+    groupings = {grouping.name: grouping for grouping in fit.design.encoding.groupings}
+    if not groupings:
+        raise OrdinalisError("The model has no group terms. Call plot() without arguments.")
+    require_choice("group", group, groupings)
+    grouping = groupings[group]
+    terms = [each.name for each in grouping.terms]
+    require_choice("term", term := terms[0] if term is None else term, terms)
+    variable = next(each for each in fit.design.variables if each.name == grouping.effect)
+    table = fit.group_effects.loc[variable.element_names()[terms.index(term) :: len(terms)]]
+    table = table.set_axis(grouping.levels).sort_values("estimate", ascending=False, kind="stable")
+    xlabel = f"Conditional mode and {percentage(fit.interval)} interval"
+    return forest(table, f"Effects of {group}: {term}", estimate="estimate", xlabel=xlabel)
 
 
 def report_sections(fit: Fitted, summary: pd.DataFrame, checks: Checks) -> Iterator[Section]:
@@ -60,7 +55,11 @@ def report_sections(fit: Fitted, summary: pd.DataFrame, checks: Checks) -> Itera
     table = Table(pd.DataFrame(rows, columns=header))
     yield Section("Estimates", [*closing_lines(fit), table, Picture(plot_estimates(fit))])
     caption = "Each group's likeliest effect, with the parameters taken as known."
-    pictures = [Picture(plot_groups(fit, g.name), caption) for g in fit.design.encoding.groupings]
+    pictures = [
+        Picture(plot_groups(fit, grouping.name, term.name), caption)
+        for grouping in fit.design.encoding.groupings
+        for term in grouping.terms
+    ]
     yield Section("Groups", pictures)
     parts: list[Part] = [checks.verdict]
     if notes := facts.pop("Notes"):

@@ -87,11 +87,11 @@ class MaximumLikelihood(Fitted, Result):
     def _parameters(self) -> Parameters:
         return Parameters(self.design.encoding, self._draw(), 0)
 
-    def plot(self, group: str | None = None) -> "Figure":
-        """Return a figure of the estimates, or of the effects of one grouping, with intervals."""
+    def plot(self, group: str | None = None, term: str | None = None) -> "Figure":
+        """Return a figure of the estimates, or of one term's effects in each of some groups."""
         from ordinalis.tasks.mle.page import plot_estimates, plot_groups
 
-        return plot_estimates(self) if group is None else plot_groups(self, group)
+        return plot_estimates(self) if group is None else plot_groups(self, group, term)
 
     def diagnose(self) -> Checks:
         """Return the checks: `.ok`, `.problems` and `.verdict`."""

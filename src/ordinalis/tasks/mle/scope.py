@@ -16,6 +16,8 @@ MAX_ORDERED = 8  # predictors; each doubles the number of climbs
 MAX_NODES = 128
 # With group terms:
 MAX_BESIDE_GROUPS = 1_000  # estimates; each costs a factorisation, for its row of the Hessian
+MAX_EFFECTS = 500_000
+MAX_TIES = 200_000_000  # effects x estimates, which are held as a dense matrix
 MAX_CROSSED = 4_000  # effects outside the largest of crossed groupings; their factor is dense
 MAX_PRODUCTS = 100_000_000  # distinct rows x pairs of terms that vary
 
@@ -58,7 +60,7 @@ def require_scope(design: Design) -> None:
             f"od.mle would have {total:,} estimates, past its limit of {limit:,}; "
             f"{largest!r} has {sizes[largest]:,}. Merge or round levels, or use od.fit."
         )
-    _require_group_sizes(design)
+    _require_group_sizes(design, total)
     for grouping in encoding.groupings:
         _require_spread(design, grouping)
 
@@ -83,7 +85,7 @@ def _partition(design: Design, grouping: GroupTerm) -> Partition:
     return Partition(grouping.name, grouping.levels, design.rows[grouping].level)
 
 
-def _require_group_sizes(design: Design) -> None:
+def _require_group_sizes(design: Design, estimates: int) -> None:
     groupings, cells = design.encoding.groupings, len(design.cells.count)
     terms = sum(len(grouping.terms) for grouping in groupings)
     if cells * terms * (terms + 1) // 2 > MAX_PRODUCTS:
@@ -92,6 +94,11 @@ def _require_group_sizes(design: Design) -> None:
             f"od.mle's limit of {MAX_PRODUCTS:,}. Let fewer terms vary, or use od.fit."
         )
     sizes = {grouping: len(grouping.levels) * len(grouping.terms) for grouping in groupings}
+    if (effects := sum(sizes.values())) > (most := min(MAX_EFFECTS, MAX_TIES // estimates)):
+        raise DataError(
+            f"{effects:,} group effects are past od.mle's limit of {most:,}, for a model with "
+            f"{estimates:,} estimates. Fit a sample of the groups."
+        )
     larger: list[Partition] = []
     crossed = {}
     for grouping in sorted(groupings, key=lambda each: -sizes[each]):

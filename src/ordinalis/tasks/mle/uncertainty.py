@@ -1,5 +1,6 @@
 """The estimates as values of the model's variables, and draws from their normal approximation."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +13,10 @@ from ordinalis.model.design import Design
 from ordinalis.model.tables import Values
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.parameters import Parameters
+from ordinalis.tasks.mle.groups.effects import Effects
 from ordinalis.tasks.mle.groups.marginal import Marginal
 
-_DRAWS, _FEWER_DRAWS = 4000, 1000
-_MANY = 1000  # parameters and effects, past which the draws are fewer
+_DRAWS = ((1000, 4000), (50_000, 1000), (math.inf, 250))  # up to so many parameters and effects
 _STEP = 1e-4  # of central differences, in standard errors
 
 
@@ -67,20 +68,21 @@ class NormalApproximation:
     design: Design
     point: Floats
     root: Floats  # of the covariance
+    effects: Effects | None
     modes: Floats  # of the standard group effects
 
     def draw(self) -> Values:
         """Return the same draws at every call. Group effects follow the other parameters."""
         design, rng = self.design, np.random.default_rng(0)
-        samples = _DRAWS if len(self.point) + len(self.modes) <= _MANY else _FEWER_DRAWS
+        samples = next(draws for most, draws in _DRAWS if len(self.point) + len(self.modes) <= most)
         steps = self.root @ rng.standard_normal((self.root.shape[1], samples))
         if (sample := design.cells.sample) is not None:
             df = sample.degrees_of_freedom
             steps *= np.sqrt(df / rng.chisquare(df, samples))
         points = self.point + steps.T
-        if not design.encoding.groupings:
+        if self.effects is None:
             return values_at(ordinal_target(design), points)
-        marginal = Marginal(design)
+        marginal = Marginal(design, self.effects)
         marginal.modes, precision = self.modes, marginal.precision
         pull = marginal.second_derivatives(self.point)[1] @ steps[: marginal.size]
         standard = self.modes[:, None] + precision.solve(pull + precision.draw(rng, samples))

@@ -63,6 +63,8 @@ class MarginalLikelihood(Likelihood):
                 break
             marginal.nodes *= 2
             point = self._climb(point, _NEAR, 0)
+        if marginal.effects.blocks:
+            point = self._climb(marginal.align(point), _NEAR, 1)
         point = self._climb(point, _TOLERANCE, 0)
         return self.polish(np.r_[point[:size], marginal.effects.snapped(point[size:])], elements)
 

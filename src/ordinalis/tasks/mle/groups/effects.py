@@ -4,11 +4,13 @@ The factor's entries are free of bounds, and the likelihood is even in each of i
 of 0 or a correlation of 1 is an ordinary, smooth maximum.
 """
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.sparse import csr_array
 
-from ordinalis.arrays import Floats
+from ordinalis.arrays import Floats, Ints
 from ordinalis.errors import IdentifiabilityError
 from ordinalis.model.design import Design
 from ordinalis.model.tables import Values
@@ -31,6 +33,7 @@ class Effects:
         self.mixing, is_free = np.zeros((2, self.width, self.width))
         self._terms: dict[GroupTerm, slice] = {}
         self._effects: dict[GroupTerm, slice] = {}
+        self.blocks: list[tuple[Ints, ...]] = []  # where correlated terms are in the factor
         index, first, self.size = [], 0, 0
         for grouping, own in zip(self.groupings, rows, strict=True):
             terms, size = len(grouping.terms), len(grouping.terms) * len(grouping.levels)
@@ -38,8 +41,11 @@ class Effects:
                 where = np.ix_(first + np.array(block), first + np.array(block))
                 self.mixing[where] = _whitening(grouping, own.slopes[:, block], count)
                 is_free[where] = np.tri(len(block))
+                self.blocks += [where] * (len(block) > 1)
+            span = slice(first, first + terms)
+            _require_variation(grouping, own.level, own.slopes @ self.mixing[span, span])
             index.append(self.size + own.level[:, None].astype(np.int64) * terms + np.arange(terms))
-            self._terms[grouping] = slice(first, first + terms)
+            self._terms[grouping] = span
             self._effects[grouping] = slice(self.size, self.size + size)
             first, self.size = first + terms, self.size + size
         self.mixing *= design.encoding.location.defaults.width
@@ -57,6 +63,18 @@ class Effects:
         """Return the (cells, effects) matrix that has these values at `index`."""
         starts = np.arange(len(rows) + 1) * self.width
         return csr_array((rows.ravel(), self.index.ravel(), starts), (len(rows), self.size))
+
+    def align(self, entries: Floats) -> Floats:
+        """Turn the terms to the principal axes of their covariance, and return the new entries.
+
+        A triangular factor is all but undetermined if an early term barely varies.
+        """
+        factor, turn = self.factor(entries), np.eye(self.width)
+        for where in self.blocks:
+            turn[where], sds, _ = np.linalg.svd(factor[where])
+            factor[where] = np.diag(sds)
+        self.mixing, self.slopes = self.mixing @ turn, self.slopes @ turn
+        return factor[self.free]
 
     def snapped(self, entries: Floats) -> Floats:
         """Return the entries with 0 for each column of the factor that is all but 0."""
@@ -98,6 +116,27 @@ class Effects:
             grouping.effect: root[self._terms[grouping], self._terms[grouping]] @ own
             for grouping, own in self.by_grouping(standard).items()
         }
+
+
+def _require_variation(grouping: GroupTerm, level: Ints, slopes: Floats) -> None:
+    """Refuse sds and correlations that can trade off without changing any group's covariance."""
+    if (terms := slopes.shape[1]) == 1:
+        return
+    products = [np.bincount(level, a * b) for a in slopes.T for b in slopes.T]
+    moments = np.array(products) / np.bincount(level)
+    overlap = (moments @ moments.T).reshape((terms,) * 4)
+    pairs = [
+        pair for b in grouping.population.blocks for pair in combinations_with_replacement(b, 2)
+    ]
+    i, j = np.array(pairs).T
+    gram = overlap[i[:, None], i, j[:, None], j] + overlap[i[:, None], j, j[:, None], i]
+    spectrum = np.linalg.eigvalsh(gram)
+    if spectrum[0] < _COLLINEAR * spectrum[-1]:
+        raise IdentifiabilityError(
+            f"Groups: the data cannot tell apart the sds and correlations of {grouping.name!r}. A "
+            "slope can vary by group only if its predictor varies within groups: drop it from the "
+            "group term."
+        )
 
 
 def _whitening(grouping: GroupTerm, columns: Floats, count: Floats) -> Floats:

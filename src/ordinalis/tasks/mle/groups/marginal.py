@@ -32,8 +32,8 @@ class Marginal:
     It remembers the last point, with the modes and the precision there.
     """
 
-    def __init__(self, design: Design) -> None:
-        self.fixed, self.effects = without_groups(design), Effects(design)
+    def __init__(self, design: Design, effects: Effects) -> None:
+        self.fixed, self.effects = without_groups(design), effects
         self.target, self._conditional = ordinal_target(self.fixed), Conditional(self.fixed)
         self.precision = Precision(self.effects.index, self.effects.size)
         self.size = self._conditional.size  # of the coordinates before the factor's
@@ -49,6 +49,11 @@ class Marginal:
     @cached_property
     def _quadrature(self) -> Quadrature:
         return Quadrature(self.fixed, self.target, self.effects.index[:, 0])
+
+    def align(self, point: Floats) -> Floats:
+        """Return the same model in the coordinates of `Effects.align`, which hold from now on."""
+        self._last = None
+        return np.r_[point[: self.size], self.effects.align(point[self.size :])]
 
     def evaluate(self, points: Floats) -> tuple[Floats, Floats]:
         """Return the value and the gradient at each row."""
