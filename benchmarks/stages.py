@@ -2,22 +2,40 @@
 
     python benchmarks/stages.py [CHILDREN ...]
 
-Fails if 5,000 children take 10 s, if a fit fails its checks, or if time grows faster than the data.
-Ages are continuous, so with stage="age" no two children merge.
+Fails if 5,000 children take 5 s, if a fit fails its checks, or if time grows faster than the data.
+Ages are continuous, so with stage="age" no two children merge. Slips and followers each bring in a
+part of the near misses.
 """
 
 import argparse
 import sys
 import time
+from functools import partial
+
+import numpy as np
+from truths.stages import Children, long_session, study_by_age
 
 import ordinalis as od
 
-TARGET_CHILDREN, TARGET_SECONDS = 5_000, 10.0
+TARGET_CHILDREN, TARGET_SECONDS = 5_000, 5.0
 GROWTH_ALLOWED = 1.5  # times the time for each child, from one size to the next
 
 
-def measure(children, stage, titrated):
-    trials = od.simulate_give_n(children, titrated=titrated, seed=1)
+def with_followers(children, seed):
+    world = Children(toys=15, skips=0.04, estimators=0.4)
+    return study_by_age(np.random.default_rng(seed), world, long_session, children)
+
+
+SESSIONS = {
+    "full": od.simulate_give_n,
+    "titrated": partial(od.simulate_give_n, titrated=True),
+    "slips": partial(od.simulate_give_n, slips=0.3),
+    "slips and followers": with_followers,
+}
+
+
+def measure(children, stage, sessions):
+    trials = SESSIONS[sessions](children, seed=1)
     wall, cpu = time.perf_counter(), time.process_time()
     fit = od.give_n(
         trials, child="child", asked="asked", given="given", toys=15, stage=stage, seed=1
@@ -35,11 +53,11 @@ def main():
     print("| stage | sessions | children | seconds | CPU seconds | CPU ms a child | checks |")
     print("| --- | --- | ---: | ---: | ---: | ---: | --- |")
     for stage in ("equal", "age"):
-        measure(100, stage, False)  # compiles, or loads the compiled kernels
-        for sessions in ("full", "titrated"):
+        for sessions in SESSIONS:
+            measure(100, stage, sessions)  # compiles, or loads the compiled kernels
             before = float("inf")
             for children in sizes:
-                wall, cpu, ok = measure(children, stage, sessions == "titrated")
+                wall, cpu, ok = measure(children, stage, sessions)
                 each = 1000 * cpu / children
                 print(
                     f"| {stage} | {sessions} | {children:,} | {wall:.2f} | {cpu:.2f} | {each:.2f} "

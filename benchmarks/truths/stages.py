@@ -1,6 +1,6 @@
 """Give-N: is a child at their likeliest stage as often as its probability says?
 
-The children here are simulated without the package. Only `published` follows its model exactly.
+The children here are simulated without the package. Only `PUBLISHED` follows its model exactly.
 """
 
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from . import Claims, Intervals, Setting
 
 STAGES = ["pre", "one", "two", "three", "four", "cardinal"]
 CARDINAL = 5
+AGE_EFFECT = 0.2  # log odds a month
 
 
 @dataclass(frozen=True)
@@ -105,13 +106,17 @@ def likeliest(children, session, size, shares, rng, sampling):
     return Claims(fit.diagnose().ok, chances.max(axis=1), chances.argmax(axis=1) == stages)
 
 
-def age_effect(children, session, size, rng, sampling):
+def study_by_age(rng, children, session, size):
     age = rng.uniform(24, 54, size)
-    latent = 0.2 * (age - 39) + rng.logistic(size=size)
+    latent = AGE_EFFECT * (age - 39) + rng.logistic(size=size)
     trials = study(rng, children, session, np.searchsorted([-2.2, -1.1, 0, 0.8, 1.4], latent))
-    trials["age"] = age[trials["child"]]
+    return trials.assign(age=age[trials["child"]])
+
+
+def age_effect(children, session, size, rng, sampling):
+    trials = study_by_age(rng, children, session, size)
     fit = od.give_n(trials, toys=children.toys, stage="age", **sampling)
-    return Intervals.of(fit, 0.2, fit.summary("coef"))
+    return Intervals.of(fit, AGE_EFFECT, fit.summary("coef"))
 
 
 PUBLISHED, SLIPPING = Children(), Children(slips=0.3)

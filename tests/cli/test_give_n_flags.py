@@ -47,10 +47,10 @@ def test_bowls_and_marks_are_read_from_flags():
 
 
 def test_near_misses_the_verdict_and_the_interval_reach_every_format(cli):
-    od.simulate_give_n(100, slips=0.3, seed=1).to_csv("slips.csv", index=False)
+    od.simulate_give_n(400, slips=0.3, seed=1).to_csv("slips.csv", index=False)
     command = ["give-n", "slips.csv", "--toys", 15, "--seed", 1]
     document = json.loads(cli(*command, "--interval", 0.9, "--format", "json").out)
     assert "slips" in document["near_misses"] and document["interval"] == 0.9
-    assert "model_fit" in document["table"][0] and document["model_fit"]["verdict"]
+    assert "model_fit" in document["table"][0] and document["model_check"]["verdict"]
     run = cli(*command, "--no-near-misses", "--format", "csv")
     assert run.status == 0 and "the published model" in run.err and "does not fit" in run.err

@@ -223,11 +223,12 @@ class StageFit(Result):
         return replace(Checks.of(self.draws.diagnosis), remarks=self._check.sentences)
 
     def json_fields(self) -> dict[str, Any]:
+        check = self._check
         return {
             "seed": self.draws.samples.seed,
             "interval": self.draws.interval,
             "near_misses": self.near_misses,
-            "model_fit": {"ok": self._check.ok, "verdict": self._check.sentences},
+            "model_check": {"ok": check.ok, "misfits": check.misfits, "verdict": check.sentences},
         }
 
     def heading(self) -> str:
