@@ -91,6 +91,7 @@ MAKERS = {
         stage="age",
         **_BRIEFLY,
     ),
+    "mle": lambda: od.mle("y ~ x + arm + (1 | judge)", _ratings(), weights="n"),
     "power": lambda: od.power(
         control=[0.2, 0.5, 0.3], odds_ratio=2, n=[60, 120], simulations=4, **_BRIEFLY
     ),
@@ -113,6 +114,7 @@ def _of_stages(fit):
 _TABLES = {
     "ordinal": _of_fit,
     "pooled": _of_fit,
+    "mle": lambda fit: {**_of_fit(fit), "group_effects": fit.group_effects},
     "ranking": lambda ranking: {"summary": ranking.fit.summary(), "table": ranking.table},
     "comparisons": lambda ranking: ranking.tables(),
     "survey": lambda survey: {"table": survey.table},
