@@ -40,18 +40,19 @@ KINDS = {
 }
 
 
-def from_prior(rng, kind):
-    sd = 3 if kind.default_priors else 2
-    cuts = []
-    for levels in kind.levels:
+def from_prior(rng, kind, trait_of):
+    sd = 1.75 / np.sqrt(rng.chisquare(5, kind.traits) / 5)
+    loading = rng.normal(0, sd[trait_of] if kind.default_priors else np.full(len(trait_of), 2))
+    cuts, baselines = [], loading * rng.normal(size=kind.traits)[trait_of]
+    for levels, baseline in zip(kind.levels, baselines, strict=True):
         shares = rng.dirichlet([1 / levels if kind.default_priors else 3] * levels).clip(1e-15)
         below, above = shares.cumsum()[:-1], shares[::-1].cumsum()[::-1][1:]
-        is_adjacent = kind.family == "adjacent"
-        cuts.append(-np.diff(np.log(shares)) if is_adjacent else np.log(below / above))
+        log_odds = -np.diff(np.log(shares)) if kind.family == "adjacent" else np.log(below / above)
+        cuts.append(baseline + log_odds)
     # The correlations of a Wishart with traits + 3 degrees of freedom are LKJ(2).
     rows = rng.normal(size=(kind.traits, kind.traits + 3))
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    return rng.normal(0, sd, len(kind.levels)), cuts, rows @ rows.T
+    return loading, cuts, rows @ rows.T
 
 
 def quantities(loading, cut, correlation, trait_of):
@@ -70,7 +71,7 @@ def simulation(kind, seed, draws):
     rng = np.random.default_rng(seed)
     trait_of = np.arange(len(kind.levels)) * kind.traits // len(kind.levels)
     while True:  # a choice by the data alone leaves the ranks uniform
-        loading, cuts, correlation = from_prior(rng, kind)
+        loading, cuts, correlation = from_prior(rng, kind, trait_of)
         traits = rng.multivariate_normal(np.zeros(kind.traits), correlation, kind.people)
         data = answers(rng, traits[:, trait_of] * loading, cuts, kind.family)
         data = data.mask(rng.random(data.shape) < 0.1)

@@ -79,12 +79,22 @@ def two_skewed_traits(rng, sampling):
     return Intervals.of(fit, 0.6, fit.summary("correlation").loc[["correlation[a, b]"]])
 
 
+def long_symptom_scale(rng, sampling):
+    """Few people, and many items that most of them deny: here the priors could move the scale."""
+    trait, loadings = rng.normal(size=150), rng.uniform(1, 2.5, 30)
+    data = answers(rng, np.outer(trait, loadings), np.outer(loadings, [0.4, 1.3]))
+    fit = od.irt(data, list(data), levels=[1, 2, 3], **sampling)
+    first_cuts = fit.thresholds[::2]
+    return Intervals.of(fit, 0.4 * loadings, first_cuts, "cut")
+
+
 def setting(replicate, replicates=55, **options):
     return Setting(replicate, replicates=replicates, **options)
 
 
 SETTINGS = {
     "irt: loadings, two reversed": setting(one_trait(normal, "loadings"), own_model=True),
+    "irt: a long symptom scale, cuts": setting(long_symptom_scale, 10, own_model=True),
     "irt: sound items fit": setting(one_trait(normal, "fit"), own_model=True),
     "irt: skewed trait, loadings": setting(one_trait(skewed, "loadings")),
     "irt: skewed trait, scores": setting(one_trait(skewed, "scores"), quick=5),

@@ -143,12 +143,14 @@ def test_the_prior_is_the_one_stated():
     def natural(points):
         values = values_at(prior, points)
         cuts = np.split(values["cut"].T, [2, 5], axis=1)
-        shares = [od.probabilities_from_cuts(each)[:, :-1] for each in cuts]
-        return np.hstack([values["loading"].T, *shares])
+        baselines = values["loading"] * values["baseline_trait"]
+        shares = [p[:, :-1] for p in map(od.probabilities_from_cuts, cuts, baselines)]
+        return np.hstack([values["loading"].T, values["baseline_trait"].T, *shares])
 
     def excess(at):
-        loading, *shares = np.split(natural(at[None])[0], [3, 5, 8])
-        stated = stats.norm.logpdf(loading, 0, 3).sum()
+        loading, baseline, *shares = np.split(natural(at[None])[0], [3, 4, 6, 9])
+        stated = stats.multivariate_t.logpdf(loading, np.zeros(3), 1.75**2 * np.eye(3), 5)
+        stated += stats.norm.logpdf(baseline[0])
         stated += sum(stats.dirichlet.logpdf(p, [1 / (len(p) + 1)] * (len(p) + 1)) for p in shares)
         stated += np.linalg.slogdet(jacobian(natural, at))[1]
         return Program(prior.density).evaluate(at[None])[0][0] - stated
@@ -159,7 +161,7 @@ def test_the_prior_is_the_one_stated():
 def test_a_mirrored_trait_is_turned_back():
     density, point = case(np.random.default_rng(6), [3] * 4, traits=2)
     mirrored = point.copy()
-    mirrored[[0, 1, -1]] *= -1  # the first trait's loadings, and the correlation
+    mirrored[[0, 1, 4, -1]] *= -1  # the first trait's loadings and baseline, and the correlation
     target = density.target(sums_at(density, point).suited())
     for graph, run in ((target.report, Program.output), (target.density, Program.evaluate)):
         found = run(Program(graph), np.array([point, mirrored]))

@@ -41,10 +41,13 @@ class Analysis:
         return self.rows.patterns.informative(len(self.form.groups))
 
     @cached_property
-    def means(self) -> Values:
-        """The posterior means, as one sample."""
+    def centre(self) -> Values:
+        """One typical sample. Medians keep a skewed loading in step with its cuts."""
         names = (variable.name for variable in self.draws.variables)
-        return {name: self.draws[name].mean(axis=-1, keepdims=True) for name in names}
+        centre = {name: np.median(self.draws[name], axis=-1, keepdims=True) for name in names}
+        if "correlation" in centre:  # a mean of these is a correlation matrix; a median may not be
+            centre["correlation"] = self.draws["correlation"].mean(axis=-1, keepdims=True)
+        return centre
 
     def scores_of(self, patterns: Patterns) -> tuple[Floats, Floats]:
         """Return the mean and sd of each (pattern, trait)."""
@@ -64,7 +67,7 @@ class Analysis:
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
-        mean = self.means.get("correlation", np.ones((1, 1, 1)))[..., 0]
+        mean = self.centre.get("correlation", np.ones((1, 1, 1)))[..., 0]
         return pd.DataFrame(mean, pd.Index(self.form.traits, name="trait"), self.form.traits)
 
     @cached_property
@@ -77,4 +80,4 @@ class Analysis:
 
     @cached_property
     def item_fit(self) -> ItemFit:
-        return ItemFit(self.model, self.patterns, self.means)
+        return ItemFit(self.model, self.patterns, self.centre)

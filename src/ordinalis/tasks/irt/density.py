@@ -1,8 +1,9 @@
 """The posterior of a questionnaire's model, as a target for the sampler."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.linalg import helmert
@@ -18,46 +19,53 @@ from ordinalis.model.density.cut_sets import CutValues
 from ordinalis.model.density.target import Builder, Target
 from ordinalis.model.priors import LKJ, InducedDirichlet, Normal
 from ordinalis.model.priors.assignment import unknown_key
-from ordinalis.model.priors.base import Prior, ScalarPrior, require_suited
+from ordinalis.model.priors.base import Quantity, ScalarPrior, require_suited
 from ordinalis.model.priors.defaults import Defaults
-from ordinalis.model.priors.scalars import add_priors, is_unbounded
+from ordinalis.model.priors.scalars import add_priors
 from ordinalis.model.variables import Variable
 from ordinalis.tasks.irt.likelihood import Grid, Mode, Rule, TraitSums
 from ordinalis.tasks.irt.parameters import Measurement, Parameters
 from ordinalis.tasks.irt.questionnaire import Patterns, Questionnaire
 
+_SUITS: dict[str, Quantity] = {
+    "loading": "any number",
+    "cut": "cuts",
+    "correlation": "correlations",
+}
 GROUP_MEAN, GROUP_LOG_SD = Normal(0, 2), Normal(0, 0.5)  # before they are centred
 SHIFT_SD, LOG_RATIO_SD = 1.0, 0.5  # of an item's departures in a group; shifts are in logits
 LOGISTIC_VARIANCE = 1.7**2  # of the normal whose distribution function is nearest the logistic
-_LOADING_SD = 3.0  # in logits: the sharpest items of clinical scales have loadings of 4 or 5
+# Priors that treated the items as unrelated would all pull the trait's origin and unit one way, and
+# in a long test would outweigh the people. So the prior on cuts describes a baseline respondent
+# whose trait is learnt, and a trait's loadings are normal with an sd that is learnt. Its square is
+# scaled inverse chi-squared, which makes them jointly Student's t.
+BASELINE = Normal(0, 1)
+LOADING_DF, LOADING_SCALE = 5, 1.75  # in logits: most published loadings lie from 0.7 to 3
 
 
 @dataclass(frozen=True)
 class TraitPriors:
     """The priors that a user may set."""
 
-    loading: ScalarPrior
-    cut: InducedDirichlet | None  # None for the default of each item's scale
-    correlation: LKJ
+    loading: ScalarPrior | None = None  # None for a population of loadings
+    cut: InducedDirichlet | None = None  # None for the default of each item's scale
+    correlation: LKJ = field(default_factory=LKJ)
 
     @classmethod
-    def of(cls, given: Mapping[str, Prior], form: Questionnaire) -> "TraitPriors":
-        suits = {"loading": "any number", "cut": "cuts", "correlation": "correlations"}
+    def of(cls, given: Mapping[str, Any], form: Questionnaire) -> "TraitPriors":
         for key, prior in given.items():
-            if key not in suits:
-                raise unknown_key(key, list(suits))
-            require_suited(key, prior, [suits[key]])  # type: ignore[list-item]
-        loading = Normal(0, _LOADING_SD * form.family.link.width)
-        priors = cls(**{"loading": loading, "cut": None, "correlation": LKJ(), **given})  # type: ignore[arg-type]
-        loading = priors.loading  # type: ignore[assignment]
-        if loading.centre != 0 or not (loading.is_proper and is_unbounded([loading])[0]):
+            if key not in _SUITS:
+                raise unknown_key(key, list(_SUITS))
+            require_suited(key, prior, [_SUITS[key]])
+        priors = cls(**given)
+        loading, cut = priors.loading, priors.cut
+        if loading and not (loading.centre == 0 and loading.is_proper):
             raise FormulaError(
-                f"The prior on 'loading' must be proper and centred on 0, as od.Normal(0, 2) is, "
+                "The prior on 'loading' must be proper and centred on 0, as od.Normal(0, 2) is, "
                 f"since any item may be worded in reverse. {loading} is not."
             )
-        sizes = set(form.sets.levels.tolist())
-        if priors.cut and np.ndim(priors.cut.alpha) and sizes != {np.size(priors.cut.alpha)}:
-            raise FormulaError(f"{priors.cut} needs one number, or one for every item's levels.")
+        if cut and np.ndim(cut.alpha) and set(form.sets.levels) != {np.size(cut.alpha)}:
+            raise FormulaError(f"{cut} needs one number, or one for every item's levels.")
         return priors
 
     def alpha(self, levels: int) -> Floats:
@@ -102,13 +110,15 @@ class Density:
     def _claim(self, builder: Builder) -> tuple[Parameters, Ints]:
         form, reported = self.model.questionnaire, builder.reported
         size, groups = len(form.traits), len(form.groups)
-        loading = builder.claim(self.direction)
-        add_priors(builder, [self.priors.loading], loading)
+        loading = self._claim_loadings(builder)
         # Mirroring a trait changes no density, so a chain may as well be on either side.
         agreement = sum_into(size, form.trait_of, loading * self.direction)
         sign = agreement * inverse_root(agreement * agreement)
         reported["loading"] = loading * sign[form.trait_of]
-        cuts = self._claim_cuts(builder, loading)
+        baseline = builder.claim(np.zeros(size))
+        add_priors(builder, [BASELINE], baseline)
+        reported["baseline_trait"] = baseline * sign
+        cuts = self._claim_cuts(builder, loading, loading * baseline[form.trait_of])
         reported["cut"] = cuts.cuts
 
         lower = self.priors.correlation.claim_factor(builder, size)
@@ -129,8 +139,24 @@ class Density:
         parameters = Parameters(reported["loading"], cuts, shift, ratio, mean, log_sd, factor)
         return parameters, np.arange(first, builder.point.size)
 
-    def _claim_cuts(self, builder: Builder, loading: Node) -> CutValues:
-        """Return each item's cuts, with the induced Dirichlet prior where its trait is 0."""
+    def _claim_loadings(self, builder: Builder) -> Node:
+        """Return loadings as sinh of their coordinates: the data seldom bound a large one well."""
+        form = self.model.questionnaire
+        unit = form.family.link.width
+        x = builder.claim(np.arcsinh(self.direction / unit))
+        rising, falling = exp(x), exp(-x)
+        loading = (rising - falling) * (unit / 2)
+        builder.add(log(rising + falling))
+        if self.priors.loading is not None:
+            add_priors(builder, [self.priors.loading], loading)
+        else:
+            squares = sum_into(len(form.traits), form.trait_of, loading * loading)
+            excess = squares * (1 / (LOADING_DF * (LOADING_SCALE * unit) ** 2))
+            builder.add(log(excess + 1.0) * (-(LOADING_DF + np.bincount(form.trait_of)) / 2))
+        return loading
+
+    def _claim_cuts(self, builder: Builder, loading: Node, baseline: Node) -> CutValues:
+        """Return each item's cuts, with the induced Dirichlet prior at its `baseline` location."""
         family, sets = self.model.questionnaire.family, self.model.questionnaire.sets
         alpha = np.concatenate([self.priors.alpha(levels) for levels in sets.levels])
         counts = [self.patterns.level_counts(*each) for each in enumerate(sets.levels)]
@@ -144,7 +170,7 @@ class Density:
             log_gaps = values.log_gaps + log_spread[sets.set_of_gap]
             cuts = values.cuts * exp(log_spread)[sets.set_of_cut]
             values = CutValues(sets, cuts, exp(log_gaps), log_gaps)
-        builder.add(family.induced_dirichlet(values, alpha))
+        builder.add(family.induced_dirichlet(values.shifted(-baseline[sets.set_of_cut]), alpha))
         return values
 
     def _claim_groups(self, builder: Builder, prior: Normal) -> Node:

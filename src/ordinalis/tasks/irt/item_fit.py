@@ -1,4 +1,4 @@
-"""How well each item's answers follow its curves, at the posterior means of the parameters.
+"""How well each item's answers follow its curves, at the posterior medians of the parameters.
 
 Given a person's other answers, the model gives chances for their answer to an item. People are put
 in bands by those other answers, and each band's answers are compared with the chances.
@@ -55,15 +55,15 @@ class Bands:
 class ItemFit:
     """The checks of every item."""
 
-    def __init__(self, model: Measurement, patterns: Patterns, means: Values) -> None:
+    def __init__(self, model: Measurement, patterns: Patterns, centre: Values) -> None:
         self._model, form = model, model.questionnaire
         if (share := _MOST_ANSWERS / patterns.answers.size) < 1:
             count = np.random.default_rng(0).binomial(patterns.count.astype(np.int64), share)
             patterns = replace(patterns, count=count.astype(float)).take(np.flatnonzero(count))
-        self._patterns, rule = patterns, Quadrature(model, patterns, means).covering()
+        self._patterns, rule = patterns, Quadrature(model, patterns, centre).covering()
         self._nodes = rule.step * np.arange(*rule.extent)
-        self._chances = model.chances(means, self._nodes)[0].clip(1e-300)
-        self._group_mean, self._group_sd = (each[..., 0] for each in model.group_moments(means))
+        self._chances = model.chances(centre, self._nodes)[0].clip(1e-300)
+        self._group_mean, self._group_sd = (each[..., 0] for each in model.group_moments(centre))
         self.bands: list[Bands] = []
         rows = [row for trait in range(len(form.traits)) for row in self._check_trait(trait)]
         self.table = pd.DataFrame(rows)

@@ -112,6 +112,7 @@ class Measurement:
         variables = [
             Variable("loading", ("item",), (form.names,)),
             Variable("cut", ("item_boundary",), (cuts,)),
+            Variable("baseline_trait", ("trait",), (form.traits,)),
         ]
         if len(form.traits) > 1:
             dims, ones = ("trait", "other_trait"), np.eye(len(form.traits), dtype=bool)

@@ -86,8 +86,8 @@ class Pilot:
         root[np.ix_(structure.dense, structure.dense)] = Root(curvature).dense
 
         form = density.model.questionnaire
-        loadings = point[: len(form.items)]
-        clear = np.abs(loadings) > _CLEAR * np.linalg.norm(root[: len(loadings)], axis=1)
+        loadings, own = values_at(prior, point[None])["loading"][:, 0], slice(len(form.items))
+        clear = np.abs(point[own]) > _CLEAR * np.linalg.norm(root[own], axis=1)
         return cls(replace(density, direction=_pointed(form, loadings, clear)), point, root)
 
     @cached_property

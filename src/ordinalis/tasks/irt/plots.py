@@ -87,7 +87,7 @@ class TraitPlots:
         """Draw the chance of each answer to each item, as its trait rises."""
         model, form = self.analysis.model, self.analysis.form
         figure, panels = self._panels(items, "Item curves", "chance of each answer", share=True)
-        by_curve = np.split(model.chances(self.analysis.means, _TRAIT)[0], model.first_row[1:-1])
+        by_curve = np.split(model.chances(self.analysis.centre, _TRAIT)[0], model.first_row[1:-1])
         for item, axes in panels.items():
             colours = level_colours(len(by_curve[item]))
             lines = [

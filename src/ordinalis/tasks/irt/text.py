@@ -9,7 +9,15 @@ import pandas as pd
 from ordinalis.report.text import format_sampling, format_scale
 from ordinalis.report.typesetting import abridged_rows, format_sections, format_table
 from ordinalis.tasks.irt.analysis import Analysis
-from ordinalis.tasks.irt.density import GROUP_LOG_SD, GROUP_MEAN, LOG_RATIO_SD, SHIFT_SD
+from ordinalis.tasks.irt.density import (
+    BASELINE,
+    GROUP_LOG_SD,
+    GROUP_MEAN,
+    LOADING_DF,
+    LOADING_SCALE,
+    LOG_RATIO_SD,
+    SHIFT_SD,
+)
 from ordinalis.tasks.irt.questionnaire import Questionnaire
 from ordinalis.words import abridged, counted, interval_ends, listed, percentage, printable
 
@@ -17,6 +25,7 @@ _MODELS = {"cumulative": "graded response", "adjacent": "generalised partial cre
 _MOST_NAMED = 12
 _MOST_SCALES = 8
 _MOST_DIFFERING = 8  # items that each get a sentence
+_DOMINANT = 8  # a loading, in logits, that leaves an item under 5% of noise
 _UNRELIABLE = 0.6
 _NEARLY_ONE = 0.9  # a correlation between two traits
 _VERDICTS = {
@@ -66,7 +75,10 @@ def _scale_lines(form: Questionnaire) -> list[str]:
 
 def prior_lines(analysis: Analysis) -> list[str]:
     form, priors = analysis.form, analysis.priors
-    lines = [f"loading ~ {priors.loading}", f"cut ~ {priors.cut or 'InducedDirichlet(1 / levels)'}"]
+    scale = LOADING_SCALE * form.family.link.width
+    loading = priors.loading or f"StudentT({LOADING_DF}, 0, {scale:g}), jointly within a trait"
+    cut = priors.cut or "InducedDirichlet(1 / levels)"
+    lines = [f"loading ~ {loading}", f"cut ~ {cut}, at baseline_trait ~ {BASELINE}"]
     if len(form.traits) > 1:
         lines.append(f"correlation ~ {priors.correlation}")
     if form.by is not None:
@@ -91,6 +103,12 @@ def item_findings(analysis: Analysis) -> Iterator[str]:
     if items["reversed"].any():
         names = _named(items["item"][items["reversed"]])
         yield f"Worded in reverse: {names}. Scores allow for that, so recode nothing."
+    limit = _DOMINANT * analysis.form.family.link.width
+    if (dominant := items["loading"].abs() > limit).any():
+        yield (
+            f"The trait is little more than {_named(items['item'][dominant])}, with a loading past "
+            f"{limit:g}. If an item copies another, or is computed from others, leave it out."
+        )
     for verdict, meaning in _VERDICTS.items():
         if (own := fit["verdict"] == verdict).any():
             yield f"{meaning}: {_named(fit['item'][own])}."
