@@ -58,7 +58,7 @@ def test_occupancy_is_the_product_of_each_patients_own_matrices(visits, adjust, 
     parameters, size = Parameters(design.encoding, values, 0), len(patients.table)
     expected = [np.eye(4)[patients.visits.states[:, 0], :, None] * np.ones(8)]
     for day in range(1, 5):
-        history = {"period": f"to visit {day}", "trend": (day - 1) / 3 - 0.5}
+        history = {"period": f"to visit {day}", "trend": [-0.5, 0, 0.25, 0.5][day - 1]}
         rows = patients.table.assign(arm="1", **history)
         matrices = [np.zeros((size, 4, 8)) + np.eye(4)[0, :, None]]
         for state in "123":

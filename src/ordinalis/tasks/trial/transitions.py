@@ -8,7 +8,7 @@ remember more than their last visit; `clustering.py` then mends the intervals.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,18 +32,25 @@ from ordinalis.tasks.trial.regression import Regression
 from ordinalis.words import quote
 
 _MOST_PERIODS = 5
+_TREND_STEP = 0.35  # in the log of the visit's number
+_FEW_LEVELS = 6  # with more, an effect of the arm on every single move would be slow to sample
 _DEPARTURE_SD = 0.35  # of the log odds, from the main effects, by arm, period and previous state
 _SLOPE = Normal(0, 2)  # on the log odds: of a period, the whole trend, or a gap e times as long
 _CUT_SLOPE = Normal(0, 1)  # the change in that from one cut to the next
 _OWN_CUTS = Normal(0, 4)  # the same for a previous state, whose own level stands far out
 
 
+def _coarse_log(step: Any) -> Floats:
+    """Return a log in whole steps, so that a patient's like visits share one cell."""
+    return np.round(np.log(step) / _TREND_STEP)
+
+
 class Names(NamedTuple):
     """The columns that the model adds to the patients' own."""
 
     previous: str
-    period: str  # a run of visits; early ones are short, since most changes come early
-    trend: str  # from -0.5 at the first visit after baseline to 0.5 at the last
+    period: str  # the run of visits in which a move begins; early runs are short
+    trend: str  # the log of the visit's number, from -0.5 at the first to 0.5 at the last
     gap: str  # the log of the time since the previous visit, over the usual time
 
 
@@ -87,8 +94,10 @@ class TransitionRegression(Regression):
         ends = np.unique(ends.clip(max=steps)).astype(int)
         columns = (
             pd.Categorical.from_codes(nearest[previous], [labels[level] for level in left]),
-            pd.Categorical.from_codes(np.searchsorted(ends, step), [f"to visit {k}" for k in ends]),
-            (step - 1) / max(steps - 1, 1) - 0.5,
+            pd.Categorical.from_codes(
+                np.searchsorted(ends, origin + 1), [f"to visit {k}" for k in ends]
+            ),
+            _coarse_log(step) / _coarse_log(max(steps, 2)) - 0.5,
             np.log((times[step] - times[origin]) / np.median(np.diff(times))).round(6),
         )
         return pd.DataFrame(dict(zip(self.names, columns, strict=True)))
@@ -117,8 +126,11 @@ class TransitionRegression(Regression):
         return [*terms, *self._usable((arm, trend), (arm, gap)), *(f"(1 | {t})" for t in pooled)]
 
     def _varying_terms(self) -> list[str]:
-        (previous, _, trend, gap), arm = self.names, self.protocol.arm
-        return self._usable((arm,), (previous,), (trend,), (gap,), (previous, gap))
+        (previous, period, trend, gap), arm = self.names, self.protocol.arm
+        terms = [(arm,), (previous,), (period,), (trend,), (gap,), (previous, gap)]
+        if len(self.patients.scale.labels) <= _FEW_LEVELS:
+            terms.append((arm, previous))
+        return self._usable(*terms)
 
     def _cells(self, columns: Sequence[str]) -> Cells:
         return self._merged(
@@ -135,12 +147,14 @@ class TransitionRegression(Regression):
             if column.sources == (previous,):
                 # Patients who seldom change state put each level several logits from the next.
                 yield f"coef[{column.term}]", Normal(0, 2 * len(self.patients.scale.labels))
-            elif not {period, trend, gap}.isdisjoint(column.sources):
-                of_arm = arm in column.sources
-                yield f"coef[{column.term}]", Normal(0, 2 * arm_sd) if of_arm else _SLOPE
+            elif not set(self.names).isdisjoint(column.sources):
+                width = arm_sd if previous in column.sources else 2 * arm_sd
+                yield f"coef[{column.term}]", Normal(0, width) if arm in column.sources else _SLOPE
         for column in design.encoding.cuts.varying_columns:
-            if not {trend, gap}.isdisjoint(column.sources):
+            if not {period, trend, gap}.isdisjoint(column.sources):
                 yield f"gap_coef[{column.term}]", _CUT_SLOPE
+            elif {arm, previous} == set(column.sources):
+                yield f"gap_coef[{column.term}]", Normal(0, arm_sd)
             elif column.sources == (previous,):
                 yield f"gap_coef[{column.term}]", _OWN_CUTS
         for grouping in design.encoding.groupings:
