@@ -92,6 +92,16 @@ MAKERS = {
         **_BRIEFLY,
     ),
     "mle": lambda: od.mle("y ~ x + arm + (1 | judge)", _ratings(), weights="n"),
+    "trial": lambda: od.trial(
+        _ratings().assign(
+            patient=np.arange(80) // 4, day=np.arange(80) % 4, arm=np.arange(80) // 40
+        ),
+        outcome="y",
+        arm="arm",
+        time="day",
+        patient="patient",
+        **_BRIEFLY,
+    ),
     "power": lambda: od.power(
         control=[0.2, 0.5, 0.3], odds_ratio=2, n=[60, 120], simulations=4, **_BRIEFLY
     ),
@@ -120,6 +130,7 @@ _TABLES = {
     "survey": lambda survey: {"table": survey.table},
     "traits": lambda fit: {**fit.tables(), "scores": fit.scores[:6]},
     "stages": _of_stages,
+    "trial": lambda trial: {"table": trial.table, "occupancy": trial.occupancy},
     "power": lambda power: {"table": power.table},
 }
 
