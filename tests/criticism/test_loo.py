@@ -133,7 +133,7 @@ def test_every_kind_of_model_hands_arviz_one_entry_for_each_answer(kind):
 @unsampled
 def test_blocks_and_threads_change_nothing(monkeypatch):
     whole = fit_with(design_of_kind("scale")).loo()
-    monkeypatch.setattr(cases, "_BLOCK", 500)
+    monkeypatch.setattr(cases, "BLOCK", 500)
     pd.testing.assert_frame_equal(
         fit_with(design_of_kind("scale")).loo().pointwise, whole.pointwise
     )
@@ -168,7 +168,7 @@ def test_arviz_reads_a_sampled_fit(fits):
 
 @pytest.mark.parametrize("kind", ["plain", "scale", "scales", "pooled", "varying", "ranges"])
 def test_replicates_follow_the_predicted_distribution_of_their_own_answer(kind, monkeypatch):
-    monkeypatch.setattr(cases, "_BLOCK", 50_000)
+    monkeypatch.setattr(cases, "BLOCK", 50_000)
     monkeypatch.setattr("ordinalis.posterior.criticism.datatree._SIMULATED", 20_000)
     design = design_of_kind(kind)
     tree = fit_with(design, engine_values(design, 1000)[0]).to_datatree()

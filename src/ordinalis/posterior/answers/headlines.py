@@ -17,6 +17,7 @@ from ordinalis.posterior.answers.strata import Strata
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.cell_tables import distinct_table
 from ordinalis.posterior.core.latent import Latent
+from ordinalis.posterior.core.sums import Sums
 from ordinalis.posterior.core.thinning import thinned
 from ordinalis.posterior.draws import Draws
 
@@ -125,7 +126,8 @@ class Headlines:
             stacked[column] = np.repeat(values.to_numpy(), len(rows))
         cases = Cases.of_table(thinned(model.design, model.draws, draws), stacked, groups)
         parts = np.arange(len(stacked)).reshape(size, -1)
-        return np.array([cases.total(part, weight, score) for part in parts])
+        sums = Sums(cases)
+        return np.array([sums.total(part, weight, score) for part in parts])
 
     def _by_height(
         self, table: pd.DataFrame, count: Floats, settings: pd.DataFrame, groups: Groups

@@ -20,6 +20,7 @@ from ordinalis.posterior.answers.comparisons import ordered_values
 from ordinalis.posterior.answers.questions import PAIRWISE, Question
 from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.cell_tables import distinct_table
+from ordinalis.posterior.core.sums import Sums
 from ordinalis.words import listed
 
 _RESERVED = ("chain", "draw", "contrast", "level", "quantity", "mean", "lower", "upper")
@@ -125,7 +126,7 @@ class Population:
 
         `cases` has the rows of `table`. A pairwise question gets the shares of the levels.
         """
-        order = np.argsort(self.stratum, kind="stable")
+        order, sums = np.argsort(self.stratum, kind="stable"), Sums(cases)
         for rows in np.split(order, np.cumsum(np.bincount(self.stratum))[:-1]):
             if len(cases.by_scale(rows)) > 1:
                 group = cases.encoding.spec.cuts.group_column
@@ -134,9 +135,9 @@ class Population:
                 )
             scale = cases.scale_of(rows)
             if len(scores := question.scores(scale)) == 1:
-                yield scale, np.arange(1), cases.total(rows, self.weight[rows], scores[0])
+                yield scale, np.arange(1), sums.total(rows, self.weight[rows], scores[0])
                 continue
-            shares = cases.total(rows, self.weight[rows])
+            shares = sums.total(rows, self.weight[rows])
             if question.of in PAIRWISE:
                 yield scale, np.arange(1), shares
                 continue

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from ordinalis.posterior.core.cell_tables import distinct_table
 from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.core.quantiles import mean_and_interval
+from ordinalis.posterior.core.sums import Sums
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -64,15 +66,16 @@ class Prediction:
 
     def _gather(self, reduce: Callable[[Floats], Floats], size: int) -> Floats:
         cases, question = self.cases, self.question
-        # By identity, since hashing a scale of many levels takes as long as a block.
-        known = {scale: question.scores(scale) for scale in map(cases.scale_of, self._parts)}
-        scores = {id(scale): known.get(scale, []) for scale in cases.encoding.scales}
+        quantities = None if question.by_level else len(self.labels)
+        if question.quantiles:
 
-        def work(rows: Ints, latent: Latent) -> Floats:
-            scale = cases.scale_of(rows)
-            return reduce(question.of_rows(latent, scale, scores[id(scale)]))
+            def work(rows: Ints, latent: Latent) -> Floats:
+                return reduce(question.quantiles_of_rows(latent, cases.scale_of(rows)))
 
-        return cases.gather(work, size, None if question.by_level else len(self.labels))
+            return cases.gather(work, size, quantities)
+        sums, parts = Sums(cases), cases.by_scale(cases.distinct[1])
+        each = [sums.by_row(rows, question.scores(cases.scale_of(rows)), reduce) for rows in parts]
+        return cases.collect(chain.from_iterable(each), size, quantities)
 
     def table(self, interval: float) -> pd.DataFrame:
         """Return a line for each row and quantity, less the levels that a row's scale lacks."""

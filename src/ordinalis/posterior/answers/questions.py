@@ -91,14 +91,10 @@ class Question:
             scores[-1][first : last + 1] = 1
         return scores
 
-    def of_rows(self, latent: Latent, scale: Scale, scores: list[Floats]) -> Floats:
-        """Return (rows, quantities, draws). The last axis may be padded."""
-        if self.by_level:
-            return latent.padded_sums()
-        if self.quantiles:
-            levels = np.stack([latent.level_at(share) for share in self.quantiles], axis=1)
-            return np.array(scale.scores)[levels]
-        return np.concatenate([latent.padded_sums(score) for score in scores], axis=1)
+    def quantiles_of_rows(self, latent: Latent, scale: Scale) -> Floats:
+        """Return (rows, quantiles, draws)."""
+        levels = np.stack([latent.level_at(share) for share in self.quantiles], axis=1)
+        return np.array(scale.scores)[levels]
 
     def of_shares(self, shares: Floats, scale: Scale) -> Floats:
         """Return (quantities, draws), given the probabilities of levels as (levels, draws)."""

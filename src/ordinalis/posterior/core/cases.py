@@ -1,6 +1,6 @@
 """Encoded rows under some parameters, worked through in blocks of bounded memory."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar, get_args
 
@@ -18,7 +18,7 @@ from ordinalis.posterior.core.parameters import Parameters
 
 Result = TypeVar("Result")
 
-_BLOCK = 500_000  # doubles in a block's largest array, unless one row needs more
+BLOCK = 500_000  # doubles in a block's largest array, unless one row needs more
 
 
 def require_groups(groups: Any) -> None:
@@ -94,7 +94,7 @@ class Cases:
         least = 2 if is_simple else levels
         if self.groups == "population":
             least = 2 * levels  # for averaged cuts too; larger blocks spend their time on new pages
-        length = max(1, _BLOCK // (max(depth or levels, least) * self.parameters.width))
+        length = max(1, BLOCK // (max(depth or levels, least) * self.parameters.width))
         parts = self.by_scale(np.arange(self.size) if rows is None else rows)
         blocks = [part[i : i + length] for part in parts for i in range(0, len(part), length)]
 
@@ -108,13 +108,19 @@ class Cases:
         By default the quantities are the levels of all scales together, and a row has 0 at those
         that its own scale lacks.
         """
+        return self.collect(self.map(work, self.distinct[1], depth=quantities), size, quantities)
+
+    def collect(
+        self, blocks: Iterable[tuple[Ints, Floats]], size: int, quantities: int | None
+    ) -> Floats:
+        """Return the same, given blocks of the `distinct` rows with their values."""
         number, example = self.distinct
         out = np.zeros((self.size, quantities or len(self.encoding.levels), size))
-        for rows, values in self.map(work, example, depth=quantities):
+        for rows, values in blocks:
             places = np.arange(quantities) if quantities else self.level_positions(rows)
             out[rows[:, None], places] = values
         repeats = np.flatnonzero(example[number] != np.arange(self.size))
-        for part in np.array_split(repeats, 1 + repeats.size * out[0].size // _BLOCK):
+        for part in np.array_split(repeats, 1 + repeats.size * out[0].size // BLOCK):
             out[part] = out[example[number[part]]]
         return out
 
