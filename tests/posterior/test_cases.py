@@ -125,7 +125,7 @@ def test_blocks_threads_and_company_change_nothing(kind, groups, monkeypatch):
 
     together = predict(table)
     assert_array_equal(together, [predict(table[i : i + 1])[0] for i in range(20)])
-    monkeypatch.setattr(blocks, "_BLOCK", 100)
+    monkeypatch.setattr(blocks, "BLOCK", 100)
     assert_array_equal(predict(pd.concat([table[::-1], table]))[20:], together)
 
 

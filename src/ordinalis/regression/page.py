@@ -17,7 +17,6 @@ from ordinalis.posterior.answering import Answering
 from ordinalis.posterior.answers.strata import split_answers
 from ordinalis.posterior.core.thinning import thinned
 from ordinalis.posterior.criticism.cut_effects import cut_effects
-from ordinalis.posterior.criticism.model_check import ModelCheck
 from ordinalis.posterior.criticism.sensitivity import THRESHOLD, power_scale
 from ordinalis.posterior.draws import Draws
 from ordinalis.regression.answer_section import answer_section
@@ -42,6 +41,7 @@ _MOST_CELLS = 150_000  # for prior sensitivity; cells x cuts, where every cut is
 _MOST_REGRESSED = 300_000  # cells x columns, for the check of proportional odds
 _OVERHEAD = 3  # what that check costs for each cell, counted in columns
 _MOST_SENSITIVE = 8
+_DRIVERS = range(3, 41)  # predictors, for a plot that ranks them
 
 
 def report_sections(fitted: Answering, notes: Sequence[str]) -> Iterator[Section]:
@@ -58,7 +58,7 @@ def report_sections(fitted: Answering, notes: Sequence[str]) -> Iterator[Section
         answer = answer_section(fitted)
         misfit = ["The fitted model does not reproduce some of the data: see Checks, below."]
         yield replace(answer, parts=[*answer.parts, *misfit * bool(fitted.check.misfits)])
-        yield Section("Plots", list(_plots(design, draws, fitted.check)))
+        yield Section("Plots", list(_plots(fitted)))
         yield replace(estimates, parts=[*estimates.parts, *curve_parts(design, draws)])
         yield replace(checks, parts=[*checks.parts, *_traces(draws)])
         if not design.spec.survey:
@@ -67,8 +67,11 @@ def report_sections(fitted: Answering, notes: Sequence[str]) -> Iterator[Section
     yield from model_sections(design, draws)
 
 
-def _plots(design: Design, draws: Draws, check: ModelCheck) -> Iterator[Part]:
-    plot, spec = Plots(design, draws, Source()), design.spec
+def _plots(fitted: Answering) -> Iterator[Part]:
+    design, draws, check = fitted.design, fitted.draws, fitted.check
+    plot, spec = Plots(fitted, Source()), design.spec
+    if len(spec.predictors) in _DRIVERS:
+        yield Picture(plot.drivers(), "Each predictor is changed alone, between two usual values.")
     by = next(iter([*spec.predictors, *spec.groups]), None)
     how = "with their survey weights" if spec.survey.survey_weights else "with no adjustment"
     yield Picture(plot.bars(by), f"The answers as given, in percent, {how}.")

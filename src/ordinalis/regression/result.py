@@ -23,6 +23,7 @@ from ordinalis.posterior.criticism.model_check import ModelCheck
 from ordinalis.posterior.criticism.sensitivity import power_scale
 from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
+from ordinalis.posterior.drivers import key_drivers
 from ordinalis.posterior.saving.archive import texts
 from ordinalis.posterior.saving.storage import Saved
 from ordinalis.posterior.saving.stored_design import pack_design, unpack_design
@@ -199,6 +200,16 @@ class Fit(Result):
         ratios, notes = self._answering.odds_ratios(self._interval(interval))
         return with_notes(ratio_table(ratios), notes)
 
+    def drivers(self, *, interval: float | None = None, **question: Any) -> pd.DataFrame:
+        """Return the key drivers: a line for each predictor, the largest effect first.
+
+        `mean`, `lower`, `upper` and `p_positive` are of the change in the mean answer as the
+        predictor goes `from` one of its usual values `to` another: the two that differ most. With
+        `at_least=` or `at_most=` a level, the change is in that share. `proportional` is as in
+        `contrast`.
+        """
+        return key_drivers(self._answering, self._interval(interval), **question).table
+
     def loo(self) -> Loo:
         """Return PSIS-LOO for one answer left out: `.elpd`, `.se`, `.p_loo` and `.pareto_k`.
 
@@ -226,11 +237,12 @@ class Fit(Result):
     @property
     def plot(self) -> "Plots":
         """The plots: `.retrodictive()`, `.bars()`, `.latent()`, `.cuts()`, `.effects()`,
-        `.curve()`, `.trace()`, `.pairs()` and `.prior_posterior()`. Each is a Matplotlib figure.
+        `.drivers()`, `.curve()`, `.trace()`, `.pairs()` and `.prior_posterior()`. Each is a
+        Matplotlib figure.
         """
         from ordinalis.regression.charts.plots import Plots
 
-        return Plots(self.design, self.draws, self._source)
+        return Plots(self._answering, self._source)
 
     def to_datatree(self, log_likelihood: bool | None = None) -> "xr.DataTree":
         """Return the fit in the form that ArviZ reads.

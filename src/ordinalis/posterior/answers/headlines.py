@@ -42,11 +42,18 @@ class Headlines:
     `fewest_rows` and `fewest_draws` record the smallest samples that had to stand for the whole.
     """
 
-    def __init__(self, design: Design, draws: Draws, strata: Strata, stratum: int) -> None:
+    def __init__(
+        self,
+        design: Design,
+        draws: Draws,
+        strata: Strata,
+        stratum: int,
+        most_rows: int = _MOST_ROWS,
+    ) -> None:
         self.design, self.draws, self.bands = design, draws, strata.bands[stratum]
         own = strata.of_cell == stratum
         self._table, self._count = design.cells.table[own], design.cells.count[own]
-        self._low = design.cells.low[own]
+        self._low, self._most_rows = design.cells.low[own], most_rows
         self.fewest_rows: int | None = None
         self.fewest_draws: int | None = None
 
@@ -112,7 +119,7 @@ class Headlines:
         cuts = len(self.bands.scale.labels) - 1
         if score is not None and self.design.spec.likelihood.ordered:
             cuts = max(1, int(np.count_nonzero(np.diff(score))))
-        room = min(_MOST_ROWS, _WORK / (cuts * _FEWEST_DRAWS)) / size
+        room = min(self._most_rows, _WORK / (cuts * _FEWEST_DRAWS)) / size
         if len(count) > (most := max(int(room), _FEWEST_ROWS)):
             table, count = self._by_height(table, count, settings, groups)
             self.fewest_rows = min(most, self.fewest_rows or most)

@@ -19,42 +19,51 @@ _STEP = 0.1  # of the link's `quadrature_step`: the error is about step**4 / 80
 _REACH = 6.0  # posterior sds of a row's location. A row that goes further is computed exactly.
 _ROWS_TO_A_NODE = 3  # with fewer, a grid saves too little
 _MOST_NODES = 1000
+_TILE = 128  # draws that are taken through all rows at a time, so that they stay in the cache
 _BLOCK = 500_000  # values at nodes that are computed at a time
 
 
 @inner
-def _lagrange(t: float) -> tuple[float, float, float, float]:
-    """Return the weights of the nodes at -1, 0, 1 and 2, for a point t from 0 to 1."""
-    inner_pair, outer_pair = t * (t - 1.0) * (1.0 / 6.0), (t + 1.0) * (t - 2.0) * 0.5
-    return inner_pair * (2.0 - t), outer_pair * (t - 1.0), -outer_pair * t, inner_pair * (t + 1.0)
+def _lagrange(position: Floats, weight: float, first: Ints, weights: Floats) -> None:
+    """Write the first of the four nodes around each position, and their (4, draws) weights."""
+    for i in range(len(position)):
+        node = np.int32(position[i])
+        t = position[i] - node
+        near, far = weight * t * (t - 1.0) * (1.0 / 6.0), weight * (t + 1.0) * (t - 2.0) * 0.5
+        first[i] = node - 1
+        weights[0, i], weights[1, i] = near * (2.0 - t), far * (t - 1.0)
+        weights[2, i], weights[3, i] = -far * t, near * (t + 1.0)
 
 
 @compiled
-def _spread(position: Floats, weight: Floats, out: Floats) -> None:
-    """Add each row's weight to the (nodes, draws) around its (rows, draws) position."""
-    for row in range(position.shape[0]):
-        own = weight[row]
-        for i in range(position.shape[1]):
-            node = np.uint32(position[row, i])
-            a, b, c, d = _lagrange(position[row, i] - node)
-            out[node - np.uint32(1), i] += own * a
-            out[node, i] += own * b
-            out[node + np.uint32(1), i] += own * c
-            out[node + np.uint32(2), i] += own * d
+def _spread(position: Floats, weight: Floats, start: int, out: Floats) -> None:
+    """Add each row's weight to the (draws, nodes from `start`) around its position in each."""
+    rows, draws = position.shape
+    first, weights = np.empty(_TILE, np.int32), np.empty((4, _TILE))
+    for tile in range(0, draws, _TILE):
+        own = out[tile : tile + _TILE]
+        for row in range(rows):
+            _lagrange(position[row, tile : tile + _TILE], weight[row], first, weights)
+            for i in range(len(own)):
+                for k in range(4):
+                    own[i, np.uint32(first[i] - start + k)] += weights[k, i]
 
 
 @compiled
 def _interpolate(position: Floats, table: Floats, low: float, high: float, out: Floats) -> None:
-    """Write (rows, quantities, draws) from (quantities, nodes, draws), within their bounds."""
-    for quantity in range(table.shape[0]):
-        at = table[quantity]
-        for row in range(position.shape[0]):
-            for i in range(position.shape[1]):
-                node = np.uint32(position[row, i])
-                a, b, c, d = _lagrange(position[row, i] - node)
-                value = a * at[node - np.uint32(1), i] + b * at[node, i]
-                value += c * at[node + np.uint32(1), i] + d * at[node + np.uint32(2), i]
-                out[row, quantity, i] = min(max(value, low), high)
+    """Write (rows, quantities, draws) from (quantities, draws, nodes), within their bounds."""
+    rows, draws = position.shape
+    first, weights = np.empty(_TILE, np.int32), np.empty((4, _TILE))
+    for tile in range(0, draws, _TILE):
+        for row in range(rows):
+            _lagrange(position[row, tile : tile + _TILE], 1.0, first, weights)
+            for quantity in range(len(table)):
+                at, own = table[quantity, tile : tile + _TILE], out[row, quantity, tile:]
+                for i in range(len(at)):
+                    value = 0.0
+                    for k in range(4):
+                        value += weights[k, i] * at[i, np.uint32(first[i] + k)]
+                    own[i] = min(max(value, low), high)
 
 
 def _origin_and_step(example: Latent) -> tuple[Floats, Floats]:
@@ -109,10 +118,9 @@ class Grid:
     def spread(self, position: Floats, weight: Floats) -> tuple[slice, Floats]:
         """Return a run of nodes, and the weights with which they stand for these rows."""
         start, stop = int(position.min()) - 1, int(position.max()) + 3
-        out = np.zeros((stop - start, position.shape[1]))
-        position -= start
-        _spread(position, np.ascontiguousarray(weight), out)
-        return slice(start, stop), out
+        out = np.zeros((position.shape[1], stop - start))
+        _spread(position, np.ascontiguousarray(weight), start, out)
+        return slice(start, stop), out.T
 
     def total(self, weights: Floats, score: Floats | None) -> Floats:
         """Return (levels or 1, padded draws): the sum over nodes with (nodes, draws) weights."""
@@ -121,10 +129,10 @@ class Grid:
         return total.clip(min=0) if score is None or score.min() >= 0 else total
 
     def table(self, scores: list[Floats]) -> Floats:
-        """Return (quantities, nodes, padded draws): the mean of each score, or else each level."""
+        """Return (quantities, padded draws, nodes): the mean of each score, or else each level."""
         asked: list[Floats | None] = [*scores] or [None]
         parts = [np.concatenate([at for _, at in self._at_nodes(score)]) for score in asked]
-        return np.ascontiguousarray(np.concatenate(parts, axis=1).swapaxes(0, 1))
+        return np.ascontiguousarray(np.concatenate(parts, axis=1).transpose(1, 2, 0))
 
 
 def interpolated(position: Floats, table: Floats, scores: list[Floats]) -> Floats:

@@ -18,9 +18,9 @@ from ordinalis.posterior.core.parameters import Parameters
 Result = TypeVar("Result")
 
 # Work is counted in cuts of a plain logit, each of which takes about a nanosecond in one draw.
-_OTHER_LINK, _NEW_GROUPS = 3, 10  # how many times more each costs
+_OTHER_LINK, _NEW_GROUPS = 4, 10  # how many times more each costs
 _LEAST_ROW_WORK = 8  # interpolation costs about half of this
-_LEAST_WORK = 1e8  # of all rows in all draws: anything quicker stays exact
+_LEAST_WORK = 3e7  # of all rows in all draws: anything quicker stays exact
 _FEWEST_ROWS = 150
 _SCREENING_DRAWS = 32
 _LARGEST_TABLE = 30_000_000  # values at nodes
@@ -92,7 +92,7 @@ class Sums:
             position, inside = grid.positions(self._locations(self.parameters, block))
             return [(block[inside], work(grid, block[inside], position))] if inside.any() else []
 
-        length = max(1, BLOCK // (max(depth, 4) * self.parameters.width))
+        length = max(1, BLOCK // (depth * self.parameters.width))
         blocks = [rows[start : start + length] for start in range(0, len(rows), length)]
         return (found for each in map_blocks(on_block, blocks) for found in each)
 

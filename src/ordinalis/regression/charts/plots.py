@@ -10,12 +10,14 @@ from matplotlib.figure import Figure
 from ordinalis.arguments import require_whole
 from ordinalis.model.design import Design
 from ordinalis.model.source import Source
+from ordinalis.posterior.answering import Answering
 from ordinalis.posterior.answers.curves import CurveAlong
 from ordinalis.posterior.answers.retrodiction import expected_counts, observed_counts
 from ordinalis.posterior.answers.strata import Strata, split_answers
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.core.thinning import thinned
 from ordinalis.posterior.draws import Draws
+from ordinalis.posterior.drivers import key_drivers
 from ordinalis.regression.charts.curve_plot import curve_figure
 from ordinalis.regression.charts.draw_plots import (
     pairs_figure,
@@ -26,7 +28,9 @@ from ordinalis.regression.charts.estimate_plots import cuts_figure, effects_figu
 from ordinalis.regression.charts.latent_plot import MOST_CURVES, latent_figure
 from ordinalis.regression.charts.retrodictive_plot import MOST_PANELS, retrodictive_figure
 from ordinalis.report.charts.bars import diverging_bars
-from ordinalis.report.charts.figures import wrapped
+from ordinalis.report.charts.figures import annotate_rows, wrapped
+from ordinalis.report.charts.forest import MOST_NAMED, forest
+from ordinalis.words import percentage
 
 _SIMULATIONS = 2e7  # cells x draws, within the next two bounds
 _DRAWS = 100, 500
@@ -41,14 +45,21 @@ class Plots:
     as `data`, with `missing` as in `od.fit`. `data` may also hold answers that were not fitted.
     """
 
-    _design: Design
-    _draws: Draws
+    _fitted: Answering
     _source: Source
+
+    @property
+    def _design(self) -> Design:
+        return self._fitted.design
+
+    @property
+    def _draws(self) -> Draws:
+        return self._fitted.draws
 
     def __repr__(self) -> str:
         return (
-            "<Plots: retrodictive(), cuts(), latent(), effects(), curve(), bars(), trace(), "
-            "pairs(), prior_posterior()>"
+            "<Plots: retrodictive(), cuts(), latent(), effects(), drivers(), curve(), bars(), "
+            "trace(), pairs(), prior_posterior()>"
         )
 
     def _split(self, by: str | None, only: Any, data: Any, missing: Any) -> Strata:
@@ -99,7 +110,9 @@ class Plots:
     ) -> Figure:
         """Diverging bars of the observed answers or, if `fitted`, of those the model expects."""
         strata, answer = self._split(by, only, data, missing), self._design.spec.answer
-        counts = (expected_counts if fitted else observed_counts)(strata, self._thinned(strata))
+        # A mean needs fewer draws than a band does.
+        parameters = self._thinned(strata, _DRAWS[0])
+        counts = (expected_counts if fitted else observed_counts)(strata, parameters)
         names = pd.Index([name or "all answers" for name in strata.names], name=strata.column)
         tables = []
         for bands in dict.fromkeys(strata.bands):
@@ -146,6 +159,20 @@ class Plots:
         curve = CurveAlong(self._design, column, by, options)
         table = curve.table(thinned(self._design, draws, draws.total), at, draws.interval)
         return self._asked(curve_figure(curve, table, draws.interval))
+
+    def drivers(self, **question: Any) -> Figure:
+        """The predictors ranked by how far they move the answer, as in `Fit.drivers`."""
+        found = key_drivers(self._fitted, self._draws.interval, **question)
+        table = found.table
+        changes = "from " + table["from"] + " to " + table["to"]
+        xlabel = (
+            f"change in the {found.quantity}, with its {percentage(self._draws.interval)} interval"
+        )
+        title = f"Key drivers of {self._design.spec.answer}"
+        figure = forest(table, title, xlabel=xlabel, percent=found.is_share)
+        if len(table) <= MOST_NAMED:
+            annotate_rows(figure.axes[0], [wrapped(change, 24) for change in changes])
+        return self._asked(figure)
 
     def trace(self, variables: Any = None) -> Figure:
         """Each chain's path, with divergences, for variables or elements such as "coef[age]"."""

@@ -185,6 +185,14 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
     axes.tick_params(axis="y", length=0)
 
 
+def annotate_rows(axes: Axes, notes: Sequence[str], rows: Sequence[int] | None = None) -> None:
+    """Write a quiet note to the right of each row, or of some. The notes are already `label`s."""
+    side = axes.secondary_yaxis("right")
+    side.set_ticks(range(len(notes)) if rows is None else rows, notes, linespacing=1.0)
+    side.tick_params(length=0, labelsize=8, labelcolor=GREY)
+    side.spines["right"].set_visible(False)
+
+
 def row_height(names: Sequence[str]) -> float:
     """Return the inches that each named row needs."""
     return 0.33 if len(names) < 12 or any("\n" in wrapped(name) for name in names) else 0.2

@@ -10,7 +10,7 @@ from ordinalis import __version__
 from ordinalis.report.pages.closing import checks_section, sampling_sentences
 from ordinalis.report.pages.report import Facts, Part, Picture, Points, Section, Table
 from ordinalis.tasks.survey.item_fits import METHOD
-from ordinalis.tasks.survey.text import MOST_ROWS, POINTS, comparisons, overview
+from ordinalis.tasks.survey.text import MOST_ROWS, POINTS, comparisons, overview, topline
 from ordinalis.tasks.survey.view import SurveyView, named
 from ordinalis.words import listed
 
@@ -19,15 +19,16 @@ if TYPE_CHECKING:
 
 _MOST_CHARTS = 40  # in one section
 _MOST_BARS = 60  # in a chart of one question; the workbook has any more
+_PROMOTERS = "The Net Promoter Score (NPS) is the percentage at 9 or 10, less that from 0 to 6."
 _READING = "Lower answers lie to the left of the line, and higher ones to the right."
 
 
 def survey_sections(view: SurveyView, plots: "SurveyPlots") -> Iterator[Section]:
     """Yield the report: the answers first."""
     bars = [Picture(plots.bars(items[0].name), _READING) for items in view.scales[:_MOST_CHARTS]]
-    yield Section("The answers", [*bars, _boxes(view), *_overview(view)])
+    yield Section("The answers", [*bars, *_topline(view), _boxes(view)])
     yield Section("Trends", list(_trends(view, plots)))
-    yield Section("Question by question", list(_questions(view, plots)))
+    yield Section("Question by question", [*_questions(view, plots), *_overview(view)])
     if tables := _comparisons(view):
         compared = dict.fromkeys(block.by for block in view.blocks if block.pairs)
         columns = [None] if view.wave else list(compared)
@@ -70,11 +71,25 @@ def _differences_title(view: SurveyView) -> str:
     return "Changes between waves" if view.wave else "Differences between groups"
 
 
+def _topline(view: SurveyView) -> list[Part]:
+    whom = f"everyone in {view.waves[-1]}" if view.wave else "everyone"
+    caption = (
+        f"Percentages of {whom}, with {view.width} intervals. The boxes count only those who "
+        "answered, and net is the top box less the bottom box."
+    )
+    return [Table(table, caption, most=MOST_ROWS)] if len(table := topline(view)) else []
+
+
 def _boxes(view: SurveyView) -> Points:
-    """Say which levels make each top box."""
+    """Say which levels make each box."""
     lines = []
     for items in view.scales:
-        levels = listed([f'"{level}"' for level in view.box(items[0])], most=6)
+        top, *bottom = (
+            listed([f'"{level}"' for level in view.box(items[0], measure)], most=6)
+            for measure in ("top_box", "bottom_box")
+            if measure in dict(view.blocks[0].measures)
+        )
+        levels = top + "".join(f", and the bottom box {each}" for each in bottom)
         own = named([view.texts[item.name] for item in items], list(view.texts))
         lines.append(f"The top box is {levels}{f', in {own}' if len(view.scales) > 1 else ''}.")
     return Points(lines)
@@ -131,8 +146,6 @@ def _tables(table: pd.DataFrame, width: str) -> list[Part]:
         parts += [question] if question else []
         parts.append(Table(own.drop(columns="NPS", errors="ignore"), most=MOST_ROWS))
         if "NPS" in own and len(promoters := own.loc[own["NPS"] != "", [own.columns[0], "NPS"]]):
-            parts.append(
-                Table(promoters.rename(columns={"NPS": "Net Promoter Score"}), most=MOST_ROWS)
-            )
+            parts += [_PROMOTERS, Table(promoters, most=MOST_ROWS)]
     more = f" The workbook and the full table have {rest:,} more rows." if rest > 0 else ""
     return [*parts, f"Brackets hold {width} intervals. The observed figure is the top box's.{more}"]

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
-from operator import eq
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,17 +12,16 @@ from matplotlib.figure import Figure
 from ordinalis.arguments import require_choice
 from ordinalis.errors import OrdinalisError
 from ordinalis.io.values import as_list, listing
+from ordinalis.report.charts import forest as forests
 from ordinalis.report.charts.bars import MOST_NAMED, diverging_bars
-from ordinalis.report.charts.figures import GREY, shortened
-from ordinalis.report.charts.forest import forest
+from ordinalis.report.charts.figures import GREY
+from ordinalis.tasks.survey.chart_rows import distinctive, with_named_rows
 from ordinalis.tasks.survey.measures import DESCRIPTIONS
 from ordinalis.tasks.survey.responses import Item
 from ordinalis.tasks.survey.trend_plot import MOST_LINES, MOST_PANELS, trend_lines
 from ordinalis.tasks.survey.view import SurveyView
 from ordinalis.words import listed
 
-_LONGEST_NAME, _WORDS_OF_CONTEXT = 55, 2
-_TWO_LINES = 62  # characters, less what wrapping wastes
 _SHARES = "estimated share of answers"
 
 
@@ -78,7 +77,7 @@ class SurveyPlots:
         table = self._named(self._within(self.view.rows("top_box"), by))
         title = "Answers in the top box" + self._split(by)
         xlabel = f"share, with its {self.view.width} interval"
-        return forest(table, title, xlabel=xlabel, reference=None, percent=True)
+        return _forest(table, title, xlabel=xlabel, reference=None, percent=True)
 
     def differences(self, measure: str = "top_box", *, by: str | None = None) -> Figure:
         """Draw how groups or waves differ on each item, in any `measure` but a level's share."""
@@ -98,7 +97,7 @@ class SurveyPlots:
             f"{'' if is_chance else 'difference in the '}{meaning}, with its {view.width} interval"
         )
         table = self._named(rows)
-        return forest(table, title, xlabel=xlabel, reference=0.5 * is_chance, percent=is_share)
+        return _forest(table, title, xlabel=xlabel, reference=0.5 * is_chance, percent=is_share)
 
     def trend(
         self, measure: str = "top_box", *, by: str | None = None, items: Sequence[str] | None = None
@@ -124,7 +123,7 @@ class SurveyPlots:
             is_run = len(places) > 1 and places[-1] - places[0] == len(places) - 1
             which = f"{places[0]} to {places[-1]}" if is_run else listed(list(map(str, places)))
             title += f" ({'item' if len(places) == 1 else 'items'} {which} of {len(there)})"
-        rows = rows.assign(item=rows["item"].map(_distinctive(view.texts)))
+        rows = rows.assign(item=rows["item"].map(distinctive(view.texts)))
         return trend_lines(rows, view.waves, title, view.width, percent=is_share, legend=by)
 
     def _item(self, name: str) -> Item:
@@ -159,13 +158,9 @@ class SurveyPlots:
         keys = zip(rows["item"], rows["by"], rows["group"], strict=True)
         follows = [key not in compared for key in keys]
         rows = rows.iloc[np.lexsort((follows, rank))[np.count_nonzero(rank < 0) :]]
-        names = _distinctive(self.view.texts)
+        names = distinctive(self.view.texts)
         if rows["short"].nunique() == 1:
             return rows.set_index(rows["item"].map(names))
-        # A row's name has two lines, and a long question must leave room in them for its group.
-        room = max(_TWO_LINES - rows["short"].str.len().max(), _LONGEST_NAME // 2)
-        brief = {item: shortened(name, room) for item, name in names.items()}
-        names = brief if len(set(brief.values())) == len(names) else names
         return rows.set_index([rows["item"].map(names), "short"])
 
 
@@ -174,13 +169,14 @@ def _bars(rows: pd.DataFrame, item: Item, title: str) -> Figure:
     levels = item.scale.labels
     shares = rows["mean"].to_numpy().reshape(-1, len(levels))
     table = pd.DataFrame(shares, rows.index[:: len(levels)], levels)
-    figure = diverging_bars(table, title, xlabel=_SHARES)
-    if len(table) <= MOST_NAMED:
-        sizes = figure.axes[0].secondary_yaxis("right")
-        sizes.set_ticks(range(len(table)), [f"n = {n:,}" for n in rows["n"][:: len(levels)]])
-        sizes.tick_params(length=0, labelsize=8, labelcolor=GREY)
-        sizes.spines["right"].set_visible(False)
-    return figure
+    sizes = [f"n = {n:,}" for n in rows["n"][:: len(levels)]]
+    draw = partial(diverging_bars, title=title, xlabel=_SHARES)
+    return with_named_rows(draw, table, MOST_NAMED, sizes)
+
+
+def _forest(rows: pd.DataFrame, title: str, **options: Any) -> Figure:
+    draw = partial(forests.forest, title=title, **options)
+    return with_named_rows(draw, rows[["mean", "lower", "upper"]], forests.MOST_NAMED)
 
 
 def _ends(item: Item) -> tuple[int, str, str]:
@@ -191,16 +187,3 @@ def _present(rows: pd.DataFrame, measure: str) -> pd.DataFrame:
     if rows.empty:
         raise OrdinalisError(f"These items and groups have no {measure!r} to draw.")
     return rows
-
-
-def _distinctive(texts: dict[str, str]) -> dict[str, str]:
-    """Drop the opening words that long questions share, as those of one grid do."""
-    words = {item: text.split() for item, text in texts.items()}
-    names = {}
-    for item, own in words.items():
-        others = (other for name, other in words.items() if name != item)
-        shared = max((sum(takewhile(bool, map(eq, own, other))) for other in others), default=0)
-        start = shared - _WORDS_OF_CONTEXT
-        is_cut = len(texts[item]) > _LONGEST_NAME and start > _WORDS_OF_CONTEXT
-        names[item] = " ".join(["\u2026", *own[start:]]) if is_cut else texts[item]
-    return names if len(set(names.values())) == len(texts) else texts

@@ -34,6 +34,22 @@ def overview(view: SurveyView) -> pd.DataFrame:
     return _with_promoters(view, box, columns, differences=False)
 
 
+def topline(view: SurveyView) -> pd.DataFrame:
+    """Return the boxes of all respondents together, in the latest wave. Empty without a total."""
+    columns = {
+        "top_box": "top box",
+        "bottom_box": "bottom box",
+        "net": "net",
+        "no_answer": "no answer",
+    }
+    table = {}
+    for measure, heading in columns.items():
+        rows = view.rows(measure)
+        rows = rows[rows["by"].isna() & (rows["wave"] == view.waves[-1] if view.wave else True)]
+        table[heading] = pd.Series(_intervals(rows, "{:z.0f}", 100), rows["item"].map(view.texts))
+    return pd.DataFrame(table).dropna(axis=1, how="all").rename_axis("question")
+
+
 def comparisons(view: SurveyView) -> pd.DataFrame:
     """Return each item's main differences as text."""
     measures = ("top_box", "expected", "superiority")
@@ -41,7 +57,7 @@ def comparisons(view: SurveyView) -> pd.DataFrame:
     columns = {
         "top box": _intervals(box, "{:+z.0f}", 100),
         "observed": _formatted(100 * box["observed"], "{:+z.0f}"),
-        "P(higher)": _formatted(box["p_positive"], "{:.2f}"),
+        "P(higher)": list(map(_chance, box["p_positive"])),
         "mean score": _intervals(score, "{:+z.2f}"),
         "P(A > B)": _intervals(wins, "{:.2f}"),
     }
@@ -99,6 +115,11 @@ def _format_blocks(table: pd.DataFrame, title: str) -> str:
 
 def _formatted(values: pd.Series, style: str) -> list[str]:
     return list(map(style.format, values))
+
+
+def _chance(chance: float) -> str:
+    """Write a probability, which is never rounded to impossible or to certain."""
+    return "<0.01" if chance < 0.005 else ">0.99" if chance >= 0.995 else f"{chance:.2f}"
 
 
 def _intervals(table: pd.DataFrame, style: str, unit: float = 1) -> list[str]:
