@@ -72,6 +72,7 @@ SAMPLERS = {
     "gibbs-uniform": od.Gibbs(cut_update="uniform"),
 }
 STAGES = {"stages-equal": "equal", "stages-estimated": "estimated", "stages-age": "age"}
+STAGES |= {"stages-near-misses": "age"}
 
 
 def rows(size):
@@ -99,7 +100,8 @@ def rows(size):
 def model_of(kind):
     if kind in STAGES:
         trials = od.simulate_give_n(24, toys=8, requests=(1, 2, 3, 4, 6), repeats=2, seed=1)
-        return od.give_n(trials, asked="asked", given="given", toys=8, stage=STAGES[kind], seed=1)
+        near_misses = kind == "stages-near-misses"
+        return od.give_n(trials, toys=8, stage=STAGES[kind], near_misses=near_misses, seed=1)
     formula, options = MODELS[kind]
     size = 20 if kind == "gibbs-uniform" else 96  # that update mixes only on little data
     return od.Model(formula, rows(size), **{"levels": FIVE} | options)

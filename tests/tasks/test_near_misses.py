@@ -162,6 +162,14 @@ def test_the_verdict_passes_the_model_itself(session):
     assert (table["model_fit"] != "good").mean() < 0.025
 
 
+def test_a_study_of_counters_alone_is_told_to_learn_the_shares():
+    world = Children(slips=0.3), fixed_session, 600, [0, 0, 0, 0, 0, 1]
+    fit = scored(np.random.default_rng(1), *world, **QUICKLY)[0]
+    assert 'stage="estimated"' in fit.check_model().remedy
+    table = scored(np.random.default_rng(1), *world, stage="estimated", **QUICKLY)[1]
+    assert table["stage"].eq("cardinal").mean() > 0.97
+
+
 def test_favourite_answers_are_a_misfit():
     world = Children(own_habits=1), fixed_session, 100
     fit = scored(np.random.default_rng(1), *world, near_misses=False, **QUICKLY)[0]

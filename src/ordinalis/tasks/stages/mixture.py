@@ -86,8 +86,8 @@ def _mixture(
     total, product = splat(0.0), splat(1.0)
     entry = first_person = 0
     for schedule in range(schedules):
-        first_asked, last_asked = entry, np.int64(ends[2 * schedule])
-        entry, last_person = last_asked, np.int64(ends[2 * schedule + 1])
+        first_asked, last_asked = entry, int(ends[2 * schedule])
+        entry, last_person = last_asked, int(ends[2 * schedule + 1])
         for z in range(states):
             d_common[z] = 0.0
         for z in range(0, states, RUN):
@@ -95,7 +95,7 @@ def _mixture(
                 first_asked, last_asked, place, times, costs + z, d_common + z, common + z
             )
         for person in range(first_person, last_person):
-            own, first_miss, entry = np.int64(row[2 * person]), entry, np.int64(row[2 * person + 1])
+            own, first_miss, entry = int(row[2 * person]), entry, int(row[2 * person + 1])
             net = person * (1 + states * tasks) + 1  # in `people`, after the count
             count = people[net - 1]
             for z in range(0, states, RUN):

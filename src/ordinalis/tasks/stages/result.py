@@ -42,6 +42,10 @@ if TYPE_CHECKING:
     from ordinalis.tasks.stages.plots import StagePlots
 
 _PLANNING_DRAWS = 1000
+_UNEQUAL = (
+    "The stages are far from equally common, as their prior has them. Learn their shares with "
+    'stage="estimated" (--stage estimated).'
+)
 _UNSETTLED = (
     "The checks may have failed because the trials leave open which children are followers. Ask "
     "for more draws, or turn near misses off."
@@ -142,8 +146,11 @@ class StageFit(Result):
         is_give_n, choice = self.convention is not None, self.near_miss_choice
         misfits = tuple(find_misfits(self._children, self._child_fit, is_give_n))
         has_tried = choice is not None and (choice.gain is not None or choice.asked)
-        remedy = "Allowing near misses may mend this." * (is_give_n and not has_tried)
-        return StageCheck(misfits, self._child_fit.copy(), remedy)
+        remedies = ["Allowing near misses may mend this."] * (is_give_n and not has_tried)
+        shares = self._children.probabilities.mean(axis=0)
+        if self.design.spec.stage == "equal" and shares.max() > 3 / len(shares):
+            remedies.append(_UNEQUAL)
+        return StageCheck(misfits, self._child_fit.copy(), " ".join(remedies))
 
     def diagnose(self) -> Diagnosis:
         """Return the checks: `.ok`, `.divergences` and `.problems`. Print it for the remedies."""

@@ -100,7 +100,8 @@ def _named_requests(headers: Mapping[int, str]) -> list[TrialColumn]:
 
 def _paired_columns(headers: Mapping[int, str]) -> list[TrialColumn]:
     """Find trials with two columns each, such as ask1 and give1, or t1_request and t1_response."""
-    requests, answers = defaultdict(list), defaultdict(list)  # places, by the header's other words
+    requests: dict[tuple[str, ...], list[int]] = defaultdict(list)  # by the header's other words
+    answers: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for place, header in headers.items():
         words = words_of(header)
         asks, gives = _REQUEST_WORDS.intersection(words), _ANSWER_WORDS.intersection(words)
