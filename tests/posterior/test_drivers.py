@@ -6,7 +6,7 @@ import pytest
 
 import ordinalis as od
 
-WORDS = ["poor", "fair", "good", "great"]
+WORDS = ["poor", "fair", "good", "excellent"]
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def fit():
 def test_every_kind_of_predictor_is_ranked_under_its_own_name(fit):
     table = fit.drivers()
     assert list(table.index) == ["service", "price", "age", "plan", "coin"]
-    assert table.loc["service", ["from", "to"]].tolist() == ["poor", "great"]
+    assert table.loc["service", ["from", "to"]].tolist() == ["poor", "excellent"]
     assert table.loc["plan", "to"] == "c"  # not the rare "z"
     assert table.loc["price", "upper"] < 0
     # The peak against an end, where the two ends alone would show nothing.
@@ -39,7 +39,7 @@ def test_every_kind_of_predictor_is_ranked_under_its_own_name(fit):
 def test_a_line_is_that_contrast(fit, question):
     options = {**question, "interval": 0.8, "proportional": True}
     line = fit.drivers(**options).loc["service"]
-    exact = fit.contrast("service", "great", "poor", **options).iloc[0]
+    exact = fit.contrast("service", "excellent", "poor", **options).iloc[0]
     for column in ("mean", "lower", "upper"):
         assert line[column] == pytest.approx(exact[column], abs=(exact.upper - exact.lower) / 20)
 
@@ -47,7 +47,7 @@ def test_a_line_is_that_contrast(fit, question):
 def test_the_plot_has_no_internal_names(fit):
     axes = fit.plot.drivers().axes[0]
     assert [name.get_text() for name in axes.get_yticklabels()] == list(fit.drivers().index)
-    assert axes.child_axes[0].get_yticklabels()[0].get_text() == "from poor to great"
+    assert axes.child_axes[0].get_yticklabels()[0].get_text() == "from poor to excellent"
 
 
 def test_what_cannot_be_ranked_is_refused(fit):
