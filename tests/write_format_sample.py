@@ -58,6 +58,9 @@ MAKERS = {
         priors={"coef": od.Normal(0, 2)},
         **_BRIEFLY,
     ),
+    "designed": lambda: od.fit(
+        "y ~ x + arm", _ratings(), survey_weights="n", strata="dose", clusters="film", **_BRIEFLY
+    ),
     "ranking": lambda: od.rank(_ratings(), item="film", rating="y", rater="judge", **_BRIEFLY),
     "comparisons": lambda: od.rank(
         _ratings().assign(rival=lambda table: np.roll(table["film"], 1)),
@@ -124,6 +127,7 @@ def _of_stages(fit):
 _TABLES = {
     "ordinal": _of_fit,
     "pooled": _of_fit,
+    "designed": _of_fit,
     "mle": lambda fit: {**_of_fit(fit), "group_effects": fit.group_effects},
     "ranking": lambda ranking: {"summary": ranking.fit.summary(), "table": ranking.table},
     "comparisons": lambda ranking: ranking.tables(),
