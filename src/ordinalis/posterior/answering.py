@@ -19,13 +19,14 @@ from ordinalis.model.tables import Groups
 from ordinalis.posterior.answers.averages import Average
 from ordinalis.posterior.answers.contrasts import Comparison, Contrast
 from ordinalis.posterior.answers.curves import extrapolation_notes
+from ordinalis.posterior.answers.derived import Derived
 from ordinalis.posterior.answers.estimability import Estimability
 from ordinalis.posterior.answers.odds import OddsRatio, odds_ratios
 from ordinalis.posterior.answers.predictions import Prediction
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.criticism.cut_effects import ALARM_RATE
 from ordinalis.posterior.criticism.departures import departure_p_values
-from ordinalis.posterior.criticism.freeing import free_columns
+from ordinalis.posterior.criticism.freeing import Freed, free_columns, free_groups
 from ordinalis.posterior.criticism.model_check import ModelCheck, check_model
 from ordinalis.posterior.criticism.prior_pull import PriorPull
 from ordinalis.posterior.draws import Draws, warn_at_caller, warn_if_failed
@@ -111,13 +112,28 @@ class Answering:
 
         `values` are those of the column at which it must predict.
         """
+        basis = self._chosen_basis(column, values, proportional)
+        missed = (m for m in basis.model.check.misfits if column in m.where or not m.where)
+        if (misfit := next(missed, None)) is None:
+            return basis
+        caveat = f"This answer may be wrong, since the model misfits: {misfit.finding}"
+        return replace(basis, notes=(*basis.notes, f"{caveat} {misfit.remedy}"))
+
+    def _chosen_basis(self, column: str, values: Sequence[Any], proportional: bool | None) -> Basis:
         if not isinstance(proportional, bool | np.bool_ | None):
             raise OrdinalisError(f"proportional must be True or False, not {proportional!r}.")
         is_odds = self.design.spec.likelihood.has_proportional_odds
         assumption = f"{'proportional odds' if is_odds else 'one effect at every cut'} for {column}"
         if proportional:
             return Basis(self, ("This is the fitted model's answer, as proportional=True asks.",))
-        if column not in self.design.spec.predictors or np.isnan(p := self.p_value(column)):
+        if column not in self.design.spec.predictors:
+            is_missed = any(list(misfit.where) == [column] for misfit in self.check.misfits)
+            is_wanted = is_missed or proportional is not None
+            if is_wanted and (freed := free_groups(self.design, column)):
+                finding = f"The data contradict {assumption}" if is_missed else ""
+                return self._freed_basis(freed, finding)
+            return Basis(self)
+        if np.isnan(p := self.p_value(column)):
             return Basis(self)
         chance = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
         if p >= DOUBT and proportional is None:
@@ -129,20 +145,21 @@ class Answering:
         if freed is None:
             kept = f"{finding}, but this model's cuts cannot be freed, so the answer assumes it."
             return Basis(self, (kept,))
+        return self._freed_basis(freed, finding)
+
+    def _freed_basis(self, freed: Freed, finding: str) -> Basis:
         whose = listed(freed.columns, most=6)
         change = f"the cuts of {whose} freed"
         if freed.is_spread_only:
             change = f"the spread of the answers freed for {whose}, though not each cut"
         note = (
-            f"{finding}. This answer is from a refit with {change}; proportional=True keeps the "
-            "fitted model's."
+            f"This answer is from a refit with {change}; proportional=True keeps the fitted "
+            "model's."
         )
-        model = self._refit(
-            (frozenset(freed.columns), type(freed.design.spec.cuts), freed.is_spread_only),
-            freed.design,
-        )
+        key = frozenset(freed.columns), type(freed.design.spec.cuts), freed.is_spread_only
+        model = self._refit((*key, freed.spread_groups), freed.design)
         failed = ["That refit FAILED its checks."] * (not model.draws.diagnosis.ok)
-        return Basis(model, (note, *failed))
+        return Basis(model, (f"{finding}. {note}" if finding else note, *failed))
 
     def _refit(self, key: Any, design: Design) -> "Answering":
         if key not in self._refits:
@@ -239,11 +256,19 @@ class Answering:
         """Return the odds ratios, each with any caveat of its own, and notes on them all."""
         found = odds_ratios(self.design, self.parameters)
         ratios = [self._with_caveat(replace(ratio, interval=interval)) for ratio in found]
+        derived = Derived(self.design)
+        notes = [
+            f"{name} is computed from {listed(sources)}, so none of these can change alone as its "
+            "ratio supposes. Use contrast, or write it as a term of the formula."
+            for name in self.design.spec.predictors
+            if (sources := derived.sources(name))
+        ]
         if isinstance(ratios[0].key, tuple) or not self.contradicted:
-            return ratios, []
+            return ratios, notes
         return ratios, [
+            *notes,
             f"The odds ratio differs between cuts for {listed(self.contradicted)}, so one ratio is "
-            "only an average, and may have the wrong sign at some cuts."
+            "only an average, and may have the wrong sign at some cuts.",
         ]
 
     def _with_caveat(self, ratio: OddsRatio) -> OddsRatio:

@@ -63,7 +63,7 @@ def _of_scale(fitted: Answering, found: Headlines, ratios: list[Part]) -> Iterat
     nested = {column for term in terms if len(term.columns) > 1 for column in term.columns}
     columns = dict.fromkeys([*spec.predictors, *(g for g in spec.groups if g not in nested)])
     compared, ranked = {}, {}
-    for column in columns:
+    for column in (name for name in columns if not found.derived.sources(name)):
         values = _values(found, column)
         is_short = column in spec.predictors and len(values) <= _MOST_COMPARED
         if len(values) > 1 and (is_short or len(values) == 2):
@@ -107,7 +107,7 @@ def _averages(
     averages, notes = found.at(column, values, score, basis.model), []
     if (groups := default_groups(design, column)) != "fitted":
         notes.append(f"This is {groups_phrase(design, groups)}.")
-    notes += [*Nesting(design, column).notes, *basis.notes]
+    notes += [*Nesting(design, column).notes, *found.derived.notes(column), *basis.notes]
     for rows in found.rows_at(column, values) if fitted.has_unfixed_rows else ():
         if (unfixed := fitted.unfixed(rows)).any():
             return averages, [*notes, fitted.unfixed_note("this answer", rows[unfixed])]

@@ -21,6 +21,7 @@ from ordinalis.posterior.answers.comparisons import (
     match_label,
     ordered_values,
 )
+from ordinalis.posterior.answers.derived import Derived
 from ordinalis.posterior.answers.populations import (
     Nesting,
     Population,
@@ -126,7 +127,7 @@ class Comparison:
         self.values, self.versus = _compared_values(design, self.column, value, versus)
         for scale in design.encoding.scales if len(set(design.encoding.scales)) == 1 else ():
             self.question.scores(scale)  # refuses a level that the scale lacks
-        self.nesting = Nesting(design, self.column, by)
+        self.nesting, self.derived = Nesting(design, self.column, by), Derived(design)
         needed = design.encoding.needed_columns(ignore_groups=groups != "fitted")
         others = [name for name in needed if name not in (self.column, *self.nesting.carried)]
         self.population = Population(design, others, by, population, weights)
@@ -135,6 +136,8 @@ class Comparison:
             filter(None, [self.population.words, groups_phrase(design, groups, named)])
         )
         self.notes = [f"Averaged over {scope}.", *self.nesting.notes]
+        self.notes += self.derived.notes(self.column)
+        self.notes += _same_effect_notes(design, self.column, by, self.derived)
         if self.question.of in PAIRWISE and any(map(counts_down, design.encoding.scales)):
             self.notes.append(f"A > B means {direction(design.encoding.scales, 'an answer')}.")
 
@@ -148,7 +151,8 @@ class Comparison:
     def rows_at(self, value: Any) -> pd.DataFrame:
         """Return the rows to average over, with the column at this value."""
         table = self.population.table
-        return pd.DataFrame({**table, **self.nesting.setting(value)}, index=table.index)
+        rows = pd.DataFrame({**table, **self.nesting.setting(value)}, index=table.index)
+        return self.derived.completed(rows, self.column)
 
     def shape(self, samples: int) -> tuple[int, int, int, int]:
         """Return that of the draws, or refuse a request that is too large."""
@@ -194,6 +198,27 @@ def _compare(question: Question, first: Floats, second: Floats) -> tuple[Floats,
         return first - second, first - second
     higher, lower = chance_higher(first, second)[None], chance_higher(second, first)[None]
     return higher if question.of == "higher" else (1 + higher - lower) / 2, higher - lower
+
+
+def _same_effect_notes(design: Design, column: str, by: list[str], derived: Derived) -> list[str]:
+    """Say if the model could not have shown that the effect differs between the strata."""
+    encoding, spec = design.encoding, design.spec
+    products = [
+        {*column.sources} for predictor in encoding.predictors for column in predictor.coefficients
+    ]
+    products += [{*derived.sources(name)} for name in derived.followers(column)]
+    for grouping in encoding.groupings:
+        products += [{*grouping.label_columns, *term.sources} for term in grouping.terms]
+    for predictor in encoding.predictors:
+        products += [{name, *groups} for name, groups in predictor.curves.items()]
+    partners = {name for names in products if column in names for name in names}
+    own = [name for name in by if name in (*spec.predictors, *spec.groups)]
+    if not own or column not in spec.predictors or not partners.isdisjoint(by):
+        return []
+    return [
+        f"No term lets the effect of {column} depend on {listed(own)}, so these lines cannot show "
+        "whether it does. Add their interaction to ask that."
+    ]
 
 
 def _groups_in(design: Design, population: Any) -> list[str]:

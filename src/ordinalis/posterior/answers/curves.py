@@ -15,6 +15,7 @@ from ordinalis.model.encoding import Encoding
 from ordinalis.model.part import Encoded
 from ordinalis.model.terms.predictor import Predictor
 from ordinalis.posterior.answers.comparisons import ordered_values, typical_value, value_names
+from ordinalis.posterior.answers.derived import Derived
 from ordinalis.posterior.answers.predictions import ESTIMATES, Prediction
 from ordinalis.posterior.answers.tables import with_notes
 from ordinalis.posterior.core.cell_tables import distinct_table
@@ -74,7 +75,9 @@ class CurveAlong:
                 f"{listing(choices) or 'none'}."
             )
         needed = encoding.needed_columns(ignore_groups=True)
-        self.held = {c: typical_value(design, c) for c in needed if c not in (self.column, self.by)}
+        self._derived = Derived(design)
+        changing = (self.column, self.by, *self._derived.followers(self.column))
+        self.held = {c: typical_value(design, c) for c in needed if c not in changing}
 
     def points(self, shares: Sequence[float] | None = None) -> pd.DataFrame:
         """Return values across each group's own data: many, or those at some quantiles."""
@@ -99,7 +102,7 @@ class CurveAlong:
         return [{self.by: label} for label in labels]
 
     def _completed(self, points: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame({**points, **self.held})
+        return self._derived.completed(pd.DataFrame({**points, **self.held}), self.column)
 
     def effects(self, parameters: Parameters, points: pd.DataFrame) -> Floats:
         """Return the predictor at these points less its mean over the data, as (points, draws)."""

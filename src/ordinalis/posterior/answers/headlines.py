@@ -12,6 +12,7 @@ from ordinalis.io.values import text_of
 from ordinalis.model.density.cut_sets import middle_cut
 from ordinalis.model.design import Design
 from ordinalis.model.tables import Groups
+from ordinalis.posterior.answers.derived import Derived
 from ordinalis.posterior.answers.populations import Nesting, default_groups
 from ordinalis.posterior.answers.strata import Strata
 from ordinalis.posterior.core.cases import Cases
@@ -54,6 +55,7 @@ class Headlines:
         own = strata.of_cell == stratum
         self._table, self._count = design.cells.table[own], design.cells.count[own]
         self._low, self._most_rows = design.cells.low[own], most_rows
+        self.derived = Derived(design)
         self.fewest_rows: int | None = None
         self.fewest_draws: int | None = None
 
@@ -131,6 +133,8 @@ class Headlines:
         stacked: pd.DataFrame = table.iloc[np.tile(rows, size)].reset_index(drop=True)
         for column, values in settings.items():
             stacked[column] = np.repeat(values.to_numpy(), len(rows))
+        for column in settings.columns[:1]:
+            stacked = self.derived.completed(stacked, column)
         cases = Cases.of_table(thinned(model.design, model.draws, draws), stacked, groups)
         parts = np.arange(len(stacked)).reshape(size, -1)
         sums = Sums(cases)

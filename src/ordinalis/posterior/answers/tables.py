@@ -7,6 +7,8 @@ import pandas as pd
 
 from ordinalis.words import printable
 
+_MOST_SENTENCES = 12
+
 
 class NotedTable(pd.DataFrame):  # type: ignore[misc]
     """A DataFrame that shows the sentences in `attrs["notes"]` below itself."""
@@ -16,7 +18,14 @@ class NotedTable(pd.DataFrame):  # type: ignore[misc]
         return NotedTable
 
     def __repr__(self) -> str:
-        return "\n".join([super().__repr__(), *map(printable, self.attrs.get("notes", ()))])
+        table, sentences = super().__repr__(), []
+        # pandas would hide the interval to make room for half of each sentence.
+        if "meaning" in self.columns and len(self.columns) > 1 and len(self):
+            table = repr(pd.DataFrame(self).drop(columns="meaning"))
+            sentences = [f"{text}." for text in self["meaning"].iloc[:_MOST_SENTENCES]]
+            if rest := len(self) - len(sentences):
+                sentences.append(f"The column meaning has {rest:,} more.")
+        return "\n".join([table, *map(printable, [*sentences, *self.attrs.get("notes", ())])])
 
     def _repr_html_(self) -> str | None:
         # Without these classes, a notebook would set "$5 to $10" as mathematics.

@@ -1,6 +1,7 @@
 """The same model with the cuts of some columns freed, for answers that must not assume them."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +9,8 @@ from scipy.sparse import csr_array
 
 from ordinalis.errors import OrdinalisError
 from ordinalis.formula.expressions import Name, columns_in
-from ordinalis.formula.parser import Interaction, term_name
+from ordinalis.formula.parser import GroupFormula, Interaction, term_name
+from ordinalis.model.cuts.pooled import PooledCuts
 from ordinalis.model.cuts.separate import SeparateCuts
 from ordinalis.model.cuts.varying import VaryingCuts
 from ordinalis.model.design import Design, design_from_cells
@@ -36,6 +38,7 @@ class Freed:
     design: Design
     columns: tuple[str, ...]
     is_spread_only: bool  # they joined the scale formula, since their cuts could not be freed
+    spread_groups: tuple[str, ...] = ()  # groupings in which each group got a spread of its own
 
 
 def free_columns(
@@ -50,15 +53,56 @@ def free_columns(
     seen = set(design.cells.table[columns[0]].unique())
     if _suits_separate_cuts(design, len(seen)) and seen.issuperset(values):
         attempts.insert(0 if every == first else 1, (_with_separate_cuts, first))
+    within = _groups_within(design, columns[0])
     for make, chosen in dict.fromkeys([*attempts, (_with_scale, every), (_with_scale, first)]):
-        try:
-            spec = make(design, chosen)
-            freed = spec and design_from_cells(spec, design.cells)
-        except OrdinalisError:  # it is too large, or a prior that was given does not suit it
-            continue
-        if freed and _is_practical(freed):
-            return Freed(freed, chosen, make is _with_scale)
+        for groups in dict.fromkeys([within, ()]):
+            # It may be too large, or a prior that was given may not suit it.
+            with suppress(OrdinalisError):
+                if (spec := make(design, chosen)) is None:
+                    break
+                freed = design_from_cells(_with_spreads(spec, groups), design.cells)
+                if _is_practical(freed):
+                    return Freed(freed, chosen, make is _with_scale, groups)
     return None
+
+
+def free_groups(design: Design, column: str) -> Freed | None:
+    """Return the design in which each group of a column has cuts of its own, if it is practical."""
+    spec, cuts = design.spec, design.cells.table[column].nunique() * len(design.encoding.boundaries)
+    if cuts > _MOST_SEPARATE_CUTS or not _can_change_cuts(spec) or spec.varying_terms.terms:
+        return None
+    location = spec.location_terms
+    # The cuts take over the groups' intercepts.
+    kept = [g for g in location.groups if (g.columns, g.terms) != ((column,), ((),))]
+    terms = [str(int(location.intercept)), *map(_text, location.terms), *map(_group_text, kept)]
+    formula = f"{quote(spec.answer)} ~ {' + '.join([*terms, *(c.name for c in location.calls)])}"
+    with suppress(OrdinalisError):
+        pooled = replace(spec, formula=formula, cuts=PooledCuts(column))
+        freed = design_from_cells(pooled, design.cells)
+        if _is_practical(freed):
+            return Freed(freed, (column,), is_spread_only=False)
+    return None
+
+
+def _groups_within(design: Design, column: str) -> tuple[str, ...]:
+    """Return the groupings whose groups each have one value of the column, as a person has a sex.
+
+    People use a scale in their own ways. Unless each has a spread, freed cuts would take the habits
+    of a few people for an effect of the column, with the certainty of all their answers.
+    """
+    table, spread = design.cells.table, {term.columns for term in design.spec.scale_terms.groups}
+    return tuple(
+        ":".join(map(quote, columns))
+        for columns in dict.fromkeys(term.columns for term in design.spec.location_terms.groups)
+        if columns not in spread
+        and column not in columns
+        and table.groupby(list(columns), observed=True)[column].nunique().max() == 1
+    )
+
+
+def _with_spreads(spec: ModelSpec, groups: Sequence[str]) -> ModelSpec:
+    terms = [*filter(None, [spec.scale]), *(f"(1 | {group})" for group in groups)]
+    return replace(spec, scale=" + ".join(terms)) if groups else spec
 
 
 def _suits_separate_cuts(design: Design, sets: int) -> bool:
@@ -134,6 +178,11 @@ def _text(term: Interaction) -> str:
         quote(f.expression.column) if isinstance(f.expression, Name) else f"{{{f.name}}}"
         for f in term
     )
+
+
+def _group_text(group: GroupFormula) -> str:
+    terms = " + ".join([str(int(() in group.terms)), *map(_text, filter(None, group.terms))])
+    return f"({terms} {'|' if group.correlated else '||'} {':'.join(map(quote, group.columns))})"
 
 
 def _is_practical(design: Design) -> bool:
