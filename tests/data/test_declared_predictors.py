@@ -160,3 +160,27 @@ def test_expansion_weights_do_not_pass_for_counts():
     for copies in (1, 2):  # a table may have a further column, such as the region
         table = {"q": [1, 2, 3] * copies, "w": [400, 1500, 900, 300, 800, 700][: 3 * copies]}
         assert not design_of("q ~ 1", table, weights="w").cells.notes
+
+
+@pytest.mark.parametrize("code", [999, -9, -99, 9998])
+@pytest.mark.parametrize("term", ["age", "poly(age, 2)"])
+def test_a_code_among_a_predictors_numbers_is_never_a_value_unasked(code, term):
+    data = {"y": Y, "age": [*range(20, 100, 9), 99, code, code]}
+    with pytest.raises(od.DataError, match=rf"run from 20 to 99.*missing=\[{code}\]"):
+        design_of(f"y ~ {term}", data)
+    assert design_of(f"y ~ {term}", data, missing=[code]).cells.count.sum() == 10
+    assert design_of(f"y ~ {term}", data, missing={"age": []}).cells.count.sum() == 12
+
+
+def test_a_lone_code_is_noted_and_ordinary_extremes_are_not():
+    def notes(*last):
+        return " ".join(design_of("y ~ x", {"y": Y, "x": [*range(10), *last]}).cells.notes)
+
+    assert "'x' holds 999, which may mean no answer" in notes(5, 999)
+    assert notes(950, 950) == notes(-9, -4) == notes(999, 400) == ""
+
+
+def test_an_ordered_predictor_names_its_way_of_not_answering():
+    data = {"y": Y, "x": ["Low", "Medium", "High", "Don't know"] * 3}
+    with pytest.raises(od.DataError, match=r"missing=\[\"Don't know\"\]"):
+        design_of("y ~ mo(x)", data)

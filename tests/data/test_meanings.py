@@ -239,3 +239,35 @@ def test_numbered_items_reach_their_ends():
     scales = item_scales(table, ["nps", "full"], None, None)[0]
     assert scales["nps"].scores == tuple(range(11))
     assert item_scales(table, ["sided"], None, None)[0]["sided"].scores == (-2, -1, 0, 1, 2)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["Very unsafe", "A bit unsafe", "Fairly safe", "Very safe"],
+        ["Definitely would not", "Probably would not", "Probably would", "Definitely would"],
+        ["Never", "Once a month", "Once a week", "Every day"],
+        ["Below expectations", "Meets expectations", "Exceeds expectations"],
+        ["Disapprove", "Approve"],
+    ],
+)
+def test_text_and_codes_that_start_with_the_best_give_one_scale(tmp_path, labels):
+    codes = dict(enumerate(labels[::-1], start=1))
+    path = labelled(tmp_path, "sav", {"y": list(codes)}, {"y": codes})
+    assert read_answers(od.read(path)["y"]).scale.labels == tuple(labels)
+    assert read(labels).scale.labels == tuple(labels)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["Very liberal", "Liberal", "Moderate", "Conservative", "Very conservative", "Apolitical"],
+        ["Sehr gut", "Eher gut", "Eher schlecht", "Sehr schlecht", "Nie benutzt"],
+        ["Left", "Centre", "Right", "Haven't thought much about this"],
+    ],
+)
+def test_a_label_past_the_end_of_an_unknown_wording_is_questioned(labels):
+    values = pd.Categorical(labels, labels, ordered=True)
+    with pytest.raises(od.DataError, match=f"{labels[-1]}.*may mean no answer"):
+        read(values)
+    assert read(values, missing=labels[-1]).scale.labels == tuple(labels[:-1])

@@ -43,7 +43,8 @@ _PHRASE = re.compile("|".join(_PHRASES.values()))
 # These may also be a midpoint or a lowest level, so they count only at the end of a list.
 _LAST = re.compile(
     r"(it |that )?depends.*|(have )?(never|not|haven'?t) heard( enough| of| about)?.*|"
-    r"(have )?(never|not|haven'?t) (used|tried).*|other( ?\(.*| please .*)?|"
+    r"(have )?(never|not|haven'?t) (used|tried|thought|decided).*|no experience.*|"
+    r"(did|do|would)( not|n'?t) (use|vote|try|attend|apply).*|other( ?\(.*| please .*)?|"
     r"none of (these|the above)|(das |es )?kommt d(a)?rauf an|(ca|cela) depend|depende|dipende"
 )
 _ASIDE = re.compile(r"[(\[]([^()\[\]]*)[)\]]")  # "(SPONT.)", "(do not read out)", "(N/A)"

@@ -13,6 +13,22 @@ from ordinalis.io.values import fold, is_non_answer, listing, number_of, numbere
 
 _MOST_FOREIGN = 3  # such as "Don't know", "Refused" and "Not asked"
 _LONGEST_WORDING = 15
+# Words that open both ends of a two-sided scale.
+_END_DEGREES = frozenset(
+    {"very", "extremely", "strongly", "strong", "completely", "totally", "definitely", "much"}
+    | {
+        "sehr",
+        "muy",
+        "muito",
+        "totalmente",
+        "molto",
+        "tr\u00e8s",
+        "zeer",
+        "helt",
+        "mycket",
+        "meget",
+    }
+)
 
 
 def words_of(label: str) -> str:
@@ -48,7 +64,20 @@ def non_answers(
     # Beyond a wording that lacks an end, a strange label may be that end in other words. If it is
     # last and was chosen, the user must say; otherwise it stays.
     last = _foreign(rest, whole_only=rest[-1] in unused) if rest else []
-    return found + (last or _foreign(rest[::-1], whole_only=True))
+    beyond = [label for label in _beyond_the_far_end(rest) if label not in unused]
+    return found + (last or _foreign(rest[::-1], whole_only=True) or beyond)
+
+
+def _beyond_the_far_end(labels: Sequence[str]) -> list[str]:
+    """Return what follows a scale from "Very liberal" to "Very conservative", in any words."""
+    if not 4 < len(labels) <= _LONGEST_WORDING or recognise(list(map(words_of, labels))):
+        return []
+    degrees = [words_of(label).partition(" ")[0] for label in labels]
+    strong = [k for k, degree in enumerate(degrees) if degree in _END_DEGREES]
+    if len(strong) != 2 or strong[0] != 0 or degrees[strong[1]] != degrees[0] or strong[1] < 3:
+        return []
+    rest = list(labels[strong[1] + 1 :])
+    return rest if len(rest) <= _MOST_FOREIGN and all(map(words_of, rest)) else []
 
 
 def _is_unsure(labels: Sequence[str]) -> bool:

@@ -9,6 +9,8 @@ from ordinalis.arrays import Floats
 from ordinalis.io.values import text_of
 
 _CODE_LIKE = re.compile(r"-[789]|-?(9+[0-9]|6{2,}|7{2,}|8{2,}|5{3,})")
+_NINES = [n - less for n in (99, 999, 9999, 99999, 999999) for less in (0, 1, 2)]
+_PREDICTOR_CODES = [*_NINES, 77, 88, 777, 888, -7, -8, -9, -77, -88, *(-n for n in _NINES)]
 _MOST_CODES = 6
 _SHORT = 11  # 0 to 10
 _LONGEST_FILLED = 21  # -10 to 10
@@ -28,6 +30,22 @@ def far_codes(numbers: Sequence[float]) -> list[float]:
         if _are_codes(below, scale) and _are_codes(above, scale):
             return [*below, *above]
     return []
+
+
+def impossible_codes(numbers: Floats) -> list[float]:
+    """Return the codes for no answer among a predictor's values: 999 or -9 among ages.
+
+    A predictor may be skewed, so only the usual codes count, and only far from all other values.
+    """
+    is_code = np.isin(numbers, _PREDICTOR_CODES)
+    rest = numbers[~is_code & ~np.isnan(numbers)]
+    if not is_code.any() or len(np.unique(rest)) < 2:
+        return []
+    codes = np.unique(numbers[is_code])
+    far = (np.abs(codes) > 5 * np.abs(rest).max()) & (np.abs(codes) > 9)
+    # Among small numbers, -9 is a code only where nothing else is negative.
+    signed = (codes < 0) & (rest.min() >= 0) & (2 * is_code.sum() < len(rest))
+    return codes[far | signed].tolist()
 
 
 def _are_codes(tail: Floats, scale: Floats) -> bool:

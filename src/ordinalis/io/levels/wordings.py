@@ -50,8 +50,8 @@ class Wording:
     def levels(self, keys: Collection[str]) -> list[str]:
         """Spell the labels in order, with the inner levels that their mirror images imply."""
         levels = dict(self.rungs[key] for key in keys)
-        for key in sorted(self.mirror.keys() & keys):
-            height, label = self.rungs[self.mirror[key]]
+        for key in self._images(keys):
+            height, label = self.rungs[key]
             if min(levels) < height < max(levels):
                 levels.setdefault(height, label)
         return [levels[height] for height in sorted(levels)]
@@ -59,10 +59,20 @@ class Wording:
     def whole_scale(self, keys: Collection[str]) -> list[str]:
         """Spell the labels in order, with the levels and ends that nobody chose."""
         levels = dict(self.rungs[key] for key in keys)
-        implied = [self.mirror[key] for key in sorted(self.mirror.keys() & keys)]
-        for key in implied or self._rest_of_form(keys):
+        for key in self._images(keys) if self.mirror else self._rest_of_form(keys):
             levels.setdefault(*self.rungs[key])
         return [levels[height] for height in sorted(levels)]
+
+    def _images(self, keys: Collection[str]) -> list[str]:
+        """Return the mirror images of the labels, unless these already make a balanced scale.
+
+        "Very unsafe", "A bit unsafe", "Fairly safe" and "Very safe" are four levels, not six.
+        """
+        own = sorted(self.mirror.keys() & keys, key=self.rungs.__getitem__)
+        sides = [self.rungs[key][0] - self.rungs[self.mirror[key]][0] for key in own]
+        below, above = sum(side < 0 for side in sides), sum(side > 0 for side in sides)
+        is_balanced = below == above == 2 and sides[0] == -sides[-1]
+        return [] if is_balanced else [self.mirror[key] for key in sorted(own)]
 
     def _rest_of_form(self, keys: Collection[str]) -> list[str]:
         """Return what the labels lack of the form that is most like them."""

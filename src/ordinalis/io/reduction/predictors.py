@@ -1,6 +1,6 @@
 """Read a predictor as its source declares it, and as the formula uses it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -11,6 +11,8 @@ import pandas as pd
 from ordinalis.arrays import Floats
 from ordinalis.errors import DataError
 from ordinalis.io.levels.answers import read_answers, read_scale
+from ordinalis.io.levels.codes import StrayLabels
+from ordinalis.io.levels.numeric_scales import impossible_codes
 from ordinalis.io.levels.rounding import denoised
 from ordinalis.io.levels.scales import infer_scale
 from ordinalis.io.reading.provenance import measure, value_codes
@@ -52,7 +54,9 @@ def read_predictor(column: pd.Series, use: Use, missing: Any, repeats: Floats) -
         if is_open and measure(column) == "nominal" and not np.any(numbers % 1 > 0):
             note = f"{name!r} is nominal in the file, so a factor; center() makes it a slope."
             return PredictorColumn(as_labels(read), [note])
-        return PredictorColumn(numbers if use in _NUMERIC else _without_noise(numbers))
+        if use not in _NUMERIC:
+            return PredictorColumn(_without_noise(numbers))
+        return PredictorColumn(numbers, _question_codes(name, numbers, missing, repeats))
     labels = read.array
     if is_open and measure(column) == "scale" and _are_quantities(labels, value_codes(column)):
         note = f"{name!r} is a scale in the file, so a slope; C() makes it a factor."
@@ -63,6 +67,14 @@ def read_predictor(column: pd.Series, use: Use, missing: Any, repeats: Floats) -
         try:
             return _in_order(column, labels, missing, notes)
         except DataError as error:
+            if isinstance(error, StrayLabels) and use != "order if known":
+                raise DataError(
+                    f"{name!r} holds {listing(error.labels, 50)}, which may mean no answer and "
+                    f"cannot be put in order. To drop those rows, pass "
+                    f"missing=[{listing(error.labels, 50)}] (--missing)."
+                    + f" To keep them, write mo({quote(name)}, levels=[...])."
+                    * (use == "order")
+                ) from error
             if use == "times":
                 raise DataError(
                     f"The order of {name!r} is not clear from its values, "
@@ -77,6 +89,22 @@ def read_predictor(column: pd.Series, use: Use, missing: Any, repeats: Floats) -
                     "levels=[...]), and put any code for no answer in missing."
                 ) from error
     return PredictorColumn(labels, notes)
+
+
+def _question_codes(name: str, numbers: Floats, missing: Any, repeats: Floats) -> list[str]:
+    """Stop at a code such as 999, which would flatten a slope. A lone one may be real: note it."""
+    is_settled = isinstance(missing, Mapping) and name in map(str, missing)
+    if is_settled or not (codes := impossible_codes(numbers)):
+        return []
+    is_code = np.isin(numbers, codes)
+    finding = (
+        f"{name!r} holds {listing(codes)}, which may mean no answer: its other values run from "
+        f"{np.nanmin(numbers[~is_code]):g} to {np.nanmax(numbers[~is_code]):g}. To drop those "
+        f"rows, pass missing=[{listing(codes)}] (--missing)."
+    )
+    if repeats[is_code].sum() > 1:
+        raise DataError(f"{finding} To keep them, pass missing={{{name!r}: []}} in Python.")
+    return [finding]
 
 
 def _without_noise(numbers: Floats) -> Floats:
