@@ -40,6 +40,7 @@ _MOST_FULL = 200  # coordinates whose whole covariance may be learnt
 _LEAST_DRAWS_FOR_FULL, _DRAWS_PER_COORDINATE = 400, 8
 _MOST_THINNING = 8
 _BATCH_WORK = 1e8  # about a tenth of a second, between chances to report progress and to stop
+_FIRST_BATCH, _BATCH_GROWTH = 50, 4
 _BATCH_VALUES = 1 << 19  # 32 MB of draws and gradients
 
 
@@ -134,12 +135,15 @@ class AdaptiveChains:
 
     def batches(self, count: int) -> Iterator[Batch]:
         """Make `count` draws, a little at a time."""
-        most = min(_BATCH_WORK / self.work_per_draw, _BATCH_VALUES / self.chains.program.size)
-        size = max(1, int(most))
-        for start in range(0, count, size):
-            batch = self.chains.advance(min(size, count - start), self.parameters)
+        program, work, size = self.chains.program, float(self.work_per_draw), _FIRST_BATCH
+        while count:
+            size = max(1, int(min(size, count, _BATCH_WORK / work, _BATCH_VALUES / program.size)))
+            batch = self.chains.advance(size, self.parameters)
             self.budget.charge(batch.stats)
             yield batch
+            # Retaken steps can make draws thousands of times as dear, which only trying shows.
+            retaking = program.work * batch.stats[:, Stat.RETAKEN, 0].mean()
+            count, size, work = count - size, _BATCH_GROWTH * size, self.work_per_draw + retaking
 
     def _suggested_step(self, stats: Floats) -> float:
         """Return the angle for each gradient that some draws at the present angle call for."""
