@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ordinalis.io.values import text_of
 from ordinalis.model.design import Design
 from ordinalis.posterior.answers.comparisons import value_names
 from ordinalis.posterior.answers.curves import LANDMARKS, CurveAlong
@@ -44,7 +45,8 @@ def _rows(curve: CurveAlong, parameters: Parameters, interval: float) -> list[li
     effects = curve.effects(parameters, points)
     names = value_names(curve.design, curve.column, points[curve.column].tolist())
     if curve.by:
-        names = [f"{n}, {curve.by} = {g}" for n, g in zip(names, points[curve.by], strict=True)]
+        groups = map(text_of, points[curve.by])
+        names = [f"{name}, {curve.by} = {group}" for name, group in zip(names, groups, strict=True)]
 
     def row(point: int) -> list[str]:
         mean, lower, upper = mean_and_interval(effects[point], interval=interval)

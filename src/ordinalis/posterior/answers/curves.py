@@ -69,7 +69,7 @@ class CurveAlong:
         own = [name for side in sides for name in side.curves.get(self.column, [])]
         self.by = next(iter([*as_list(by), *own]), None)
         choices = [c for c in spec.predictors if c != self.column and ordered_values(design, c)]
-        if by is not None and by not in choices:
+        if by is not None and by not in (*own, *choices):
             raise OrdinalisError(
                 f"`by` must be a categorical predictor, not {by!r}. The model has "
                 f"{listing(choices) or 'none'}."

@@ -27,7 +27,7 @@ from ordinalis.report.charts.figures import (
 )
 from ordinalis.words import percentage
 
-_MOST_OVERLAID, _MOST_LINES, _MOST_PANELS = 3, 12, 40
+_MOST_OVERLAID, _MOST_HUES, _MOST_LINES, _MOST_PANELS = 3, 5, 12, 40
 _MOST_TICKS = 300  # in the rug
 
 
@@ -52,14 +52,14 @@ def curve_figure(curve: CurveAlong, table: pd.DataFrame, interval: float) -> Fig
     x = _Positions(curve)
     for number, (axes, (group, own)) in enumerate(zip(panels, groups, strict=True)):
         parts = [(group, own)] if lines == 1 else list(own.groupby(quantity, observed=True))
-        colours = level_colours(lines) if lines > 1 else [PALETTE[number * is_overlaid]]
+        colours = PALETTE[number * is_overlaid :] if lines <= _MOST_HUES else level_colours(lines)
         for (name, part), colour in zip(parts, colours, strict=False):
             part = part.iloc[np.argsort(x.of(part[along]))]
             at = x.of(part[along])
             axes.fill_between(at, part["lower"], part["upper"], color=colour, alpha=0.2, lw=0)
-            axes.plot(at, part["mean"], color=colour, linewidth=1.6, label=label(name))
+            axes.plot(at, part["mean"], color=colour, linewidth=1.6, label=label(text_of(name)))
         if by and not is_overlaid:
-            axes.set_title(label(group, 28), fontsize=9, loc="left")
+            axes.set_title(label(text_of(group), 28), fontsize=9, loc="left")
         x.mark_data(axes, group, colours[0] if is_overlaid else GREY)
     for axes in dict.fromkeys(panels):
         x.format(axes, few_ticks=len(set(panels)) > 1)
