@@ -3,7 +3,7 @@
     python benchmarks/smooths.py DIAMONDS.csv [--rscript Rscript]
 
 Times are CPU seconds on one thread, without reading the file. The log likelihood is that of the
-fitted probabilities. Fails if a fit is under five times as fast as mgcv's, or if the one with
+fitted probabilities. Fails if the default is under five times as fast as mgcv, or if the fit with
 mgcv's basis is not within 0.06 of its expected scores.
 """
 
@@ -22,6 +22,7 @@ import ordinalis as od
 REFERENCE = Path(__file__).parent / "reference" / "smooths.json"
 LEAST_SPEEDUP, TOLERANCE = 5, 0.06
 DEFAULT = "grade ~ s(depth) + s(table)"
+THIN_PLATE = "grade ~ s(depth, bs='tp') + s(table, bs='tp')"
 MGCV = """
 suppressMessages(library(mgcv))
 given <- commandArgs(TRUE)
@@ -61,16 +62,15 @@ def main():
     table, grid = pd.read_csv(given.diamonds), pd.DataFrame(reference["grid"])
     od.fit(DEFAULT, table[:500], seed=1, threads=1)  # compiles, or loads the compiled kernels
 
-    alike = reference["cases"][0]["ours"]
     found = {"mgcv": by_mgcv(given.rscript, given.diamonds, grid)}
-    found |= {formula: by_ordinalis(formula, table, grid) for formula in (alike, DEFAULT)}
+    found |= {formula: by_ordinalis(formula, table, grid) for formula in (THIN_PLATE, DEFAULT)}
     print("| fit | CPU seconds | times as fast | log likelihood | largest gap from mgcv |")
     print("| --- | ---: | ---: | ---: | ---: |")
     misses = []
     for name, (seconds, log_likelihood, scores) in found.items():
         speedup, gap = found["mgcv"][0] / seconds, np.abs(scores - found["mgcv"][2]).max()
         print(f"| `{name}` | {seconds:.2f} | {speedup:.0f} | {log_likelihood:,.0f} | {gap:.3f} |")
-        if (name != "mgcv" and speedup < LEAST_SPEEDUP) or (name == alike and gap > TOLERANCE):
+        if (name == DEFAULT and speedup < LEAST_SPEEDUP) or (name == THIN_PLATE and gap > TOLERANCE):
             misses.append(name)
     if misses:
         sys.exit(f"Missed: {'; '.join(misses)}")

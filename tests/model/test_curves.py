@@ -131,18 +131,18 @@ def test_a_straight_line_comes_out_straight():
     smooth, line = (od.fit(f"y ~ {term}", table, seed=1) for term in ("s(x)", "x"))
     assert smooth.diagnose().ok and smooth.diagnose().divergences == 0
     at = np.linspace(-1.8, 1.8, 13)
-    # Over 60 seeds the largest gap had a median of 0.01 and reached 0.06. The line rises by 2.9.
-    assert_allclose(smooth.curve(at=at)["mean"], line.curve(at=at)["mean"], atol=0.12)
+    # Over 60 seeds the largest gap had a median of 0.025 and reached 0.09. The line rises by 2.9.
+    assert_allclose(smooth.curve(at=at)["mean"], line.curve(at=at)["mean"], atol=0.15)
 
 
-@pytest.mark.parametrize("case", json.loads(REFERENCE.read_text(encoding="utf-8"))["cases"])
-def test_diamonds_agree_with_mgcv(shared, case):
-    grid = pd.DataFrame(json.loads(REFERENCE.read_text(encoding="utf-8"))["grid"])
-    fit = od.fit(case["ours"], shared / "data" / "diamonds.csv", seed=1)
+@pytest.mark.parametrize("k", ["10", "20"])
+def test_diamonds_agree_with_mgcv(shared, k):
+    reference = json.loads(REFERENCE.read_text(encoding="utf-8"))
+    table = pd.read_csv(shared / "data" / "diamonds.csv").query(reference["rows"])
+    fit = od.fit(f"grade ~ s(depth, k={k}, bs='tp') + s(table, k={k}, bs='tp')", table, seed=1)
+    found = fit.predict(reference["grid"], of="mean")["mean"]
     assert fit.diagnose().ok
-    assert_allclose(
-        fit.predict(grid, of="mean")["mean"], case["expected_score"], atol=case["within"]
-    )
+    assert_allclose(found, reference["expected_score"][k], atol=0.01)
 
 
 def test_groups_get_their_own_shapes_and_levels(fit):

@@ -20,8 +20,7 @@ from ordinalis.model.terms.curve import CurveRows, CurveTerm
 from ordinalis.model.terms.knots import locate, overshoot
 
 _KNOTS = KnotRule(least=2, usual=400, usual_in_all=400)
-# Where a path that no data inform takes each new normal, in typical gaps between knots.
-_STEP_STARTS = np.r_[0, 2 ** (np.arange(-12, 30) / 3)]
+_PIECES = np.r_[0, 2 ** np.arange(-3, 9, 0.4)]  # of time without data, in typical gaps
 _ON_A_KNOT = 1e-6  # of a gap
 
 
@@ -77,8 +76,7 @@ class WalkTerm(CurveTerm):
         # A bridge from 0 to 1 is (1 - u) W(u / (1 - u)), for a Brownian motion W.
         time = np.where(is_between, along / (1 - along), beyond / np.median(gaps))
         size = np.where(is_between, (1 - along) * np.sqrt(gaps[gap]), np.sqrt(np.median(gaps)))
-        elapsed = (time[:, None] - _STEP_STARTS).clip(0, np.diff(_STEP_STARTS, append=np.inf))
-        return np.searchsorted(knots, x), size[:, None] * np.sqrt(elapsed)
+        return np.searchsorted(knots, x), size[:, None] * _brownian(time)
 
     def build(self, assembly: Assembly, rows: CurveRows, coef: SampledCoefficients) -> Contribution:
         self.add_to(assembly.summands, self.claim_values(assembly), rows)
@@ -100,3 +98,15 @@ class WalkTerm(CurveTerm):
 def _between(knots: Floats, x: Floats) -> Block:
     gap, along = locate(knots, x.clip(knots[0], knots[-1]))
     return Block(np.column_stack([gap, gap + 1]), np.column_stack([1 - along, along]))
+
+
+def _brownian(time: Floats) -> Floats:
+    """Return loadings on standard normals that give a Brownian motion at these times.
+
+    Each piece of time has a normal for its whole step, and one for the way there. So variances are
+    exact, and so is the covariance of two times, unless they share a piece.
+    """
+    lengths = np.diff(_PIECES)
+    elapsed = (time[:, None] - _PIECES[:-1]).clip(0, lengths)
+    rest = (time[:, None] - _PIECES[-1]).clip(min=0)
+    return np.sqrt(np.hstack([elapsed**2 / lengths, elapsed * (1 - elapsed / lengths), rest]))
