@@ -51,7 +51,7 @@ def by_ordinalis(formula, table, grid):
     seconds = time.process_time() - start
     if not fit.diagnose().ok:
         sys.exit(f"{formula} failed its checks.")
-    return seconds, fit.log_score(table).total, fit.predict(grid, of="mean")["mean"].to_numpy()
+    return seconds, fit.score(table).elpd, fit.predict(grid, of="mean")["mean"].to_numpy()
 
 
 def main():
@@ -70,7 +70,9 @@ def main():
     for name, (seconds, log_likelihood, scores) in found.items():
         speedup, gap = found["mgcv"][0] / seconds, np.abs(scores - found["mgcv"][2]).max()
         print(f"| `{name}` | {seconds:.2f} | {speedup:.0f} | {log_likelihood:,.0f} | {gap:.3f} |")
-        if (name == DEFAULT and speedup < LEAST_SPEEDUP) or (name == THIN_PLATE and gap > TOLERANCE):
+        if (name == DEFAULT and speedup < LEAST_SPEEDUP) or (
+            name == THIN_PLATE and gap > TOLERANCE
+        ):
             misses.append(name)
     if misses:
         sys.exit(f"Missed: {'; '.join(misses)}")

@@ -18,7 +18,7 @@ LAYERS = [
     "report",
     "cli",
     "regression",
-    "tasks",
+    "tasks sklearn",
     "loading __main__ __init__",
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}

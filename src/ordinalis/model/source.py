@@ -1,5 +1,6 @@
 """The table that a model was built from, for checking it against columns that it does not use."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,9 @@ import numpy as np
 
 from ordinalis.errors import DataError
 from ordinalis.io.reduction.cells import Cells
+from ordinalis.io.reduction.predictors import Use
+from ordinalis.model.answer_scales import AnswerScales
+from ordinalis.model.spec import ModelSpec
 from ordinalis.model.counted import CountColumns
 from ordinalis.model.design import Design, model_cells
 
@@ -40,16 +44,24 @@ class Source:
         return self._read(design, self.data, missing, [column])
 
     def _read(self, design: Design, data: Any, missing: Any, extra: list[str]) -> Cells:
-        """Read a table on the answer scales of `design`."""
+        return self.read(design.spec, design.encoding, data, missing, design.uses, extra)
+
+    def read(
+        self,
+        spec: ModelSpec,
+        answers: AnswerScales,
+        data: Any,
+        missing: Any,
+        uses: Mapping[str, Use],
+        extra: Sequence[str] = (),
+    ) -> Cells:
+        """Read a table that is laid out like this one, on a model's answer scales."""
         if self.counts is not None:
-            return self.counts.cells(design.spec, data, missing, extra)
-        encoding = design.encoding
-        levels: Any = encoding.scales[0].labels
-        if design.spec.cuts.scale_column:
-            levels = {
-                group: encoding.scale_of(k).labels for k, group in enumerate(encoding.cut_groups)
-            }
-        return model_cells(design.spec, data, levels, missing, extra, uses=design.uses)
+            return self.counts.cells(spec, data, missing, extra)
+        levels: Any = answers.scales[0].labels
+        if spec.cuts.scale_column:
+            levels = {group: answers.scale_of(k).labels for k, group in enumerate(answers.cut_groups)}
+        return model_cells(spec, data, levels, missing, extra, uses=uses)
 
 
 def _alike(first: Cells, second: Cells) -> bool:

@@ -97,6 +97,8 @@ def _add(
 
 def add_sparse(out: Floats, table: Floats, matrix: csr_array, rows: Ints) -> None:
     """Add matrix[rows] @ table."""
+    if matrix.shape[1] > len(table):  # the kernel would read past its end
+        raise ValueError(f"{matrix.shape[1]} columns cannot multiply {len(table)} rows")
     _add(out, table, matrix.indptr[rows], matrix.indptr[rows + 1], matrix.indices, matrix.data)
 
 

@@ -8,7 +8,9 @@ import pandas as pd
 from ordinalis.arrays import Ints
 from ordinalis.errors import DataError
 from ordinalis.io.levels.answers import read_answers
-from ordinalis.io.values import as_list, listing
+from ordinalis.io.values import as_list, fold, listing
+
+_NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
 
 def declared_levels(y: Any, levels: Any) -> list[Any] | None:
@@ -28,6 +30,10 @@ def ordered_levels(y: Any, declared: list[Any] | None) -> Any:
     present = np.unique(y)
     if present.dtype.kind in "biuf":
         return present
+    if all(fold(label) in _NUMBERS for label in present):
+        return np.array(
+            sorted(present, key=lambda label: _NUMBERS.index(fold(label))), present.dtype
+        )
     try:
         places = read_answers(pd.Series(present, name="y"), whole=False)
     except DataError:

@@ -124,8 +124,12 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _table(self, X: Any, y: Any = "no_validation", *, reset: bool) -> pd.DataFrame:
         """Return X with named columns. A table may hold text and dates; an array, only numbers."""
         frame = nw.from_native(X, eager_only=True, pass_through=True)
-        is_table = isinstance(frame, nw.DataFrame) and all(isinstance(c, str) for c in frame.columns)
-        validate_data(self, X if is_table else (X := check_array(X)), y, reset=reset, skip_check_array=True)
+        is_table = isinstance(frame, nw.DataFrame) and all(
+            isinstance(c, str) for c in frame.columns
+        )
+        validate_data(
+            self, X if is_table else (X := check_array(X)), y, reset=reset, skip_check_array=True
+        )
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
         if is_table:
             return select(X, list(frame.columns)).set_axis(list(names), axis=1)
@@ -175,5 +179,7 @@ def _unused(name: str, table: pd.DataFrame) -> str:
 def _require_complete(cells: Cells) -> None:
     """Refuse what `od.fit` would drop, since such rows could not be predicted either."""
     if cells.dropped:
-        causes = "; ".join(f"{why} in {counted(rows, 'row')}" for why, rows in cells.dropped.items())
+        causes = "; ".join(
+            f"{why} in {counted(rows, 'row')}" for why, rows in cells.dropped.items()
+        )
         raise DataError(f"X holds NaN: {causes}. Fill these in, as with an imputer in a pipeline.")

@@ -8,8 +8,9 @@ import pandas as pd
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.formula.expressions import Call, Expression, columns_in
-from ordinalis.formula.parser import Interaction, RightHandSide, term_text
+from ordinalis.formula.parser import Interaction, RightHandSide
 from ordinalis.formula.transforms import Table, Transforms
+from ordinalis.formula.writing import side_text
 from ordinalis.io.reduction.cells import Cells
 from ordinalis.io.reduction.spellings import spelt_as_known
 from ordinalis.io.values import text_of
@@ -35,21 +36,17 @@ def without_constants(spec: ModelSpec, cells: Cells) -> ModelSpec:
 def _varying(side: RightHandSide, table: Table, count: Floats) -> str | None:
     """Return a right-hand side without its constants, or None if it has none."""
     constant = {f for f in side.factors if _is_constant(f.expression, table, count)}
-    calls = [call.name for call in side.calls if not _is_constant(call.argument, table, count)]
+    calls = tuple(call for call in side.calls if not _is_constant(call.argument, table, count))
     if not constant and len(calls) == len(side.calls):
         return None
 
-    def written(terms: Iterable[Interaction]) -> list[str]:
-        kept = (tuple(factor for factor in term if factor not in constant) for term in terms)
-        return [term_text(term) for term in kept if term]
+    def without(terms: Iterable[Interaction]) -> tuple[Interaction, ...]:
+        kept = ((term, tuple(f for f in term if f not in constant)) for term in terms)
+        return tuple(rest for term, rest in kept if rest or not term)
 
-    parts = [str(int(side.intercept)), *written(side.terms), *calls]
-    for group in side.groups:
-        if (slopes := written(group.terms)) or () in group.terms:
-            left = " + ".join([str(int(() in group.terms)), *slopes])
-            bar, right = "|" if group.correlated else "||", ":".join(map(quote, group.columns))
-            parts.append(f"({left} {bar} {right})")
-    return " + ".join(parts)
+    groups = (replace(group, terms=without(group.terms)) for group in side.groups)
+    kept_groups = tuple(group for group in groups if group.terms)
+    return side_text(replace(side, terms=without(side.terms), groups=kept_groups, calls=calls))
 
 
 def _is_constant(expression: Expression, table: Table, count: Floats) -> bool:

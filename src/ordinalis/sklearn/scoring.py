@@ -22,7 +22,11 @@ def ranked_probability_score(
         levels: the classes from lowest to highest, if they are not numbers, an ordered categorical
             or a standard wording. One with no column has probability 0.
     """
-    declared, y, given = declared_levels(y_true, levels), np.ravel(y_true), np.asarray(y_proba, float)
+    declared, y, given = (
+        declared_levels(y_true, levels),
+        np.ravel(y_true),
+        np.asarray(y_proba, float),
+    )
     order = ordered_levels(y if labels is None else np.concatenate([y, labels]), declared)
     labels = np.sort(order) if labels is None else labels
     if given.shape != (len(y), len(labels)):

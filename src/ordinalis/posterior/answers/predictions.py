@@ -45,7 +45,7 @@ class Prediction:
 
     def __init__(
         self,
-        design: Design,
+        design: Design | None,
         parameters: Parameters,
         new: Any,
         groups: Groups,
@@ -54,14 +54,14 @@ class Prediction:
         question = Question.asked(options, ("mean",))
         require_groups(groups)
         self.shown = pd.DataFrame()
-        if new is None:
+        if new is None and design is not None:
             columns = design.encoding.needed_columns(ignore_groups=groups != "fitted")
             new = distinct_table(design.cells.table[list(columns)], design.cells.count)[0]
             self.shown = new.rename(columns={name: f"{name}_" for name in _RESERVED})
         self.question, self.cases = question, Cases.of_table(parameters, new, groups)
         if not self.cases.size:
             raise DataError("The table is empty: it has no rows to predict.")
-        self.labels = question.labels(design.encoding)
+        self.labels = question.labels(parameters.encoding)
         self._parts = self.cases.by_scale(np.arange(self.cases.size))
 
     def _gather(self, reduce: Callable[[Floats], Floats], size: int) -> Floats:

@@ -8,8 +8,9 @@ from typing import Any
 from scipy.sparse import csr_array
 
 from ordinalis.errors import OrdinalisError
-from ordinalis.formula.expressions import Name, columns_in
-from ordinalis.formula.parser import GroupFormula, Interaction, term_name
+from ordinalis.formula.expressions import columns_in
+from ordinalis.formula.parser import Interaction, term_name
+from ordinalis.formula.writing import side_text, term_text
 from ordinalis.model.cuts.pooled import PooledCuts
 from ordinalis.model.cuts.separate import SeparateCuts
 from ordinalis.model.cuts.varying import VaryingCuts
@@ -74,8 +75,7 @@ def free_groups(design: Design, column: str) -> Freed | None:
     location = spec.location_terms
     # The cuts take over the groups' intercepts.
     kept = [g for g in location.groups if (g.columns, g.terms) != ((column,), ((),))]
-    terms = [str(int(location.intercept)), *map(_text, location.terms), *map(_group_text, kept)]
-    formula = f"{quote(spec.answer)} ~ {' + '.join([*terms, *(c.name for c in location.calls)])}"
+    formula = f"{quote(spec.answer)} ~ {side_text(replace(location, groups=tuple(kept)))}"
     with suppress(OrdinalisError):
         pooled = replace(spec, formula=formula, cuts=PooledCuts(column))
         freed = design_from_cells(pooled, design.cells)
@@ -141,7 +141,7 @@ def _with_varying_cuts(design: Design, columns: tuple[str, ...]) -> ModelSpec | 
         return None
     location = design.encoding.location
     shaped = [name for name in (*location.ordered_columns, *location.curves) if name in columns]
-    terms = [*map(_text, spec.varying_terms.terms), *_terms_of(design, columns)]
+    terms = [*map(term_text, spec.varying_terms.terms), *_terms_of(design, columns)]
     freed = replace(spec, cuts=VaryingCuts(" + ".join(dict.fromkeys(terms))))
     # Their stand-ins join the location, where mo() or the curve must still do the work.
     known = {frozenset(term) for term in spec.location_terms.terms}
@@ -163,7 +163,7 @@ def _terms_of(design: Design, columns: Sequence[str]) -> Iterator[str]:
     """Yield the location's terms that hold any of the columns, as formula text."""
     for term in design.spec.location_terms.terms:
         if not _columns_of(term).isdisjoint(columns):
-            yield _text(term)
+            yield term_text(term)
     for name in design.encoding.location.ordered_columns:
         if name in columns:
             yield f"C({quote(name)})"
@@ -171,18 +171,6 @@ def _terms_of(design: Design, columns: Sequence[str]) -> Iterator[str]:
         if name in columns and name not in design.encoding.categories:
             df = min(_CURVE_DF, design.cells.table[name].nunique() - 1)
             yield f"cr({quote(name)}, df={df}, constraints='center')" if df > 1 else quote(name)
-
-
-def _text(term: Interaction) -> str:
-    return ":".join(
-        quote(f.expression.column) if isinstance(f.expression, Name) else f"{{{f.name}}}"
-        for f in term
-    )
-
-
-def _group_text(group: GroupFormula) -> str:
-    terms = " + ".join([str(int(() in group.terms)), *map(_text, filter(None, group.terms))])
-    return f"({terms} {'|' if group.correlated else '||'} {':'.join(map(quote, group.columns))})"
 
 
 def _is_practical(design: Design) -> bool:

@@ -34,7 +34,9 @@ def without_groups(encoding: Encoding, columns: Collection[str]) -> Encoding:
         if not set(columns).isdisjoint(each.label_columns)
     }
     categories = {name: () if name in columns else own for name, own in encoding.categories.items()}
-    return unpack_encoding(*pack_encoding(encoding, stand_ins | {id(encoding.categories): categories}))
+    return unpack_encoding(
+        *pack_encoding(encoding, stand_ins | {id(encoding.categories): categories})
+    )
 
 
 def slim_draws(draws: Draws, most: int, encoding: Encoding) -> Draws:

@@ -105,7 +105,7 @@ def pack_encoding(
 
 
 def unpack_encoding(details: Mapping[str, Any], arrays: Mapping[str, Any]) -> Encoding:
-    """Invert `pack_encoding`. Each record refers only to earlier ones, and the last is the whole."""
+    """Invert `pack_encoding`. A record refers only to earlier ones; the last is the whole."""
     known, records = _parts_of(ModelSpec.from_json(details["spec"])), list[Any]()
 
     def unpack(value: Any) -> Any:
