@@ -54,7 +54,8 @@ def test_it_gives_the_probabilities_of_a_fit(data):
 
 
 @pytest.mark.parametrize(
-    "worded", [lambda y: WORDS[y], lambda y: pd.Series(pd.Categorical.from_codes(y, list("zaybx"), True))]
+    "worded",
+    [lambda y: WORDS[y], lambda y: pd.Series(pd.Categorical.from_codes(y, list("zaybx"), True))],
 )
 def test_words_keep_their_order_and_columns_follow_the_sorted_classes(data, worded):
     X, y = data
@@ -62,7 +63,9 @@ def test_words_keep_their_order_and_columns_follow_the_sorted_classes(data, word
     assert list(words.levels_) == list(worded(np.arange(5))) != list(words.classes_)
     assert list(words.predict(X)) == list(worded(numbers.predict(X)))
     assert log_loss(worded(y), words.predict_proba(X)) == pytest.approx(-log_scorer(numbers, X, y))
-    assert rps_scorer(make_pipeline(words), X, worded(y)) == pytest.approx(rps_scorer(numbers, X, y))
+    assert rps_scorer(make_pipeline(words), X, worded(y)) == pytest.approx(
+        rps_scorer(numbers, X, y)
+    )
 
 
 def test_words_of_no_known_order_are_refused(data):
@@ -103,9 +106,15 @@ def test_a_pipeline_beats_the_shares_alone(data):
 )
 def test_a_fold_may_lack_a_class_and_a_level_and_have_constant_columns(data, formula):
     X, y = data[0].assign(rare=0.0, dose=1.0), data[1].clip(max=3)
-    X.loc[:4, ["rare", "dose", "my x"]], X.loc[:4, "arm"], y[:5] = np.arange(5, 20).reshape(5, 3), "c", 4
+    X.loc[:4, ["rare", "dose", "my x"]], X.loc[:4, "arm"], y[:5] = (
+        np.arange(5, 20).reshape(5, 3),
+        "c",
+        4,
+    )
     options = {"cv": KFold(2), "error_score": "raise"}
-    assert np.isfinite(cross_val_score(classifier(formula), X, y, scoring=rps_scorer, **options)).all()
+    assert np.isfinite(
+        cross_val_score(classifier(formula), X, y, scoring=rps_scorer, **options)
+    ).all()
     declared = classifier(formula, levels=range(5)).fit(X[150:], y[150:])
     assert np.isfinite(log_loss(y, declared.predict_proba(X)))
     assert (declared.predict_proba(X)[:, 4] > 0).all()

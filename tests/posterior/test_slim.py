@@ -85,7 +85,9 @@ def test_forgotten_groups_are_predicted_as_new_ones(fit, table, tmp_path):
     fit.slim(4000, forget="person").save(tmp_path / "a.fit")
     slim, new = od.load(tmp_path / "a.fit"), table[:4].assign(person="someone else")
     assert_allclose(slim.predict(new)["mean"], fit.predict(new)["mean"], atol=1e-6)
-    assert slim.posterior["effect_person"].size == 0 and "nothing is kept of any person" in str(slim)
+    assert slim.posterior["effect_person"].size == 0 and "nothing is kept of any person" in str(
+        slim
+    )
     with pytest.raises(od.OrdinalisError, match="Cannot forget 'arm'"):
         fit.slim(forget="arm")
 
@@ -93,7 +95,11 @@ def test_forgotten_groups_are_predicted_as_new_ones(fit, table, tmp_path):
 def test_what_needs_the_rows_says_so(fit, tmp_path):
     slim = fit.slim()
     lacking = [name for name in dir(fit) if name[0] != "_" and not hasattr(slim, name)]
-    calls = [lambda name=name: getattr(slim, name) for name in lacking if name not in ("slim", "notes", "parameters")]
+    calls = [
+        lambda name=name: getattr(slim, name)
+        for name in lacking
+        if name not in ("slim", "notes", "parameters")
+    ]
     for call in (*calls, slim.predict, lambda: slim.report(tmp_path / "a.html")):
         with pytest.raises(od.OrdinalisError, match="needs the rows"):
             call()

@@ -10,9 +10,9 @@ from ordinalis.errors import DataError
 from ordinalis.io.reduction.cells import Cells
 from ordinalis.io.reduction.predictors import Use
 from ordinalis.model.answer_scales import AnswerScales
-from ordinalis.model.spec import ModelSpec
 from ordinalis.model.counted import CountColumns
 from ordinalis.model.design import Design, model_cells
+from ordinalis.model.spec import ModelSpec
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,7 +60,9 @@ class Source:
             return self.counts.cells(spec, data, missing, extra)
         levels: Any = answers.scales[0].labels
         if spec.cuts.scale_column:
-            levels = {group: answers.scale_of(k).labels for k, group in enumerate(answers.cut_groups)}
+            levels = {
+                group: answers.scale_of(k).labels for k, group in enumerate(answers.cut_groups)
+            }
         return model_cells(spec, data, levels, missing, extra, uses=uses)
 
 

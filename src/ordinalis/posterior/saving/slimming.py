@@ -22,6 +22,8 @@ def without_groups(encoding: Encoding, columns: Collection[str]) -> Encoding:
     # These could not be predicted without their labels.
     needed = {*spec.predictors, spec.cuts.group_column}
     needed |= {name for each in groupings if not each.has_population for name in each.label_columns}
+    for term in (term for term in encoding.terms if term not in groupings):
+        needed.update(term.group_columns(spec.location_terms), term.group_columns(spec.scale_terms))
     choices = [name for name in spec.groups if name not in needed]
     if wrong := [name for name in columns if name not in choices]:
         raise OrdinalisError(
@@ -40,7 +42,7 @@ def without_groups(encoding: Encoding, columns: Collection[str]) -> Encoding:
 
 
 def slim_draws(draws: Draws, most: int, encoding: Encoding) -> Draws:
-    """Return up to `most` draws of the groups that `encoding` knows, with the whole run's checks."""
+    """Return up to `most` draws of the groups that `encoding` knows, with the run's checks."""
     require_whole("draws", most, draws.chains)
     kept, diagnosis = evenly_spaced(draws.draws, most // draws.chains), draws.diagnosis
     effects = {each.effect for each in encoding.groupings}

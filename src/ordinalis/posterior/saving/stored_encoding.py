@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 
 from ordinalis.formula.expressions import Call, Expression
-from ordinalis.formula.parser import Factor
+from ordinalis.formula.parser import Factor, SpecialCall
 from ordinalis.model.cuts.base import Cuts
 from ordinalis.model.encoding import Encoding
 from ordinalis.model.families.base import Family
 from ordinalis.model.spec import ModelSpec
 from ordinalis.posterior.saving.archive import expect, require
 
-_FROM_THE_SPEC = (ModelSpec, Cuts, Family, Factor, Call)
+_FROM_THE_SPEC = (ModelSpec, Cuts, Family, Factor, SpecialCall, Call)
 _HOMES = tuple(
     f"ordinalis.{home}"
     for home in (
@@ -49,8 +49,10 @@ def _classes() -> dict[str, type]:
 def _parts_of(spec: ModelSpec) -> list[Any]:
     sides = spec.location_terms, spec.scale_terms, spec.varying_terms
     factors = [factor for side in sides for factor in side.factors]
-    roots = [f.expression for f in factors] + [c.argument for side in sides for c in side.calls]
-    return [spec, spec.cuts, spec.likelihood, *factors, *(c for r in roots for c in _calls(r))]
+    specials = [call for side in sides for call in side.calls]
+    roots = [factor.expression for factor in factors] + [call.argument for call in specials]
+    calls = [call for root in roots for call in _calls(root)]
+    return [spec, spec.cuts, spec.likelihood, *factors, *specials, *calls]
 
 
 def _calls(expression: Expression) -> Iterator[Call]:
