@@ -50,6 +50,14 @@ MAKERS = {
     "ordinal": lambda: od.fit(
         "y ~ x + arm + mo(dose) + (1 + x | judge)", _ratings(), scale="arm", weights="n", **_BRIEFLY
     ),
+    "curves": lambda: od.fit("y ~ s(x, by=arm) + rw(dose) + (1 | judge)", _ratings(), **_BRIEFLY),
+    "slim": lambda: od.fit(
+        "y ~ s(x) + arm * scale(x**3) + mo(dose) + (1 + x | judge)",
+        _ratings(),
+        scale="rw(x)",
+        cuts=od.VaryingCuts("arm"),
+        **_BRIEFLY,
+    ).slim(20),
     "pooled": lambda: od.fit(
         "y ~ x",
         _ratings(),
@@ -126,6 +134,8 @@ def _of_stages(fit):
 
 _TABLES = {
     "ordinal": _of_fit,
+    "curves": _of_fit,
+    "slim": _of_fit,
     "pooled": _of_fit,
     "designed": _of_fit,
     "mle": lambda fit: {**_of_fit(fit), "group_effects": fit.group_effects},

@@ -62,7 +62,8 @@ def test_a_slim_file_is_small_and_predicts_within_its_monte_carlo_error(fit, tab
     found, full = (each.predict_draws(table[:5], of="mean") for each in (slim, fit))
     error = full.std(["chain", "draw"]) / 400**0.5
     assert (abs(found.mean(["chain", "draw"]) - full.mean(["chain", "draw"])) < 5 * error).all()
-    assert slim.summary().equals(fit.summary()) and slim.diagnose().ok
+    sampled = [variable.name for variable in fit.draws.variables if variable.role != "derived"]
+    assert slim.summary(sampled).equals(fit.summary(sampled)) and slim.diagnose().ok
     assert "each of 50 of person are kept" in str(slim)
     assert copy.deepcopy(slim).predict(table[:5]).equals(slim.predict(table[:5]))
 

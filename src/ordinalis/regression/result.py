@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ordinalis.errors import CheckWarning
+from ordinalis.files import FilePath
 from ordinalis.model.design import Design
 from ordinalis.model.source import Source
 from ordinalis.model.tables import Groups
@@ -19,6 +20,7 @@ from ordinalis.posterior.answers.tables import with_notes
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.criticism.cut_effects import cut_effects
 from ordinalis.posterior.criticism.datatree import to_datatree
+from ordinalis.posterior.criticism.held_out import HeldOutScore, held_out_score
 from ordinalis.posterior.criticism.model_check import ModelCheck
 from ordinalis.posterior.criticism.sensitivity import power_scale
 from ordinalis.posterior.diagnostics import Diagnosis
@@ -28,6 +30,7 @@ from ordinalis.posterior.saving.archive import texts
 from ordinalis.posterior.saving.storage import Saved
 from ordinalis.posterior.saving.stored_design import pack_design, unpack_design
 from ordinalis.regression.criticism import Loo, PriorSensitivity, ProportionalOdds
+from ordinalis.regression.slim import DRAWS as SLIM_DRAWS, SlimFit
 from ordinalis.report.progress import ProgressBar
 from ordinalis.report.result import Checks, Result
 from ordinalis.report.text import fit_sections, format_fit
@@ -223,6 +226,14 @@ class Fit(Result):
     def _loo(self) -> Loo:
         return Loo.of(self.design, self.draws, self.parameters)
 
+    def score(self, data: Any, groups: Groups = "fitted", *, missing: Any = None) -> HeldOutScore:
+        """Return how well the fit predicts the answers in a table that it has not seen.
+
+        The result has `.log_score` and `.rps`, the ranked probability score, with their standard
+        errors. `groups` is as in `predict`, and `missing` is by default that of the fit.
+        """
+        return held_out_score(self.parameters, data, groups, missing, self._source)
+
     def prior_sensitivity(self) -> PriorSensitivity:
         """Return how much each parameter depends on the priors, by power-scaling these draws."""
         return PriorSensitivity(**vars(power_scale(self.design, self.draws)))
@@ -251,6 +262,17 @@ class Fit(Result):
         they are there if they take up to 250 MB; `log_likelihood=True` allows 8 GB.
         """
         return to_datatree(self.design, self.draws, self.parameters, log_likelihood)
+
+    def slim(self, draws: int = SLIM_DRAWS, *, forget: Any = None) -> SlimFit:
+        """Return a fit that keeps this many draws and none of the rows, and still predicts.
+
+        It keeps each group's label and effects, except for the columns in `forget`.
+        """
+        return SlimFit.of(self.design, self.draws, self.notes, draws, forget)
+
+    def save(self, path: FilePath, *, slim: bool = False) -> None:
+        """Write the fit and its rows to one file for `od.load`; or, if `slim`, only `slim()`."""
+        Result.save(self.slim() if slim else self, path)
 
     def text(self) -> str:
         return format_fit(self.design, self.draws, self.notes, self.check_model())
