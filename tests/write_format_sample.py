@@ -100,6 +100,7 @@ MAKERS = {
         given="given",
         toys=8,
         stage="age",
+        near_misses=True,
         **_BRIEFLY,
     ),
     "mle": lambda: od.mle("y ~ x + arm + (1 | judge)", _ratings(), weights="n"),
