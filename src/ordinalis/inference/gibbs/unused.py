@@ -36,9 +36,9 @@ class MergedLevels:
         if design.spec.cuts.sets_units or not kept.any():
             kept[[0, -1]] = True
         of_level = np.r_[0, np.cumsum(kept)]
-        alpha = np.zeros(0)
+        alpha: Floats = np.zeros(0)
         if is_induced:
-            alpha = np.bincount(of_level, design.priors.alpha("cut", levels))
+            alpha = np.bincount(of_level, design.priors.alpha("cut", levels)).astype(float)
         used = of_level[cells.low[cells.low == cells.high]]
         return cls(kept, of_level, alpha, np.bincount(used, minlength=of_level[-1] + 1) == 0)
 
@@ -50,7 +50,8 @@ class MergedLevels:
         `values` has only the kept cuts, and `log_shares` are those of the unused merged levels.
         """
         rng, (count, samples) = np.random.default_rng([seed, 1]), values["cut"].shape
-        cuts, shares = np.empty((len(self.kept), samples)), {}
+        shares: dict[int, Floats] = {}
+        cuts = np.empty((len(self.kept), samples))
         cuts[self.kept] = values["cut"]
         location, scale = design.encoding.cuts.baseline_line(values, samples)
         for merged, log_total in log_shares.items():

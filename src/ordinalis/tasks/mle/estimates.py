@@ -69,8 +69,10 @@ def tabulate(
     is_fixed, groups = elements["is_fixed"].to_numpy(bool), elements["groups"].to_numpy()
     is_step, is_cor, is_sd = domain == "simplex", domain == "correlation", groups > 0
     at_end = is_step & ~is_fixed & (np.minimum(estimate, 1 - estimate) < _ON_BOUNDARY)
-    is_perfect, is_zero = is_cor & (1 - np.abs(estimate) < 1e-9), is_sd & (estimate == 0)
-    is_undefined = is_cor & (error == 0) & ~is_perfect  # one of its two sds is 0
+    # A slope on a predictor far from 0 also correlates all but perfectly with the intercept.
+    is_singular = elements["variable"].isin([each.population.cor for each in singular]).to_numpy()
+    is_perfect, is_zero = is_singular & (1 - np.abs(estimate) < 1e-9), is_sd & (estimate == 0)
+    is_undefined = is_singular & (error == 0) & ~is_perfect  # one of its two sds is 0
     estimate = np.where(at_end | is_perfect, estimate.round(), estimate)
     estimate[is_undefined] = np.nan
     on_boundary = at_end | is_perfect | is_zero | is_undefined

@@ -82,7 +82,8 @@ def _maximise(design: Design, nodes: int | None, interval: float) -> Fitted:
     positions = elements["position"].to_numpy()
     signed = positions[elements["is_ordered"].to_numpy(bool)]
     singular: list[GroupTerm] = []
-    modes, errors, problems = np.zeros(0), np.zeros(0), []
+    modes: Floats = np.zeros(0)
+    errors, problems = modes, []
     effects = Effects(design) if design.encoding.groupings else None
     if effects is not None:
         marginal = Marginal(design, effects)

@@ -75,7 +75,8 @@ class MarginalLikelihood(Likelihood):
         finer, finer_gradient = marginal.at(point)
         marginal.nodes //= 2
         change = finer_gradient - gradient
-        return max(abs(finer - value), (change @ self._covariance @ change) ** 0.5) < _ENOUGH_NODES
+        moved = np.sqrt(change @ self._covariance @ change)
+        return bool(abs(finer - value) < _ENOUGH_NODES and moved < _ENOUGH_NODES)
 
     def _climb(self, point: Floats, tolerance: float, rough_steps: int) -> Floats:
         """Take steps by the rough information while far away, and then by BFGS's updates of it."""
@@ -87,7 +88,8 @@ class MarginalLikelihood(Likelihood):
             step = self._covariance @ gradient
             if not (remaining := step @ gradient) > tolerance**2:
                 break
-            rough_steps *= remaining > len(point)
+            if remaining <= len(point):
+                rough_steps = 0
             step *= min(1.0, _LONGEST / np.abs(step).max())
             for _ in range(12):
                 height, ahead = self.marginal.at(point + step)

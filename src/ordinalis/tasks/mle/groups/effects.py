@@ -56,7 +56,7 @@ class Effects:
     def factor(self, entries: Floats) -> Floats:
         """Return the (..., terms, terms) factor, given its free entries along the last axis."""
         out = np.zeros((*entries.shape[:-1], self.width, self.width))
-        out[(..., *self.free)] = entries
+        out[..., self.free[0], self.free[1]] = entries
         return out
 
     def matrix(self, rows: Floats) -> csr_array:
@@ -141,7 +141,7 @@ def _require_variation(grouping: GroupTerm, level: Ints, slopes: Floats) -> None
 
 def _whitening(grouping: GroupTerm, columns: Floats, count: Floats) -> Floats:
     weighted = columns * np.sqrt(count / count.sum())[:, None]
-    root = np.linalg.qr(weighted, mode="r")
+    root = np.asarray(np.linalg.qr(weighted, mode="r"))
     lengths = np.linalg.norm(weighted, axis=0)
     if len(root) < len(lengths) or (np.abs(root.diagonal()) <= _COLLINEAR * lengths).any():
         raise IdentifiabilityError(

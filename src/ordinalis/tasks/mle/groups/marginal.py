@@ -38,7 +38,7 @@ class Marginal:
         self.precision = Precision(self.effects.index, self.effects.size)
         self.size = self._conditional.size  # of the coordinates before the factor's
         self.nodes = 1
-        self.modes = np.zeros(self.effects.size)
+        self.modes: Floats = np.zeros(self.effects.size)
         self._rows = np.zeros(self.effects.slopes.shape)
         self._matrix = self.effects.matrix(self._rows)
         self._matrix.data = self._rows.reshape(-1)  # so that A and its transpose follow the rows
@@ -78,7 +78,7 @@ class Marginal:
             sd = precision.diagonal**-0.5
             integral = self._quadrature.integrate(self.nodes, fixed, rows[:, 0], modes, sd)
         else:
-            value = local.value - (modes @ modes + precision.log_determinant) / 2
+            value = local.value - (float(modes @ modes) + precision.log_determinant) / 2
             integral = Integral(value, local.gradient, local.slope[:, None] * own, 0.0, np.ones(1))
 
         covariance = precision.inverse_times(rows) * integral.in_log_sd[:, None]
