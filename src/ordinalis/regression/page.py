@@ -35,7 +35,7 @@ from ordinalis.report.pages.report import Part, Picture, Section, Table
 from ordinalis.report.text import directions, shown_variables
 from ordinalis.words import interval_ends
 
-_SIMULATIONS, _DRAWS = 4e6, (100, 500)  # cells x draws, and the bounds on draws
+_SIMULATIONS, _DRAWS = 1e6, (100, 500)  # cells x draws, and the bounds on draws
 _PANELS, _TRACES, _MOST_SLOPES, _MOST_CURVES = 9, 4, 2, 8
 _MOST_CELLS = 150_000  # for prior sensitivity; cells x cuts, where every cut is read
 _MOST_REGRESSED = 300_000  # cells x columns, for the check of proportional odds
