@@ -72,6 +72,7 @@ SAMPLERS = {
     "gibbs-uniform": od.Gibbs(cut_update="uniform"),
 }
 STAGES = {"stages-equal": "equal", "stages-estimated": "estimated", "stages-age": "age"}
+TRIALS = {"trial": {"adjust": "x"}, "trial-visits": {"time": "day", "patient": "person"}}
 STAGES |= {"stages-near-misses": "age"}
 
 
@@ -102,13 +103,17 @@ def model_of(kind):
         trials = od.simulate_give_n(24, toys=8, requests=(1, 2, 3, 4, 6), repeats=2, seed=1)
         near_misses = kind == "stages-near-misses"
         return od.give_n(trials, toys=8, stage=STAGES[kind], near_misses=near_misses, seed=1)
+    if kind in TRIALS:
+        each = np.arange(160)
+        visits = rows(160).assign(person=each // 4, day=each % 4, arm=each // 80, y=each % 7 // 2)
+        return od.trial(visits, outcome="y", arm="arm", seed=1, **TRIALS[kind])
     formula, options = MODELS[kind]
     size = 20 if kind == "gibbs-uniform" else 96  # that update mixes only on little data
     return od.Model(formula, rows(size), **{"levels": FIVE} | options)
 
 
 def main():
-    every = [*STAGES, *MODELS]
+    every = [*STAGES, *MODELS, *TRIALS]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("kinds", nargs="*", default=every, help=", ".join(every))
     parser.add_argument("--simulations", type=int, default=500)

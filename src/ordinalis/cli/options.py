@@ -40,6 +40,9 @@ def joined(*functions: Callable[..., Any]) -> Signature:
 
 
 Draws = Annotated[int, option("N", "Draws in each chain.", min=1)]
+Priors = Annotated[
+    list[str] | None, option("NAME=PRIOR", 'Such as "coef=Normal(0, 1)". May be repeated.')
+]
 Interval = Annotated[float, option("SHARE", "The probability that each interval holds.")]
 
 # Each function below is a group of flags. Typer reads its signature, and nothing calls it.

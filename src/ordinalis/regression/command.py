@@ -26,9 +26,7 @@ def fit(
         list[str] | None,
         option("N1,N2,...", "Columns that count each level, lowest first, in place of answers."),
     ] = None,
-    priors: Annotated[
-        list[str] | None, option("NAME=PRIOR", 'Such as "coef=Normal(0, 1)". May be repeated.')
-    ] = None,
+    priors: o.Priors = None,
     mle: Annotated[
         bool, Option("--mle", help="Fit by maximum likelihood, with no priors or sampling.")
     ] = False,

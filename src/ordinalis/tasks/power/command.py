@@ -42,6 +42,7 @@ def power(
     sceptical: Annotated[
         float | None, option("RATIO", "A prior with 95% between this odds ratio and its inverse.")
     ] = None,
+    priors: o.Priors = None,
     alpha: Annotated[float, option("RATE", "An effect is found if 1 - RATE excludes 0.")] = 0.05,
     simulations: Annotated[int, option("N", "Trials to simulate at each size.", min=2)] = 1000,
     draws: o.Draws = 500,
@@ -55,6 +56,8 @@ def power(
       ordinalis power --control 1,0,0 --control 5,80,15 --control 0,5,95 --baseline 0,1,0
                       --visits 14 --odds-ratio 1.5 --n 200,400
     """
+    from ordinalis.cli.priors import read_priors
+
     times = values.numbers("--visits", visits or [])
     rows = [values.numbers("--control", [row]) for row in control]
     return od.power(
@@ -67,6 +70,7 @@ def power(
         baseline=values.numbers("--baseline", baseline) if baseline else None,
         level=level,
         sceptical=sceptical,
+        priors=read_priors(priors or ()),
         alpha=alpha,
         simulations=simulations,
         **run.sampling,

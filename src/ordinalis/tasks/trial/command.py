@@ -43,6 +43,7 @@ def trial(
     occupancy: Annotated[
         bool, Option("--occupancy", help="With --format csv, write each level's chance over time.")
     ] = False,
+    priors: o.Priors = None,
     interval: o.Interval = 0.95,
     levels: Annotated[
         list[str] | None, option("A,B,C", "The outcome's levels, from lowest to highest.")
@@ -60,6 +61,8 @@ def trial(
       ordinalis trial pain.csv --outcome relief --arm drug --control A --by sex --report trial.html
       ordinalis trial days.csv --outcome state --arm arm --time day --patient id --absorbing dead
     """
+    from ordinalis.cli.priors import read_priors
+
     if occupancy:
         if time is None:
             raise OrdinalisError("--occupancy needs repeated visits: `time` and `patient`.")
@@ -74,6 +77,7 @@ def trial(
         utilities=values.numbers("--utilities", utilities) if utilities else None,
         by=run.columns(by),
         sceptical=sceptical,
+        priors=read_priors(priors or ()),
         odds_ratio_above=odds_ratio_above,
         time=time,
         patient=run.columns(patient),

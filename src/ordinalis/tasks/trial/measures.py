@@ -72,7 +72,7 @@ def measure_table(
     """Return a row for each line: the whole trial first, and then each subgroup."""
     rows: list[dict[str, Any]] = []
     for line, values in draws.items():
-        estimates, chance = mean_and_interval(values, interval=interval), np.mean(values > 0)
+        estimates, chance = mean_and_interval(values, interval=interval), float(np.mean(values > 0))
         more = {}
         if line.measure in RATIOS:
             estimates = np.exp(estimates)
@@ -80,7 +80,8 @@ def measure_table(
             more["p_above"] = np.mean(values > np.log(above))
         elif line.measure == "risk":
             gain = draws.get(line._replace(measure="risk_difference"))
-            estimates, chance = estimates.clip(0, 1), np.nan if gain is None else np.mean(gain > 0)
+            estimates = estimates.clip(0, 1)
+            chance = np.nan if gain is None else float(np.mean(gain > 0))
         elif line.measure == "risk_difference":
             estimates = estimates.clip(-1, 1)
             rows.append(_row(line._replace(measure="nnt"), number_needed(*estimates), chance))

@@ -60,9 +60,8 @@ def read_visits(
         raise DataError(f"{protocol.time!r} is missing in every row.")
     if ranges := int((low != high).sum()):
         dropped[f"{protocol.outcome} is a range, so the visit counts as missed"] = ranges
-    patient, time, state = (
-        a[is_timed] for a in (patient, time, np.where(low == high, low, MISSED))
-    )
+    state = np.where(low == high, low, MISSED)[is_timed]
+    patient, time = patient[is_timed], time[is_timed]
     record = _Record(names, patient, time, state, answers.scale.labels, are_dates)
     record.require_one_visit_a_time(str(protocol.time))
     seen = (state != MISSED) & ~record.after_the_end(absorbing, notes)
