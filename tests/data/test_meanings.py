@@ -261,7 +261,7 @@ def test_text_and_codes_that_start_with_the_best_give_one_scale(tmp_path, labels
 @pytest.mark.parametrize(
     "labels",
     [
-        ["Very liberal", "Liberal", "Moderate", "Conservative", "Very conservative", "Apolitical"],
+        ["Very liberal", "Liberal", "Moderate", "Conservative", "Very conservative", "No politics"],
         ["Sehr gut", "Eher gut", "Eher schlecht", "Sehr schlecht", "Nie benutzt"],
         ["Left", "Centre", "Right", "Haven't thought much about this"],
     ],
@@ -271,3 +271,19 @@ def test_a_label_past_the_end_of_an_unknown_wording_is_questioned(labels):
     with pytest.raises(od.DataError, match=f"{labels[-1]}.*may mean no answer"):
         read(values)
     assert read(values, missing=labels[-1]).scale.labels == tuple(labels[:-1])
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["poor", "fair", "good", "great"],
+        ["Fair", "Good", "Very Good", "Premium", "Ideal"],
+        ["Low", "Medium", "High", "Critical"],
+        ["Never", "Sometimes", "Often", "Daily"],
+        ["Very small", "Small", "Large", "Very large", "Huge"],
+        ["Awful", "Very poor", "Poor", "Good", "Very good"],
+        ["Low", "Medium", "High", "Extremely high"],
+    ],
+)
+def test_a_declared_order_may_go_on_past_a_wording(labels):
+    assert read(pd.Categorical(labels, labels, ordered=True)).scale.labels == tuple(labels)

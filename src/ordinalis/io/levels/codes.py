@@ -7,12 +7,22 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from ordinalis.errors import DataError
 from ordinalis.io.levels.numeric_scales import far_codes
 from ordinalis.io.levels.recognition import recognise
-from ordinalis.io.levels.wordings import word_key
+from ordinalis.io.levels.wordings import word_key, wordings
 from ordinalis.io.no_answer import says_no_answer_if_last
 from ordinalis.io.values import fold, is_non_answer, listing, number_of, numbered, text_of
 
 _MOST_FOREIGN = 3  # such as "Don't know", "Refused" and "Not asked"
 _LONGEST_WORDING = 15
+# Labels that carry a wording on past its usual end.
+_FURTHER = re.compile(
+    r"(very|extremely|extra|ultra|super|absolutely|completely|totally) (?!un(sure|decided|famil)).+|"
+    r"great|superb|outstanding|exceptional|amazing|awesome|fantastic|brilliant|wonderful|perfect|"
+    r"premium|ideal|superior|elite|(the )?(best|worst|highest|lowest)|top|awful|horrible|dreadful|"
+    r"abysmal|unacceptable|extreme|severe|critical|urgent|catastrophic|fatal|maximum|max|"
+    r"essential|crucial|vital|certain|constantly|continuously|hourly|delighted|love( it)?|"
+    r"completely|totally|entirely|fully|absolutely|all|marked|luxury|mint|big \w+|"
+    r"recovered|resolved|cured|dead|death"
+)
 # Words that open both ends of a two-sided scale.
 _END_DEGREES = frozenset(
     {"very", "extremely", "strongly", "strong", "completely", "totally", "definitely", "much"}
@@ -77,7 +87,16 @@ def _beyond_the_far_end(labels: Sequence[str]) -> list[str]:
     if len(strong) != 2 or strong[0] != 0 or degrees[strong[1]] != degrees[0] or strong[1] < 3:
         return []
     rest = list(labels[strong[1] + 1 :])
-    return rest if len(rest) <= _MOST_FOREIGN and all(map(words_of, rest)) else []
+    # One word, such as "Huge", is more often a further level; a way of not answering is a phrase.
+    are_phrases = all(" " in words_of(x) and not _goes_further(words_of(x)) for x in rest)
+    return rest if len(rest) <= _MOST_FOREIGN and are_phrases else []
+
+
+def _goes_further(words: str) -> bool:
+    """Whether a label may carry a wording on: "Superb", or the high end of another, "Daily"."""
+    key = word_key(words)
+    tops = ((w.rungs[key][0], max(w.rungs.values())[0]) for w in wordings() if key in w.rungs)
+    return bool(_FURTHER.fullmatch(words)) or any(2 * height > top for height, top in tops)
 
 
 def _is_unsure(labels: Sequence[str]) -> bool:
@@ -105,6 +124,7 @@ def _foreign(labels: Sequence[str], *, whole_only: bool) -> list[str]:
         if whole_only and (len(keys) < 4 or len(wording.whole_scale(keys)) > len(keys)):
             return []
         is_known = any(word_key(word) in wording.rungs for word in words[known:])
+        is_known |= all(map(_goes_further, words[known:]))
         return [] if is_known else list(labels[known:])
     return []
 
