@@ -184,3 +184,10 @@ def test_an_ordered_predictor_names_its_way_of_not_answering():
     data = {"y": Y, "x": ["Low", "Medium", "High", "Don't know"] * 3}
     with pytest.raises(od.DataError, match=r"missing=\[\"Don't know\"\]"):
         design_of("y ~ mo(x)", data)
+
+
+def test_a_transform_takes_categories_of_numbers_as_numbers(tmp_path):
+    plain = pd.DataFrame({"y": Y, "site": [10, 20, 40] * 4})
+    plain.astype({"site": "category"}).to_parquet(tmp_path / "a.parquet")
+    declared, expected = (design_of("y ~ log(site)", d) for d in (tmp_path / "a.parquet", plain))
+    assert np.array_equal(encoded(declared, tmp_path / "a.parquet"), encoded(expected, plain))

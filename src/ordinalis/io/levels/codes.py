@@ -15,7 +15,8 @@ _MOST_FOREIGN = 3  # such as "Don't know", "Refused" and "Not asked"
 _LONGEST_WORDING = 15
 # Labels that carry a wording on past its usual end.
 _FURTHER = re.compile(
-    r"(very|extremely|extra|ultra|super|absolutely|completely|totally) (?!un(sure|decided|famil)).+|"
+    r"(very|extremely|extra|ultra|super|absolutely|completely|totally) "
+    r"(?!un(sure|decided|familiar)).+|"
     r"great|superb|outstanding|exceptional|amazing|awesome|fantastic|brilliant|wonderful|perfect|"
     r"premium|ideal|superior|elite|(the )?(best|worst|highest|lowest)|top|awful|horrible|dreadful|"
     r"abysmal|unacceptable|extreme|severe|critical|urgent|catastrophic|fatal|maximum|max|"

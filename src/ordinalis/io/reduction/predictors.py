@@ -18,7 +18,7 @@ from ordinalis.io.levels.scales import infer_scale
 from ordinalis.io.reading.provenance import measure, value_codes
 from ordinalis.io.reduction.columns import as_days, as_labels, as_predictor, coded_numbers
 from ordinalis.io.reduction.times import Time, every_period
-from ordinalis.io.values import listing
+from ordinalis.io.values import listing, number_of
 from ordinalis.words import quote
 
 # What a formula asks of a column: nothing in particular; numbers, as `log(x)` does; labels, as
@@ -58,6 +58,8 @@ def read_predictor(column: pd.Series, use: Use, missing: Any, repeats: Floats) -
             return PredictorColumn(_without_noise(numbers))
         return PredictorColumn(numbers, _question_codes(name, numbers, missing, repeats))
     labels = read.array
+    if use == "numbers" and None not in (parsed := list(map(number_of, labels.categories))):
+        return PredictorColumn(np.array([*parsed, np.nan], dtype=float)[labels.codes], notes)
     if is_open and measure(column) == "scale" and _are_quantities(labels, value_codes(column)):
         note = f"{name!r} is a scale in the file, so a slope; C() makes it a factor."
         return PredictorColumn(coded_numbers(column, missing).to_numpy(), [note])
