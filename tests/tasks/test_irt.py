@@ -141,6 +141,15 @@ def test_each_kind_of_bad_item_gets_its_verdict():
 
 
 @brief
+def test_items_that_share_nothing_or_copy_each_other_are_said_to(study):
+    crossed = pd.DataFrame(np.indices((3, 3, 3)).reshape(3, -1).T + 1, columns=list("abc"))
+    assert "may share no trait" in str(od.irt(crossed, list("abc"), **BRIEF))
+    copied = questionnaire(np.random.default_rng(6), 150, 3, levels=3).assign(q4=lambda d: d["q1"])
+    assert "little more than q1 and q4" in str(od.irt(copied, list(copied), **BRIEF))
+    assert "no trait" not in str(study[1]) and "little more" not in str(study[1])
+
+
+@brief
 @pytest.mark.parametrize("signs", [(1, -1, -1, 1), (-1, 1, 1, -1), (1, -1, -1, -1)])
 def test_a_trait_points_the_way_of_most_items_or_else_of_the_first(signs):
     rng = np.random.default_rng(3)

@@ -23,7 +23,7 @@ from ordinalis.tasks.irt.questionnaire import Patterns, Questionnaire
 # The sd over the draws of the error in the log likelihood. To first order, no posterior mean is
 # off by more than this many of its sds.
 MOST_ERROR = 0.2
-_CHECKED_DRAWS = 48
+_CHECKED_DRAWS = 32
 _FINENESS = (1.0, 1.5)  # of the rule in each run
 _NUDGE = 1e-3  # of a coordinate, in finding the slope of the error
 

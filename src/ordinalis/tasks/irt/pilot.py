@@ -13,7 +13,7 @@ from ordinalis.model.density.target import Target, split_variables
 from ordinalis.tasks.irt.density import LOGISTIC_VARIANCE, Density
 from ordinalis.tasks.irt.parameters import Values
 from ordinalis.tasks.irt.quadrature import Quadrature
-from ordinalis.tasks.irt.questionnaire import SKIPPED, Patterns, Questionnaire
+from ordinalis.tasks.irt.questionnaire import Patterns, Questionnaire
 
 _TOLERANCE = 0.3  # posterior sds
 _MOST_ROUNDS = 4
@@ -29,13 +29,7 @@ def rough_loadings(form: Questionnaire, patterns: Patterns) -> Floats:
     loadings = np.empty(len(form.items))
     for trait in range(len(form.traits)):
         items = form.items_of(trait)
-        answers = patterns.answers[items]
-        weight = (answers != SKIPPED) * patterns.count
-        centred = answers - np.average(answers, axis=1, weights=weight, keepdims=True)
-        centred *= answers != SKIPPED
-        covariance = (centred * weight) @ centred.T / np.maximum(weight @ (weight > 0).T, 1)
-        sd = np.sqrt(np.diagonal(covariance))
-        correlation, standard = covariance / np.outer(sd, sd), np.full(len(items), 0.7)
+        correlation, standard = patterns.correlations(items)[0], np.full(len(items), 0.7)
         for _ in range(_FACTORING_ROUNDS):
             np.fill_diagonal(correlation, standard**2)
             values, vectors = np.linalg.eigh(correlation)

@@ -59,23 +59,29 @@ def multiply(
 
     Return the sum of `product`, and the log of the number by which it has been divided.
     """
-    log_scale, so_far = splat(0.0), table + places[first]
-    for column in range(first + 1, last - 1):
-        factor = table + places[column]
+    # Runs are short, so each loop takes two or three of them, and less goes on starting loops.
+    log_scale, so_far, column = splat(0.0), table + places[first], first + 1
+    while last - column > 2:
+        a, b = table + places[column], table + places[column + 1]
         for q in range(width):
-            product[q] = so_far[q] * factor[q]
-        so_far = product
-        if (column - first) % _RESCALING == 0:
+            product[q] = so_far[q] * a[q] * b[q]
+        so_far, column = product, column + 2
+        if (column - first) % _RESCALING == 1:
             whole = splat(0.0)
             for q in range(width):
                 whole += product[q]
             log_scale, scale = log_scale + log(whole), 1.0 / whole
             for q in range(width):
                 product[q] *= scale
-    whole, factor = splat(0.0), table + places[last - 1]
-    for q in range(width):
-        product[q] = term = so_far[q] * factor[q]
-        whole += term
+    whole, a, b = splat(0.0), table + places[column], table + places[last - 1]
+    if last - column == 2:
+        for q in range(width):
+            product[q] = term = so_far[q] * a[q] * b[q]
+            whole += term
+    else:
+        for q in range(width):
+            product[q] = term = so_far[q] * a[q]
+            whole += term
     return whole, log_scale
 
 
@@ -84,10 +90,18 @@ def add_weights(
     weights: Vector, places: Indices, first: int, last: int, width: int, by: Vector, scale: Lanes
 ) -> None:
     """Add `by` times `scale` to each of the runs that `multiply` read."""
-    for column in range(first, last):
-        run = weights + places[column]
+    while last - first > 2:
+        a, b, c = weights + places[first], weights + places[first + 1], weights + places[first + 2]
         for q in range(width):
-            run[q] += by[q] * scale
+            weight = by[q] * scale
+            a[q] += weight
+            b[q] += weight
+            c[q] += weight
+        first += 3
+    for column in range(first, last):
+        a = weights + places[column]
+        for q in range(width):
+            a[q] += by[q] * scale
 
 
 @Kernel

@@ -17,9 +17,11 @@ from ordinalis.tasks.irt.parameters import Measurement, Values
 from ordinalis.tasks.irt.propagation import KEPT
 from ordinalis.tasks.irt.questionnaire import Patterns
 
-_STEP = 1.25  # in a normal's sds, at which the rule's relative error is under 1e-5
+# The relative error allowed in a person's chance: for any answers; and in sampling, for a thousand
+# people. The posterior narrows as the root of their number, and so does that allowance.
+_ERROR, _SAMPLING_ERROR = 1e-5, 3e-4
+_LINK_ERROR = 1e-5  # at a link's `quadrature_step`
 _LEAST_STEP = 0.01
-_REACH = 5.0  # of a person's nodes, in the sds of their posterior
 _RANGE = 6.5  # of the whole grid, in the sds of a group
 _MOST_INFORMATION = 1 / 3  # in one logistic answer, about its location
 _COLD_PASSES, _WARM_PASSES = 5, 2  # of expectation propagation, without sites and with them
@@ -41,11 +43,13 @@ class Quadrature:
         slopes = np.abs(values["loading"][self.model.item_of_curve] * ratio).max(axis=1)
         return slopes[self.model.curve_of].max(axis=1)
 
-    def _step(self, least_sd: float) -> float:
+    def _step(self, least_sd: float, error: float) -> float:
+        """Return the step with this relative error, for the narrowest normal and steepest curve."""
         form = self.model.questionnaire
         turning = self._steepness() * [form.family.steepness(k) for k in form.sets.levels]
         for_curves = form.family.link.quadrature_step / max(turning.max(), 1e-3)
-        return float(min(_STEP * least_sd, for_curves))
+        for_normal = np.pi * least_sd * np.sqrt(2 / np.log(2 / error))
+        return float(min(for_normal, for_curves * np.log(_LINK_ERROR) / np.log(error)))
 
     def covering(self, fineness: float = 1.0) -> Rule:
         """Return a rule that suits any answers. It depends on the parameters alone."""
@@ -57,7 +61,7 @@ class Quadrature:
         prior = np.linalg.inv(correlation.T).diagonal(axis1=1, axis2=2).max(axis=0)
         prior = np.minimum(prior, 1 + information.sum()) / sd.min(axis=(0, 2)) ** 2
         least_sd = (np.bincount(form.trait_of, information) + prior).max() ** -0.5
-        step = max(self._step(least_sd) / fineness, _LEAST_STEP)
+        step = max(self._step(least_sd, _ERROR) / fineness, _LEAST_STEP)
         reach = int(np.ceil((np.abs(mean) + _RANGE * sd).max() / step))
         shape = (len(self.patterns), len(form.traits))
         passes = _COLD_PASSES if shape[1] > 1 else 1
@@ -69,12 +73,13 @@ class Quadrature:
         """Return a quick rule, with each pattern's nodes around its posterior in these samples."""
         shape = (len(self.patterns), len(self.model.questionnaire.traits))
         low, high, sites, least_sd = np.empty(shape), np.empty(shape), np.empty((*shape, 2)), 1e3
+        error = _SAMPLING_ERROR / np.sqrt(max(self.patterns.count.sum() / 1000, 1))
         for chosen, kept in self.moments(self.covering()):
             mean, sd = kept[..., 0], np.sqrt(kept[..., 1])
-            reach = _REACH * np.sqrt(fineness) * sd
+            reach = np.sqrt(-2 * np.log(error) * fineness) * sd
             low[chosen], high[chosen] = (mean - reach).min(axis=0), (mean + reach).max(axis=0)
             sites[chosen], least_sd = kept[..., 2:].mean(axis=0), min(least_sd, sd.min())
-        step = max(self._step(least_sd) / fineness, _LEAST_STEP)
+        step = max(self._step(least_sd, error) / fineness, _LEAST_STEP)
         middle = np.round((low + high) / (2 * step)).astype(int)
         # A node stands for half a step on either side.
         reach = np.ceil(np.maximum(high / step - middle, middle - low / step) - 0.5).astype(int)

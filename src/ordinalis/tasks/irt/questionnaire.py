@@ -84,3 +84,14 @@ class Patterns:
     def level_counts(self, item: int, levels: int) -> Floats:
         """Return how many people gave each of an item's levels."""
         return np.bincount(self.answers[item] - SKIPPED, self.count, levels + 1)[1:]
+
+    def correlations(self, items: Ints) -> tuple[Floats, Floats]:
+        """Return the correlations between some items' levels, and the people behind each."""
+        answers = self.answers[items]
+        answered = answers != SKIPPED
+        weight = answered * self.count
+        centred = (answers - np.average(answers, axis=1, weights=weight, keepdims=True)) * answered
+        people = weight @ answered.T
+        covariance = (centred * weight) @ centred.T / np.maximum(people, 1)
+        sd = np.sqrt(np.diagonal(covariance))
+        return covariance / np.outer(sd, sd), people

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from ordinalis.report.text import format_sampling, format_scale
 from ordinalis.report.typesetting import abridged_rows, format_sections, format_table
@@ -26,6 +27,7 @@ _MOST_NAMED = 12
 _MOST_SCALES = 8
 _MOST_DIFFERING = 8  # items that each get a sentence
 _DOMINANT = 8  # a loading, in logits, that leaves an item under 5% of noise
+_UNRELATED = 0.01  # a p-value
 _UNRELIABLE = 0.6
 _NEARLY_ONE = 0.9  # a correlation between two traits
 _VERDICTS = {
@@ -122,12 +124,25 @@ def item_findings(analysis: Analysis) -> Iterator[str]:
 
 def trait_findings(analysis: Analysis) -> Iterator[str]:
     reliability, traits = analysis.reliability, analysis.form.traits
-    for trait, value in reliability[reliability < _UNRELIABLE].items():
+    for number, (trait, value) in enumerate(reliability.items()):
         of = "" if len(traits) == 1 else f" of {trait}"
-        yield f"With a reliability of {value:.2f}, the scores{of} say little about any one person."
+        if _could_be_unrelated(analysis, number):
+            yield (
+                f"The items{of} are no more correlated than chance could make them. They may share "
+                "no trait, and their loadings rest on the prior."
+            )
+        elif value < _UNRELIABLE:
+            yield f"With a reliability of {value:.2f}, the scores{of} say little about one person."
     correlations = analysis.correlations.to_numpy()
     for i, j in np.argwhere(np.triu(np.abs(correlations), 1) > _NEARLY_ONE):
         yield f"{traits[i]} and {traits[j]} correlate at {correlations[i, j]:.2f}: they may be one."
+
+
+def _could_be_unrelated(analysis: Analysis, trait: int) -> bool:
+    """Without any relation, each squared correlation times its people is about chi-squared."""
+    correlation, people = analysis.patterns.correlations(analysis.form.items_of(trait))
+    pairs = np.triu(people > 0, 1)
+    return not chdtrc(pairs.sum(), (people * correlation**2)[pairs].sum()) < _UNRELATED
 
 
 def difference_sentences(analysis: Analysis) -> Iterator[str]:
