@@ -19,7 +19,7 @@ from ordinalis.model.density.target import Builder, ModeHint, Target
 from ordinalis.model.mode_hints import hint_at_either_sign
 from ordinalis.model.priors.base import ScalarPrior
 from ordinalis.model.priors.scalars import add_priors, supported
-from ordinalis.tasks.stages.mixture import RUN, Mixture, Tallies
+from ordinalis.tasks.stages.mixture import RUN, Mixture, TrialTallies
 from ordinalis.tasks.stages.near_miss_density import add_near_misses, near_miss_terms
 from ordinalis.tasks.stages.rules import StageRule
 from ordinalis.tasks.stages.spec import StageSpec
@@ -69,14 +69,14 @@ def stage_terms(
     base_rates: Sequence[Node],
     evidence: Node,
     near_misses: Mapping[str, Node],
-) -> tuple[Node, Tallies]:
+) -> tuple[Node, TrialTallies]:
     """Return the `logs` and `tallies` of a `Mixture`.
 
     The published model needs only a few sums of a child's trials. Its terms leave out the base
     rate's share, which no stage affects.
     """
     logs = answer_logs(list(spec.rules.values()), counts.questions, base_rates, evidence)
-    tallies = Tallies(counts.times, counts.net, counts.misses)
+    tallies = TrialTallies(counts.times, counts.net, counts.misses)
     if spec.near_misses:
         logs, tallies = near_miss_terms(spec, counts, logs, base_rates, near_misses)
     return concatenate([logs, np.zeros(RUN)]), tallies

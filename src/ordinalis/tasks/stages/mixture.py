@@ -23,15 +23,15 @@ from ordinalis.engine.operands import Data, checked_indices, require_shape
 RUN = 6  # states whose sums are held in registers at once
 
 
-class Tallies(NamedTuple):
+class TrialTallies(NamedTuple):
     """What the likelihood needs of each person's trials."""
 
     times: csr_array  # (people, questions)
     net: Floats  # (people, tasks, states)
     misses: csr_array  # (people, kinds of miss)
 
-    def of(self, people: Ints) -> "Tallies":
-        return Tallies(self.times[people], self.net[people], self.misses[people])
+    def of(self, people: Ints) -> "TrialTallies":
+        return TrialTallies(self.times[people], self.net[people], self.misses[people])
 
 
 @inner
@@ -154,7 +154,7 @@ class Mixture(Node):
         prior: Node,
         stage_of_state: Ints,
         row: Ints,
-        tallies: Tallies,
+        tallies: TrialTallies,
         count: Floats,
         *,
         keep: bool = False,

@@ -12,7 +12,7 @@ from ordinalis.engine.linear import Linear, matmul, sum_into
 from ordinalis.model.density.target import Builder, ModeHint
 from ordinalis.model.priors.scalars import add_priors, supported
 from ordinalis.model.priors.uniform import Uniform
-from ordinalis.tasks.stages.mixture import Tallies
+from ordinalis.tasks.stages.mixture import TrialTallies
 from ordinalis.tasks.stages.near_misses import (
     GROWTH,
     SLIPS,
@@ -50,7 +50,7 @@ def near_miss_terms(
     published: Node,
     base_rates: Sequence[Node],
     nodes: Mapping[str, Node],
-) -> tuple[Node, Tallies]:
+) -> tuple[Node, TrialTallies]:
     """Return the costs and tallies of a `Mixture`, given the result of `density.answer_logs`.
 
     A request costs minus the log chance of its right answer, and a miss costs the difference. One
@@ -77,7 +77,7 @@ def near_miss_terms(
             at = (column[:, None] * states + np.arange(states)).ravel()
             of_misses.append(right[at] - logs[right.size :])
     times = csr_array(hstack([csr_array(np.ones((children, 1))), counts.times]))
-    tallies = Tallies(times, np.zeros((children, 0, states)), counts.misses)
+    tallies = TrialTallies(times, np.zeros((children, 0, states)), counts.misses)
     return concatenate([*of_requests, *of_misses]), tallies
 
 
