@@ -108,6 +108,8 @@ def ranking_notes(methods: Methods, items: Items, unrated: tuple[str, ...]) -> I
             else "They are left out, since the priors describe no population of items."
         )
         yield f"Items with no ratings: {listing(unrated, 4)}. {treatment}"
+    if roles.opponent is None and np.median(items.ratings) == 1 and items.ratings.mean() < 1.1:
+        yield "Hardly any item has two ratings, so how much the items differ rests on the prior."
     if roles.opponent is None and not methods.has_polarisation:
         yield "With two levels, polarisation cannot be told apart from quality."
     for end, verb in ((-1, "won"), (0, "lost")) if roles.opponent is not None else ():

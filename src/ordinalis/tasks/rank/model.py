@@ -13,6 +13,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ordinalis.arguments import require_choice
 from ordinalis.errors import FormulaError
 from ordinalis.io.reduction.cells import Cells
 from ordinalis.model.assembly import add_parameters
@@ -23,6 +26,7 @@ from ordinalis.model.cuts.tied import SymmetricCuts
 from ordinalis.model.density.target import Builder, Target
 from ordinalis.model.design import Design, design_from_cells
 from ordinalis.model.likelihood import likelihood_shards
+from ordinalis.model.links.base import LINKS
 from ordinalis.model.priors.assignment import split_key
 from ordinalis.model.priors.base import Prior
 from ordinalis.model.priors.normal import HalfNormal
@@ -31,78 +35,74 @@ from ordinalis.model.terms.base import LOCATION, SCALE, Role
 from ordinalis.posterior.draws import Draws
 from ordinalis.regression.model import Model
 from ordinalis.regression.result import Fit
-from ordinalis.tasks.rank import matchups
+from ordinalis.tasks.rank import matchups, priors
 from ordinalis.tasks.rank.choices import add_choices
 from ordinalis.tasks.rank.departures import Departures, split_draws
 from ordinalis.tasks.rank.own_cuts import add_own_cuts
 from ordinalis.tasks.rank.reading import Ratings
 from ordinalis.tasks.rank.repeats import paired_columns, without_copies
-from ordinalis.tasks.rank.roles import Roles, label_count
+from ordinalis.tasks.rank.roles import Roles, codes, label_count
 from ordinalis.tasks.rank.shares import add_shares
 from ordinalis.words import quote
 
-# The scales of the half-normal priors on sds. A ranking may have two items or two judges, whose sd
-# is then nearly its prior, so these are tighter than a regression's. On the logit scale, films and
-# their raters in MovieLens have sds of 1.0; log scales there and in Goodreads have sds of 0.14.
-_SD, _SCALE_SD = 1.5, 0.25
-_NOISE_SD = 0.5  # of raters' log scales, which a careless one may raise by 1 or more
-_SMALL_SD = 0.5  # of what shades a comparison: the matchup, a rater's tastes or leaning to a side
 _FEWEST_FOR_NOISE = 5  # ratings from the average rater, beyond each item's first
 
 
 class _Term(NamedTuple):
     text: str  # in the formula
     name: str  # in the names of its variables
-    sd: float  # the scale of the prior on its sd
+    prior: Prior  # on its sd
 
 
 def ranking_design(
-    ratings: Ratings, link: str, rater_cuts: bool, priors: Mapping[str, Prior]
+    ratings: Ratings, link: str, rater_cuts: bool, given: Mapping[str, Prior]
 ) -> Design:
     """Return the regression at the core of a ranking."""
-    cells, roles = ratings.cells, ratings.roles
+    require_choice("link", link, LINKS)
+    cells, roles, width = ratings.cells, ratings.roles, LINKS[link].width
     cuts: Cuts = PooledCuts(roles.rater) if rater_cuts and roles.rater else FreeCuts()
     scales = []
-    if roles.opponent is not None:
-        terms, cuts = _comparison_terms(cells, roles), SymmetricCuts()
-    else:
-        terms = _rating_terms(cells, roles, rater_cuts)
+    if roles.opponent is None:
+        sizes = np.bincount(codes(cells, roles.item), cells.count)
+        terms = [_group(priors.on_quality(sizes, width), roles.item)]
+        shift = HalfNormal(priors.SHIFT * width)
+        terms += [_group(shift, name) for name in roles.panel if name != cuts.group_column]
+        terms += [_group(shift, roles.item, name) for name in paired_columns(cells, roles)]
         # One cut cannot tell a wider spread from a location nearer to it.
         if len(cells.scales[0].labels) > 2:
-            scales.append(_Term(f"(1 | {quote(roles.item)})", roles.item, _SCALE_SD))
-    if roles.rater is not None and not rater_cuts and _shows_noise(cells, roles, roles.rater):
-        scales.append(_Term(f"(1 | {quote(roles.rater)})", roles.rater, _NOISE_SD))
-
-    location, scale = (" + ".join(term.text for term in side) for side in (terms, scales))
-    formula = f"{quote(ratings.rating)} ~ {location}"
-    spec = ModelSpec(formula, scale or None, link, "cumulative", cuts, ratings.weights, priors)
-    if roles.opponent is not None and not spec.likelihood.link.distribution.is_symmetric:
+            scales.append(_group(priors.on_polarisation(sizes), roles.item))
+    elif LINKS[link].distribution.is_symmetric:
+        terms, cuts = _comparison_terms(cells, roles, width), SymmetricCuts()
+    else:
         raise FormulaError(
             f"Under the {link} link, swapping two items would change their qualities. Comparisons "
             "need a symmetric `link`, such as logit or probit."
         )
+    if roles.rater is not None and not rater_cuts and _shows_noise(cells, roles, roles.rater):
+        scales.append(_group(priors.NOISE, roles.rater))
+
+    location, scale = (" + ".join(term.text for term in side) for side in (terms, scales))
+    formula = f"{quote(ratings.rating)} ~ {location}"
+    spec = ModelSpec(formula, scale or None, link, "cumulative", cuts, ratings.weights, given)
     defaults = _sd_priors(spec, LOCATION, terms) | _sd_priors(spec, SCALE, scales)
     return design_from_cells(replace(spec, priors={**spec.priors, **defaults}), cells)
 
 
-def _rating_terms(cells: Cells, roles: Roles, rater_cuts: bool) -> list[_Term]:
-    shifts = [name for name in roles.columns if not (rater_cuts and name == roles.rater)]
-    terms = [_Term(f"(1 | {quote(name)})", name, _SD) for name in shifts]
-    for name in paired_columns(cells, roles):
-        terms.append(_Term(f"(1 | {quote(roles.item)}:{quote(name)})", roles.pair(name), _SD))
-    return terms
+def _group(prior: Prior, *columns: str) -> _Term:
+    return _Term(f"(1 | {':'.join(map(quote, columns))})", ":".join(columns), prior)
 
 
-def _comparison_terms(cells: Cells, roles: Roles) -> list[_Term]:
+def _comparison_terms(cells: Cells, roles: Roles, width: float) -> list[_Term]:
+    shift, shade = HalfNormal(priors.SHIFT * width), HalfNormal(priors.SHADE * width)
     sides = ", ".join(map(quote, roles.sides))
-    terms = [_Term(f"versus({sides})", roles.name, _SD)]
+    terms = [_Term(f"versus({sides})", roles.name, shift)]
     if matchups.has_rematches(cells, roles):
-        terms.append(_Term(f"versus({sides}, matchups=True)", roles.matchups, _SMALL_SD))
+        terms.append(_Term(f"versus({sides}, matchups=True)", roles.matchups, shade))
     for name in matchups.repeated_columns(cells, roles):
-        size = _SD if name == roles.prompt else _SMALL_SD
-        terms.append(_Term(f"versus({sides}, within={quote(name)})", roles.pair(name), size))
+        prior = shift if name == roles.prompt else shade
+        terms.append(_Term(f"versus({sides}, within={quote(name)})", roles.pair(name), prior))
     if roles.rater is not None and roles.has_advantage and label_count(cells, roles.rater) > 1:
-        terms.append(_Term(f"(1 | {quote(roles.rater)})", roles.rater, _SMALL_SD))
+        terms.append(_group(shade, roles.rater))
     return terms
 
 
@@ -121,12 +121,12 @@ def _counted_once(cells: Cells, roles: Roles) -> Cells:
 
 def _sd_priors(spec: ModelSpec, role: Role, terms: list[_Term]) -> dict[str, Prior]:
     """Return a ranking's own priors, for the sds that those given leave open."""
-    width, priors = 1 if role.is_log else spec.likelihood.link.width, {}
+    found = {}
     for term in terms:
         sd, effect = role.variable(f"sd_{term.name}"), role.variable(f"effect_{term.name}")
         if not any(split_key(key, [sd, effect]) for key in spec.priors):
-            priors[sd] = HalfNormal(term.sd * width)
-    return dict(priors)
+            found[sd] = term.prior
+    return found
 
 
 def ranking_target(design: Design, roles: Roles) -> Target:
