@@ -1,6 +1,6 @@
 """Time `od.rank`, from the table to the ranking, and measure its peak memory.
 
-    python benchmarks/ranking.py [--items N ...] [--movielens RATINGS] [--parquet ROWS]
+    python benchmarks/ranking.py [--items N ...] [--movielens RATINGS] [--pairs N] [--parquet ROWS]
 
 Each case runs in a process of its own. The defaults are the full sizes; 0 skips a case. Fails if a
 fit fails its checks, or if a case at its full size misses its limit of time or memory.
@@ -22,11 +22,12 @@ import ordinalis as od
 
 CUTS = [-2.8, -1.8, -0.7, 0.8]
 COUNTS = ["n1", "n2", "n3", "n4", "n5"]
-PARQUET_ITEMS, BATCH = 10_000, 2_000_000
+PARQUET_ITEMS, BATCH, COMPARED = 10_000, 2_000_000, 200
 LIMITS = {  # seconds and gigabytes
     ("counts", 10_000): (30, None),
     ("counts", 100_000): (300, 4),
     ("MovieLens", 100_004): (90, None),
+    ("comparisons", 1_000_000): (60, None),
     ("DuckDB", 100_000_000): (60, 2),
     ("Polars", 100_000_000): (60, 2),
 }
@@ -52,6 +53,16 @@ def from_movielens(size, _):
     return table, {"item": "movieId", "rating": "rating", "rater": "userId"}
 
 
+def from_comparisons(size, _):
+    rng = np.random.default_rng(1)
+    quality, popularity = rng.normal(size=COMPARED), rng.lognormal(0, 0.7, COMPARED)
+    first = rng.choice(COMPARED, size, p=popularity / popularity.sum())
+    second = (first + rng.integers(1, COMPARED, size)) % COMPARED
+    lead = 0.3 + quality[first] - quality[second] + rng.logistic(size=size)
+    table = pd.DataFrame({"a": first, "b": second, "y": np.digitize(lead, [-2, -0.6, 0.6, 2])})
+    return table, {"item": ["a", "b"], "rating": "y"}
+
+
 def from_duckdb(_, path):
     import duckdb
 
@@ -67,6 +78,7 @@ def from_polars(_, path):
 SOURCES = {
     "counts": from_counts,
     "MovieLens": from_movielens,
+    "comparisons": from_comparisons,
     "DuckDB": from_duckdb,
     "Polars": from_polars,
 }
@@ -111,10 +123,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--items", type=int, nargs="*", default=[10_000, 100_000])
     parser.add_argument("--movielens", type=int, default=100_004, help="ratings to use")
+    parser.add_argument("--pairs", type=int, default=1_000_000, help="comparisons of 200 items")
     parser.add_argument("--parquet", type=int, default=100_000_000, help="rows to write and rank")
     given = parser.parse_args()
     cases = [*(("counts", size) for size in given.items), ("MovieLens", given.movielens)]
-    cases += [("DuckDB", given.parquet), ("Polars", given.parquet)]
+    cases += [("comparisons", given.pairs), ("DuckDB", given.parquet), ("Polars", given.parquet)]
     misses = []
     apart(measure, "counts", 300, None)  # compiles the kernels
     print("| source | rows | items | seconds | of which ranks | CPU seconds | peak GB | checks |")

@@ -45,6 +45,8 @@ from ordinalis.tasks.rank.roles import Roles, codes, label_count
 from ordinalis.tasks.rank.shares import add_shares
 from ordinalis.words import quote
 
+# Past both of these no one rater matters much, and their noise doubles the time of a long fit.
+_CROWD, _CROWD_CELLS = 200, 50_000
 _FEWEST_FOR_NOISE = 5  # ratings from the average rater, beyond each item's first
 
 
@@ -79,7 +81,9 @@ def ranking_design(
             "need a symmetric `link`, such as logit or probit."
         )
     if roles.rater is not None and not rater_cuts and _shows_noise(cells, roles, roles.rater):
-        scales.append(_group(priors.NOISE, roles.rater))
+        is_asked = any(split_key(key, [SCALE.variable(f"sd_{roles.rater}")]) for key in given)
+        if is_asked or not _is_large_crowd(cells, roles.rater):
+            scales.append(_group(priors.NOISE, roles.rater))
 
     location, scale = (" + ".join(term.text for term in side) for side in (terms, scales))
     formula = f"{quote(ratings.rating)} ~ {location}"
@@ -113,6 +117,10 @@ def _shows_noise(cells: Cells, roles: Roles, rater: str) -> bool:
     # Noise is disagreement, which an item's first rating cannot show.
     further = count - label_count(cells, roles.item)
     return raters > 1 and further >= _FEWEST_FOR_NOISE * raters and not has_copies
+
+
+def _is_large_crowd(cells: Cells, rater: str) -> bool:
+    return label_count(cells, rater) > _CROWD and len(cells.count) > _CROWD_CELLS
 
 
 def _counted_once(cells: Cells, roles: Roles) -> Cells:

@@ -19,8 +19,8 @@ SHADE = 0.5  # the same for what shades a comparison: the matchup, or a rater's 
 # exactly alike would give every effect a spike with a long tail.
 NOISE = GammaPrecision(2, 0.08)
 
-# Many items with about one rating each say next to nothing about their sds, and the cuts then follow
-# those along a thin curved ridge, which takes minutes to sample.
+# Many items with about one rating each say next to nothing about their sds, and the cuts then
+# follow those along a thin curved ridge, which takes minutes to sample.
 _MANY_ITEMS, _FEWEST_REPEATED = 50, 5
 _POLARISATION, _USUAL_POLARISATION = HalfNormal(0.25), GammaPrecision(4, 0.1)  # 0.11 to 0.3
 

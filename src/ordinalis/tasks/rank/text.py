@@ -87,6 +87,8 @@ class RankView:
             yield "Severity above 0 is harsher than the average rater, in units of quality."
         if raters["noise"].notna().any():
             yield "Noise above 1 is more erratic than a typical rater, and counts for less."
+        else:
+            yield "Raters' noise was not estimated, so all count alike."
 
     def pairs(self, by: str) -> pd.DataFrame:
         """Return the sure reversals of one kind. Those in quality are ones that scores lack."""
