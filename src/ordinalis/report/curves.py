@@ -27,8 +27,8 @@ def curves_of(design: Design) -> Iterator[CurveAlong]:
     """Yield each curve of the location, and then of the scale."""
     for predictor, of in zip(design.encoding.predictors, ("effect", "scale"), strict=True):
         for column, groupings in predictor.curves.items():
-            for by in groupings or [None]:
-                yield CurveAlong(design, column, by, {"of": of})
+            for by in groupings or [""]:
+                yield CurveAlong(design, column, by or None, {"of": of})
 
 
 def curve_tables(design: Design, draws: Draws) -> Iterator[CurveTable]:

@@ -56,8 +56,7 @@ class Axis:
             groups = tuple(labelled(training.table[by]).categories.tolist())
         transforms, argument = training.transforms, call.argument
         read = transforms.evaluate(call.name, argument, training.table, training.count)
-        is_ordered = isinstance(read, pd.Categorical) and read.ordered
-        order = tuple(read.categories.tolist()) if is_ordered else ()
+        order = tuple(read.categories) if isinstance(read, pd.Categorical) and read.ordered else ()
         axis = cls(call.name, argument, transforms, order, by, groups, np.zeros(0), (), True)
 
         values, count = distinct_values(axis.read(training.table)[0], training.count)
@@ -141,7 +140,7 @@ def axis_uses(calls: Sequence[SpecialCall], use: Use) -> Iterator[tuple[str, Use
         if (key := (call.argument, by := _by(call))) in seen:
             raise FormulaError(f"{call.name} repeats another curve in the formula. Keep one.")
         seen.add(key)
-        if by in columns_in(call.argument):
+        if by in set(columns_in(call.argument)):
             raise FormulaError(f"In {call.name}, by= must name another column.")
         yield from uses_in(call.argument, use)
         if by is not None:

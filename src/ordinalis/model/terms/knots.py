@@ -1,6 +1,7 @@
 """Where along a predictor a curve's values are parameters."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,7 @@ def _rounded(knots: Floats) -> Floats:
     gaps = np.diff(knots)
     nearest = np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]])
     digits = -np.floor(np.log10(nearest / 4)).astype(int)
-    ways = [math.floor, *[round] * (len(knots) - 2), math.ceil]
+    ways: list[Any] = [math.floor, *[round] * (len(knots) - 2), math.ceil]
     each = zip(ways, knots.tolist(), digits.tolist(), strict=True)
     return np.unique([round(way(knot * 10.0**n) / 10.0**n, n) for way, knot, n in each])
 

@@ -55,7 +55,8 @@ class SmoothTerm(CurveTerm):
             axis, spline = _learn_spline(call, training)
             (x, group), count = axis.read(training.table), training.count
             size, bends, trends = spline.bends(x, count)[1], [], []
-            spread = min(moments(x, count)[1], median_and_spread(*distinct_values(x, count))[1])
+            sd = float(moments(x, count)[1])
+            spread = min(sd, median_and_spread(*distinct_values(x, count))[1])
             for number, label in enumerate(axis.groups):
                 own = x[group == number], count[group == number]
                 bends.append(spline.bends(*own)[0] / size)
