@@ -108,6 +108,8 @@ def _remedy(design: Design, miss: Miss) -> str:
         return f"Try cuts that vary with {listed(columns)} (VaryingCuts)."
     if len(columns) > 1:
         return f"Try the interaction {' * '.join(map(quote, columns))}."
+    if columns[0] in design.encoding.location.curves:
+        return f"Try more knots (k) along {columns[0]}, or rw() if its effect may jump."
     if ordered_values(design, columns[0]) is None:
-        return f"Try a curve in {columns[0]}."
+        return f"Try a curve in {columns[0]}, as s({quote(columns[0])}) gives."
     return f"Try {columns[0]} as plain categories, with a wide prior."
