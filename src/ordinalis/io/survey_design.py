@@ -161,7 +161,8 @@ def read_survey_design(
                 f"{where(table[name], empty)}. Every respondent needs a place in the survey's "
                 "design: fill it in, or remove those rows."
             )
-    weight, stratum, cluster = np.ones(len(table)), np.zeros(len(table), np.int64), None
+    weight: Floats = np.ones(len(table))
+    stratum, cluster = np.zeros(len(table), np.int64), None
     if columns.survey_weights:
         weight = _checked_weights(table[columns.survey_weights], missing)
     names = ["the sample"]

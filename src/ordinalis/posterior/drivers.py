@@ -47,7 +47,7 @@ def key_drivers(
     found = Headlines(design, fitted.draws, strata, int(strata.largest(1)[0]), most_rows=_ROWS)
     if len(scores := question.scores(found.bands.scale)) != 1:
         raise OrdinalisError("Drivers are of the mean, or of one range such as at_least=4.")
-    lines, notes, unfixed = {}, [], []
+    lines, notes, unfixed = {}, list[str](), list[str]()
     for column in design.spec.predictors:
         if len(values := _usual_values(design, found, column)) < 2:
             continue

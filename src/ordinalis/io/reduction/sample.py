@@ -44,9 +44,8 @@ class Sample:
         A unit is a cluster. Without clusters it is one of the respondents of an entry.
         """
         used = self.cell >= 0
-        unit, weight = np.arange(len(used)), self.weight
-        if self.cluster is not None:
-            unit, weight = self.cluster, self.weight * self.count
+        unit = np.arange(len(used)) if self.cluster is None else self.cluster
+        weight = self.weight if self.cluster is None else self.weight * self.count
         shape = int(unit.max()) + 1, int(self.cell.max()) + 1
         return csr_array((weight[used], (unit[used], self.cell[used])), shape)
 

@@ -110,8 +110,8 @@ class _Gaps:
         levels = len(self.scale.labels)
         self.band: Ints = np.arange(levels)
         if levels > _MOST_BANDS:
-            counts = np.bincount(self.cells.low[rows], self.cells.count[rows], levels)
-            self.band = equal_shares(counts + 1e-9, _MOST_BANDS)
+            by_level = np.bincount(self.cells.low[rows], self.cells.count[rows], levels)
+            self.band = equal_shares(by_level + 1e-9, _MOST_BANDS)
         self.bands = bands = int(self.band[-1]) + 1
         self.starts, self.spans = np.searchsorted(self.band, np.arange(bands)), _spans(bands)
         self.within = np.array([[a <= k <= b for k in range(bands)] for a, b in self.spans], float)

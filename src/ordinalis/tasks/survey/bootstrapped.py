@@ -103,7 +103,7 @@ class Bootstrapped:
 
 def _summarise_item(bootstrap: Bootstrap, number: int) -> tuple[list[Block], list[str], Floats]:
     """Return an item's blocks, its notes, and the draws that are checked."""
-    blocks, notes, box = [], [], np.empty(0)
+    blocks, notes, box = list[Block](), list[str](), np.empty(0)
     for breakdown in bootstrap.responses.breakdowns():
         for posterior in bootstrap.posteriors(number, breakdown):
             if not blocks:

@@ -61,8 +61,8 @@ def survey(
     names = list(waves) or run.columns([*(items or ()), *run.extra_words]) or []
     banner = run.columns(by) or []
     roles: dict[str, Any] = {"wave": wave, "respondent": respondent}
-    settings = run.reading | run.sampling | {"top": top, "dropout": dropout, "title": title}
-    settings["interval"] = interval
+    settings: dict[str, Any] = {**run.reading, **run.sampling, "interval": interval}
+    settings |= {"top": top, "dropout": dropout, "title": title}
     settings["levels"] = values.levels_by_item(settings["levels"], item_levels, names)
     groups = banner[0] if len(banner) == 1 else banner or None
     return od.survey(

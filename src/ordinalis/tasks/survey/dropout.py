@@ -67,7 +67,7 @@ class Panel:
 
         `order` lists the waves from first to last, and `place` is each answer's on its scale.
         """
-        basis = _basis(place, sum(self.people @ own for own in self.answers))
+        basis = _basis(place, np.sum([self.people @ own for own in self.answers], axis=0))
         whole = self._filled(self.weights.sum(axis=0)[None], order, basis)[0]
         rows = max(1, _BLOCK // (len(self.people) * basis.shape[1]))
         without = [self._filled(part, order, basis) for part in units.jackknife(self.weights, rows)]

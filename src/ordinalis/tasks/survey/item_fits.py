@@ -35,7 +35,8 @@ def item_cells(responses: Responses, number: int, grouping: Grouping) -> Cells:
     table = pd.DataFrame({grouping.name: groups} if grouping.name else {}, range(len(example)))
     levels = [(level, level) for level in range(len(item.scale.labels))]
     low, high = np.array([*levels, *item.ranges])[answer[rows[example]]].T.copy()
-    count, scales = np.bincount(cell, responses.count[rows]), (item.scale,) * len(groups.categories)
+    count = np.bincount(cell, responses.count[rows]).astype(float)
+    scales = (item.scale,) * len(groups.categories)
     asked = {} if item.text == item.name else {item.name: item.text}
     return Cells(
         table, low, high, count, scales, responses.rows_read, item.dropped, questions=asked

@@ -200,7 +200,7 @@ def _distinct(responses: Responses) -> Responses:
     owners = [each for each in (design.cluster, person) if each is not None]
     keys = [design.stratum, *owners, design.weight, *groups, *(responses.answers + 1)]
     row, example = group_rows(keys)
-    count = np.bincount(row, responses.count)
+    count: Floats = np.bincount(row, responses.count).astype(float)
     if design.columns.strata and not owners:
         if count.sum() > MAX_STRATIFIED:
             raise DataError(

@@ -26,7 +26,8 @@ class Answered:
     def summed(self, values: Floats) -> Floats:
         """Return (groups, answers): the sum of a value that each row has."""
         cell = self.group * self.shape[1] + self.answer
-        return np.bincount(cell, values, self.shape[0] * self.shape[1]).reshape(self.shape)
+        sums = np.bincount(cell, values, self.shape[0] * self.shape[1])
+        return sums.astype(float, copy=False).reshape(self.shape)
 
 
 class Tallies:

@@ -40,8 +40,11 @@ class SurveyView:
     @property
     def columns(self) -> list[str]:
         """The columns of the table. Those that would say nothing are left out."""
-        optional = {"by": self.has_total and self.by, "wave": self.wave}
-        optional["effective_n"] = self.is_weighted
+        optional = {
+            "by": self.has_total and self.by,
+            "wave": self.wave,
+            "effective_n": self.is_weighted,
+        }
         return [name for name in table_of([]) if optional.get(name, True)]
 
     @cached_property
