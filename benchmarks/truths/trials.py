@@ -144,17 +144,21 @@ def uneven_visits(rng, visits):
 
 
 def differing_patients(effect, memory, judged="time"):
-    return Setting(chain(with_frailty(effect, memory), judged, spread=1.5), replicates=50)
+    return Setting(chain(with_frailty(effect, memory), judged, spread=1.5), replicates=40)
 
 
 SETTINGS = {
-    "trial: harm at one end, every threshold": Setting(harm_at_one_end(slice(None), 600), quick=8),
-    "trial: harm at one end, that end": Setting(harm_at_one_end(slice(-1, None), 600)),
+    "trial: harm at one end, every threshold": Setting(
+        harm_at_one_end(slice(None), 600), replicates=50, quick=8
+    ),
+    "trial: harm at one end, that end": Setting(
+        harm_at_one_end(slice(-1, None), 600), replicates=60
+    ),
     "trial: no effect": Setting(no_effect, replicates=250, least_covered=0.93),
-    "trial: covariates missing by outcome": Setting(missing_by_outcome, replicates=30),
+    "trial: covariates missing by outcome": Setting(missing_by_outcome, replicates=20),
     "trial: one subgroup gains": Setting(one_subgroup_gains, replicates=40),
-    "trial: a known chain, chances": Setting(chain(ward, "chances"), replicates=50),
-    "trial: a known chain, time gained": Setting(chain(ward, "time"), replicates=50),
+    "trial: a known chain, chances": Setting(chain(ward, "chances"), replicates=40),
+    "trial: a known chain, time gained": Setting(chain(ward, "time"), replicates=40),
     "trial: patients differ, time gained": differing_patients(0.4, 1.5),
     "trial: patients differ, chances": differing_patients(0.4, 1.5, "chances"),
     "trial: patients differ, no effect": differing_patients(0.0, 1.5),
