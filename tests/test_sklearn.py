@@ -87,6 +87,7 @@ def test_the_median_rule_gives_the_middle_level(data):
     assert (fitted.predict(data[0]) == (below >= 0.5).argmax(axis=1)).all()
 
 
+@pytest.mark.recorded_seeds
 def test_a_search_on_two_jobs_finds_the_better_formula(data):
     grid = {"formula": ["arm", "y ~ `my x` + arm + (1 | site)"]}
     search = GridSearchCV(classifier(), grid, scoring=rps_scorer, cv=3, n_jobs=2).fit(*data)
