@@ -111,7 +111,7 @@ def main():
     parser.add_argument("kinds", nargs="*", default=list(KINDS), help=", ".join(KINDS))
     parser.add_argument("--simulations", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--draws", type=int, default=500)
+    parser.add_argument("--draws", type=int, default=1000)
     given, wrong = parser.parse_args(), []
     print("| kind | quantities | 90% cover | least uniform | adjusted p | failed fits | CPU s |")
     print("| --- | ---: | ---: | --- | ---: | ---: | ---: |")

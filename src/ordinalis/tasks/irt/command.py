@@ -52,7 +52,7 @@ def irt(
                 f'--trait takes a new name and its items, as in "calm=C1,C2,C3", not {text!r}.'
             )
         traits[name] = run.columns([names]) or []
-    settings = run.reading | run.sampling | {"family": family, "interval": interval}
+    settings: dict[str, Any] = run.reading | run.sampling | {"family": family, "interval": interval}
     columns = [name for own in traits.values() for name in own]
     settings["levels"] = values.levels_by_item(settings["levels"], item_levels, columns)
     return od.irt(run.data, traits, by=by, reference=reference, respondent=respondent, **settings)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.engine import arithmetic
-from ordinalis.engine.graph import Addresses, Instructions, Node, concatenate
+from ordinalis.engine.graph import Addresses, Instructions, Node, Operand, concatenate
 from ordinalis.engine.lanes import BYTES
 from ordinalis.engine.operands import Data, checked_indices
 from ordinalis.tasks.irt.parameters import Measurement, Parameters
@@ -66,7 +66,7 @@ class Grid:
         nodes = rule.step * np.arange(self.first, end)
         self.nodes, self.skipped = len(nodes), int(model.first_row[-1])
         self.priors, self.normalisers = parameters.populations()
-        rows = [model.log_chances(parameters, nodes), np.zeros(len(nodes))]
+        rows: list[Operand] = [model.log_chances(parameters, nodes), np.zeros(len(nodes))]
         if len(model.questionnaire.traits) == 1:
             for at in range(0, self.priors.size, 2):
                 linear, square = self.priors[at] * nodes, self.priors[at + 1] * (nodes**2 / 2)
@@ -161,7 +161,7 @@ class _Table:
             waiting, columns = columns, []
             while waiting:
                 may_merge = len(waiting) > 1 and len(waiting) + len(columns) > 2
-                if may_merge and (both := self._combined(*waiting[:2], most)) is not None:
+                if may_merge and (both := self._combined(waiting[0], waiting[1], most)) is not None:
                     columns, waiting = [*columns, both], waiting[2:]
                 else:
                     columns, waiting = [*columns, waiting[0]], waiting[1:]

@@ -4,7 +4,16 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ordinalis.report.pages.closing import checks_section, sampling_sentences
-from ordinalis.report.pages.report import Facts, Part, Picture, Points, Section, Table, percent
+from ordinalis.report.pages.report import (
+    Facts,
+    Format,
+    Part,
+    Picture,
+    Points,
+    Section,
+    Table,
+    percent,
+)
 from ordinalis.tasks.irt import text
 from ordinalis.tasks.irt.analysis import Analysis
 from ordinalis.tasks.irt.item_fit import LARGE_GAP
@@ -91,7 +100,8 @@ def _items(analysis: Analysis, most: int) -> Table:
 def _dif(analysis: Analysis) -> Table:
     names = {**_ends(analysis), "loading_ratio": "loading ratio"}
     table = analysis.dif[["item", "group", "shift", *names, "p_dif", "differs"]]
-    formats = {**dict.fromkeys(["shift", *names.values()], "z.2f"), "P(differs)": percent}
+    formats: dict[str, Format] = dict.fromkeys(["shift", *names.values()], "z.2f")
+    formats["P(differs)"] = percent
     return Table(table.rename(columns=names | {"p_dif": "P(differs)"}), "", formats, _MOST_ROWS)
 
 

@@ -64,7 +64,8 @@ class Patterns:
     def of_rows(cls, answers: Ints, group: Ints, count: Floats) -> tuple["Patterns", Ints]:
         """Merge rows that are alike. Return their patterns, and the number of each row's."""
         pattern, example = group_rows([group, *(answers - SKIPPED)])
-        return cls(answers[:, example], group[example], np.bincount(pattern, count)), pattern
+        people = np.bincount(pattern, count).astype(float)
+        return cls(answers[:, example], group[example], people), pattern
 
     def __len__(self) -> int:
         return len(self.count)
@@ -83,7 +84,7 @@ class Patterns:
 
     def level_counts(self, item: int, levels: int) -> Floats:
         """Return how many people gave each of an item's levels."""
-        return np.bincount(self.answers[item] - SKIPPED, self.count, levels + 1)[1:]
+        return np.bincount(self.answers[item] - SKIPPED, self.count, levels + 1)[1:].astype(float)
 
     def correlations(self, items: Ints) -> tuple[Floats, Floats]:
         """Return the correlations between some items' levels, and the people behind each."""

@@ -137,7 +137,7 @@ def read_rows(
         labels = as_labels(table[by], missing=missing, notes=notes)
         unusable[f"{by} is missing"] = labels.codes < 0
     keep, dropped = drop_rows(unusable, rows.repeats, rows.dropped)
-    group = np.zeros(len(table), np.intp)
+    group: Ints = np.zeros(len(table), np.intp)
     if by is not None:
         form = replace(form, groups=_groups(labels, count * keep, by, reference))
         group = _group_numbers(labels, form)

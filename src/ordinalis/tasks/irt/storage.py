@@ -55,12 +55,14 @@ def unpack(saved: Saved) -> Analysis:
     return Analysis(model, priors, reading, rows, saved.draws, evidence)
 
 
+def _item(entry: Mapping[str, Any]) -> Item:
+    name, text = texts([entry["name"], entry["text"]])
+    return Item(name, text, unpack_scale(entry["scale"]), expect(entry["trait"], int))
+
+
 def _questionnaire(details: Mapping[str, Any]) -> Questionnaire:
-    items = tuple(
-        Item(*texts([each["name"], each["text"]]), unpack_scale(each["scale"]), each["trait"])
-        for each in details["items"]
-    )
-    traits, numbers = texts(details["traits"]), [expect(item.trait, int) for item in items]
+    items = tuple(map(_item, details["items"]))
+    traits, numbers = texts(details["traits"]), [item.trait for item in items]
     is_whole = numbers == sorted(numbers) and set(numbers) == set(range(len(traits)))
     require(is_whole, "its items do not match its traits")
     family = FAMILIES[details["family"]](LINKS[details["link"]])
