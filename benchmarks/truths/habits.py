@@ -34,6 +34,14 @@ def indicators_as_columns(rng, sampling):
     return Intervals.of(fit, (chances[1] - chances[0])[1], fit.contrast("b", at_least=3))
 
 
+def threshold_as_a_column(rng, sampling):
+    age = rng.integers(20, 81, 600)
+    y = drawn(rng, above((age - 50) / 40 + (age >= 65)))
+    fit = od.fit("y ~ age + retired", {"y": y, "age": age, "retired": age >= 65}, **sampling)
+    truth = np.diff(above([-0.25, 1.5])[:, 2])
+    return Intervals.of(fit, truth, fit.contrast("age", 70, versus=40, at_least=4))
+
+
 def countries_of_unlike_spread(rng, sampling):
     country, widths = np.arange(1800) % 6, np.array([1, 0.5, 1.6, 1, 0.7, 1.3])
     chances = expit(np.linspace(-0.3, 0.3, 6)[:, None] - FIVE * widths[:, None])
@@ -55,6 +63,7 @@ SETTINGS = {
     "habits: a square as a column": Setting(square_as_a_column, own_model=True, replicates=60),
     "habits: a product as a column": Setting(product_as_a_column, own_model=True, replicates=60),
     "habits: indicators as columns": Setting(indicators_as_columns, own_model=True),
+    "habits: a threshold as a column": Setting(threshold_as_a_column, True, replicates=60),
     "habits: countries of unlike spread": Setting(countries_of_unlike_spread, replicates=60),
     "habits: response styles by person": Setting(response_styles_between_arms, replicates=40),
 }

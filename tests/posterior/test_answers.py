@@ -14,14 +14,16 @@ from ordinalis.model.families.base import FAMILIES
 from ordinalis.posterior import answering
 from ordinalis.posterior.answers import contrasts, predictions
 from ordinalis.posterior.core.cases import Cases
+from ordinalis.posterior.criticism.model_check import ModelCheck
 
 ESTIMATES = ["mean", "lower", "upper"]
 
 
 @pytest.fixture(autouse=True)
 def no_refits(monkeypatch):
-    """Invented draws are no posterior, so their residuals say nothing of proportional odds."""
+    """Invented draws are no posterior, so their residuals say nothing of the model."""
     monkeypatch.setattr(answering, "DOUBT", 0)
+    monkeypatch.setattr(answering, "check_model", lambda *_: ModelCheck((), ()))
 
 
 @pytest.fixture(scope="module")

@@ -122,3 +122,22 @@ def test_groups_get_a_spread_only_for_a_column_that_is_constant_within_them(peop
 def test_printed_odds_ratios_show_their_intervals_and_whole_sentences(people):
     ratios = od.fit("y ~ arm", people, **QUICK).odds_ratios()
     assert all(text in repr(ratios) for text in ("lower", "upper", ratios["meaning"].iloc[0]))
+
+
+@pytest.mark.parametrize("labels", [(0, 1), (True, False), ("working", "retired")])
+def test_a_threshold_follows_its_number_and_can_still_be_compared(people, labels):
+    def aged(rows):
+        return rows.assign(old=np.where(rows.age >= 65, *labels[::-1]))
+
+    fit = od.fit("y ~ age + old", aged(people), **QUICK)
+    young, old = fit.predict(aged(pd.DataFrame({"age": [64, 65]})), of="mean")["mean"]
+    found = fit.contrast("age", 65, versus=64, of="mean", proportional=True)
+    assert_allclose(found["mean"], old - young, atol=1e-5)
+    assert "cannot change" not in said(fit.contrast("old", proportional=True))
+
+
+def test_a_contrast_names_rows_that_the_data_never_had(people):
+    fit = od.fit("y ~ arm + dose", people.assign(dose=(people.arm == "b") * people.age), **QUICK)
+    assert "dose is always 0 where arm is a" in said(fit.contrast("arm", proportional=True))
+    assert "runs from 0 to 80" in said(fit.contrast("dose", 200, proportional=True))
+    assert "runs from" not in said(fit.contrast("dose", 80, proportional=True))

@@ -20,6 +20,7 @@ from ordinalis.posterior.answers.comparisons import (
     default_values,
     match_label,
     ordered_values,
+    quantiles_of,
 )
 from ordinalis.posterior.answers.derived import Derived
 from ordinalis.posterior.answers.populations import (
@@ -137,6 +138,7 @@ class Comparison:
         )
         self.notes = [f"Averaged over {scope}.", *self.nesting.notes]
         self.notes += self.derived.notes(self.column)
+        self.notes += _beyond_data_notes(design, self.column, [*self.values, self.versus])
         self.notes += _same_effect_notes(design, self.column, by, self.derived)
         if self.question.of in PAIRWISE and any(map(counts_down, design.encoding.scales)):
             self.notes.append(f"A > B means {direction(design.encoding.scales, 'an answer')}.")
@@ -198,6 +200,19 @@ def _compare(question: Question, first: Floats, second: Floats) -> tuple[Floats,
         return first - second, first - second
     higher, lower = chance_higher(first, second)[None], chance_higher(second, first)[None]
     return higher if question.of == "higher" else (1 + higher - lower) / 2, higher - lower
+
+
+def _beyond_data_notes(design: Design, column: str, values: list[Any]) -> list[str]:
+    if ordered_values(design, column) is not None or column in design.cells.times:
+        return []
+    least, most = quantiles_of(design, column, [0, 1])
+    numbers = pd.to_numeric(pd.Series(values), errors="coerce")
+    if not ((numbers < least) | (numbers > most)).any():
+        return []
+    return [
+        f"In the data {column} runs from {least:g} to {most:g}. Beyond that, the answer rests on "
+        "the form of the model alone."
+    ]
 
 
 def _same_effect_notes(design: Design, column: str, by: list[str], derived: Derived) -> list[str]:

@@ -5,7 +5,7 @@ The formula shows them as separate columns, but no row can have one changed with
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ _MOST_COLUMNS = 30  # since every pair is tried
 _SCREENED_ROWS = 400
 _ROUNDING = 0.02  # what a shape may leave of a column, against what a straight line leaves
 _SPARE_POINTS = 2  # beyond a shape's coefficients, or it would pass through any column
+_FEWEST_STEPPED, _FEWEST_TO_A_SIDE = 20, 3  # values of a number: few can be split by chance
 _LEAST_OVERLAP = 10  # answers that two indicators would share by chance
 
 
@@ -50,6 +51,16 @@ class _Rule:
     weights: Floats
 
 
+@dataclass(frozen=True)
+class _Step:
+    """A column of two values that says whether a number has reached a threshold."""
+
+    source: str
+    threshold: float
+    below: Any
+    above: Any
+
+
 class Derived:
     """The columns of a model's data that follow from others, and indicators of one category."""
 
@@ -75,6 +86,7 @@ class Derived:
             used = {source for each in self._rules.values() for source in each.sources}
             if target not in {*used, *self._rules} and self._rules.keys().isdisjoint(rule.sources):
                 self._rules[target] = rule
+        self._steps = dict(self._found_steps())
 
     def sources(self, column: str) -> tuple[str, ...]:
         """Return the columns that this one is computed from, if any."""
@@ -82,7 +94,8 @@ class Derived:
 
     def followers(self, column: str) -> list[str]:
         """Return the columns that are computed from this one."""
-        return [name for name, rule in self._rules.items() if column in rule.sources]
+        steps = [name for name, step in self._steps.items() if step.source == column]
+        return steps + [name for name, rule in self._rules.items() if column in rule.sources]
 
     def rivals(self, column: str) -> list[str]:
         """Return the other indicators of the category that this one indicates a level of."""
@@ -107,8 +120,15 @@ class Derived:
         """Return rows in which `column` has been set, with the other columns that go with it."""
         rivals = self.rivals(column)
         rows = pd.DataFrame({**rows, **dict.fromkeys(rivals, 0.0)}, index=rows.index)
-        for name in {name for source in (column, *rivals) for name in self.followers(source)}:
-            rule = self._rules[name]
+        changed = {column, *rivals}
+        for name, step in self._steps.items():
+            if step.source == column:
+                is_above = self._numbers(rows[column]) > step.threshold
+                rows[name] = np.where(is_above, step.above, step.below)
+                changed.add(name)
+        for name, rule in self._rules.items():
+            if changed.isdisjoint(rule.sources):
+                continue
             values = np.array([self._numbers(rows[source]) for source in rule.sources])
             found = self._basis(rule.shape, rule.sources, values) @ rule.weights
             is_whole = np.abs(found - found.round()) < 1e-9 * self._moments[name][1]
@@ -130,7 +150,35 @@ class Derived:
                 f"{column} never occurs with {listed(rivals)}, so it is compared with having "
                 "none of them."
             )
-        return notes
+        return notes + list(self._fixed_at_one_value(column))
+
+    def _fixed_at_one_value(self, column: str) -> Iterator[str]:
+        """Name a number that varies at only one value of the column, as a dose does by arm."""
+        if len(values := np.unique(self._values.get(column, []))) != 2:
+            return
+        others = (n for n in self._numeric if n != column and n not in self._rules)
+        for name, value in product(others, values):
+            x, rows = self._values[name], self._values[column] == value
+            if rows.sum() > 1 and not np.ptp(x[rows]) and np.mean(x[~rows] != x[rows][0]) > 0.9:
+                label = text_of(self._cells.table[column][rows].iloc[0])
+                yield (
+                    f"{name} is always {x[rows][0]:g} where {column} is {label}, so this is not "
+                    f"the whole effect of {column}: it leaves out all that comes through {name}."
+                )
+
+    def _found_steps(self) -> Iterator[tuple[str, _Step]]:
+        distinct = {name: np.unique(values) for name, values in self._values.items()}
+        plain = [name for name in self._values if name not in self._rules]
+        pairs = [name for name in plain if len(distinct[name]) == 2]
+        numbers = [name for name in plain if len(distinct[name]) >= _FEWEST_STEPPED]
+        for name, source in product(pairs, numbers):
+            x, own = self._values[source], self._values[name]
+            is_above = own == own[x.argmax()]
+            low, high = x[~is_above].max(), x[is_above].min()
+            sides = (distinct[source] <= low).sum(), (distinct[source] >= high).sum()
+            if low < high and min(sides) >= _FEWEST_TO_A_SIDE:
+                below, above = self._cells.table[name].iloc[[x.argmin(), x.argmax()]]
+                yield name, _Step(source, (low + high) / 2, below, above)
 
     def _numbers(self, column: pd.Series) -> Floats:
         if (second := self._second.get(str(column.name))) is None:
