@@ -15,7 +15,7 @@ from ordinalis.engine.linear import Linear
 from ordinalis.model.density.latent_graph import LatentGraph
 from ordinalis.model.priors.normal import HalfNormal
 from ordinalis.tasks.rank.departures import Departures
-from ordinalis.tasks.rank.roles import codes, label_count, meetings
+from ordinalis.tasks.rank.roles import codes, label_count, meetings, totals
 
 SD_PRIOR = HalfNormal(1)
 # The variance of the logistic over that of raters' shifts, whose sd is 1.0 in MovieLens. Pooling
@@ -50,7 +50,7 @@ def _chosen_shift(departures: Departures, column: str) -> Node | None:
     cells, item_column = departures.design.cells, departures.roles.item
     pair, example = meetings(cells, item_column, column)
     item, member = codes(cells, item_column)[example], codes(cells, column)[example]
-    items = _exposed(item, member, np.bincount(pair, cells.count))
+    items = _exposed(item, member, totals(pair, cells.count))
     if not len(items):
         return None
     pull = departures.item_effects(sd_name(column), SD_PRIOR, items, terms=1)

@@ -7,7 +7,7 @@ import numpy as np
 from ordinalis.arrays import Floats
 from ordinalis.io.reduction.cells import Cells, group_rows
 from ordinalis.tasks.rank.repeats import COPIES, residual_squares
-from ordinalis.tasks.rank.roles import FEWEST_SAMPLED, Roles, codes, label_count, meetings
+from ordinalis.tasks.rank.roles import FEWEST_SAMPLED, Roles, codes, label_count, meetings, totals
 from ordinalis.tasks.rank.verdicts import in_one_order
 
 # How many others a typical comparison must share an effect with. To ignore the effect multiplies a
@@ -23,7 +23,7 @@ def repeated_columns(cells: Cells, roles: Roles) -> list[str]:
     count = np.tile(counted_once(cells, roles).count, 2)
     for column in roles.panel:
         pair = group_rows([items, np.tile(codes(cells, column), 2)])[0]
-        if label_count(cells, column) > 1 and _others(np.bincount(pair, count)) >= _FEWEST_ALIKE:
+        if label_count(cells, column) > 1 and _others(totals(pair, count)) >= _FEWEST_ALIKE:
             found.append(column)
     return found
 
@@ -32,13 +32,13 @@ def has_rematches(cells: Cells, roles: Roles) -> bool:
     """Return whether the data could show that some items do oddly well against certain others."""
     matchup, example = meetings(in_one_order(cells, roles), *roles.sides)
     has_cycles = len(example) >= label_count(cells, roles.item)
-    sizes = np.bincount(matchup, counted_once(cells, roles).count)
+    sizes = totals(matchup, counted_once(cells, roles).count)
     return has_cycles and _others(sizes) >= _FEWEST_REMATCHES
 
 
 def needs_shares(cells: Cells, roles: Roles) -> bool:
     """Return whether so many comparisons are alike that their verdicts need their own shares."""
-    sizes = np.bincount(meetings(cells, *roles.columns)[0], cells.count)
+    sizes = totals(meetings(cells, *roles.columns)[0], cells.count)
     return roles.prompt is None and _others(sizes) >= _FEWEST_FOR_SHARES
 
 
@@ -48,7 +48,7 @@ def are_copies(cells: Cells, roles: Roles) -> bool:
         return False
     cells = in_one_order(cells, roles)
     answers, example = meetings(cells, *roles.sides, roles.prompt)
-    if _others(np.bincount(answers, cells.count)) < _FEWEST_ALIKE:
+    if _others(totals(answers, cells.count)) < _FEWEST_ALIKE:
         return False
     level, total = (cells.low + cells.high) / 2, cells.count.sum()
     noise = residual_squares(level, cells.count, [answers]) / (total - len(example))
@@ -64,7 +64,7 @@ def counted_once(cells: Cells, roles: Roles) -> Cells:
     if roles.prompt is None or not are_copies(cells, roles):
         return cells
     answers = meetings(in_one_order(cells, roles), *roles.sides, roles.prompt)[0]
-    copies = np.maximum(np.bincount(answers, cells.count), 1)
+    copies = np.maximum(totals(answers, cells.count), 1)
     return replace(cells, count=cells.count / copies[answers])
 
 

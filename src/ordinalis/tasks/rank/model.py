@@ -13,8 +13,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ordinalis.arguments import require_choice
 from ordinalis.errors import FormulaError
 from ordinalis.io.reduction.cells import Cells
@@ -41,7 +39,7 @@ from ordinalis.tasks.rank.departures import Departures, split_draws
 from ordinalis.tasks.rank.own_cuts import add_own_cuts
 from ordinalis.tasks.rank.reading import Ratings
 from ordinalis.tasks.rank.repeats import paired_columns, without_copies
-from ordinalis.tasks.rank.roles import Roles, codes, label_count
+from ordinalis.tasks.rank.roles import Roles, codes, label_count, totals
 from ordinalis.tasks.rank.shares import add_shares
 from ordinalis.words import quote
 
@@ -65,7 +63,7 @@ def ranking_design(
     cuts: Cuts = PooledCuts(roles.rater) if rater_cuts and roles.rater else FreeCuts()
     scales = []
     if roles.opponent is None:
-        sizes = np.bincount(codes(cells, roles.item), cells.count)
+        sizes = totals(codes(cells, roles.item), cells.count)
         terms = [_group(priors.on_quality(sizes, width), roles.item)]
         shift = HalfNormal(priors.SHIFT * width)
         terms += [_group(shift, name) for name in roles.panel if name != cuts.group_column]

@@ -112,7 +112,8 @@ class MeanVerdicts:
         """Return (items, padded draws). For items that a rater never saw, the population speaks."""
         fit, (effects, level) = self._fit, self._effects(self._tastes)
         shape, cells = (self._items.rated, fit.parameters.width), fit.design.cells
-        out = item_generator(fit, rater, purpose=1).standard_normal(shape) * self._sd(self._tastes)
+        sd = padded(fit.draws[f"sd_{self._tastes}"][0])
+        out = item_generator(fit, rater, purpose=1).standard_normal(shape) * sd
         own = codes(cells, column) == rater
         for side, levels in zip(self._roles.sides, level, strict=True):
             seen, example = np.unique(codes(cells, side)[own], return_index=True)
@@ -134,11 +135,12 @@ class MeanVerdicts:
             padded(self._effects(self._roles.matchups)[0][np.abs(number) - 1])
             * np.sign(number)[:, None]
         )
+        sd = padded(self._fit.draws[f"sd_{self._roles.matchups}"][0])
         for row in np.flatnonzero(number == 0):
             earlier, later = sorted([item, opponents[row]])
             rng = item_generator(self._fit, earlier, purpose=3 + later)
             sign = 1 if item == earlier else -1
-            out[row] = sign * rng.standard_normal(out.shape[1]) * self._sd(self._roles.matchups)
+            out[row] = sign * sd * rng.standard_normal(len(sd))
         return out
 
     def _mean(self, lead: Floats, stratum: Stratum, shortfalls: Floats) -> Floats:

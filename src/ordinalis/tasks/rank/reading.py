@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordinalis.arrays import Bools
+from ordinalis.arrays import Bools, Floats
 from ordinalis.errors import DataError
 from ordinalis.io.reading.tables import Tally, check_missing, tally
 from ordinalis.io.reduction.cells import Cells, read_cells
@@ -73,7 +73,8 @@ def read_rows(
     groups = [*roles.columns, *extra]
     used = [name for name in (rating, *groups, weights) if name is not None]
     check_missing(missing, used, data)
-    rows, points, notes = tally(data, used), None, []
+    rows = tally(data, used)
+    points: Floats | None = None
     if rating is None:
         rating, points = spare_name("won", used), np.ones(len(rows.table))
     elif roles.opponent is not None and levels is None:
@@ -81,14 +82,14 @@ def read_rows(
     if points is not None:
         rows = replace(rows, table=rows.table.assign(**{rating: points}))
         levels = verdicts.points_scale(points)
-        notes.append("A win counts 1, a tie 0.5 and a loss 0, so a score is a rate of winning.")
     options = {"weights": weights, "levels": levels, "missing": missing}
     cells = read_cells(rows, answer=rating, predictors=(), groups=groups, **options)
     if levels is None:
         _question_identifier(cells, rating)
     if points is not None:
         scale = replace(cells.scales[0], source=f"the points of {roles.item}")
-        cells = replace(cells, scales=(scale,), notes=(*cells.notes, *notes))
+        note = "A win counts 1, a tie 0.5 and a loss 0, so a score is a rate of winning."
+        cells = replace(cells, scales=(scale,), notes=(*cells.notes, note))
     elif roles.opponent is not None:
         cells = verdicts.with_mirrored_scale(cells)
     return Ratings(cells, roles, rating, weights, _unrated(rows, cells, roles, missing))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ordinalis.arrays import Bools, Ints
+from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.io.reduction.cells import Cells, group_rows
 
 # Fewer prompts than this cannot show how much luck an answer holds. They are taken as fixed
@@ -74,6 +74,11 @@ def meetings(cells: Cells, *columns: str) -> tuple[Ints, Ints]:
     return group_rows([codes(cells, column) for column in columns])
 
 
+def totals(group: Ints, count: Floats) -> Floats:
+    """Return the sum of the counts in each group."""
+    return np.bincount(group, count).astype(float, copy=False)
+
+
 def regrouped(cells: Cells, columns: Sequence[str], kept: Bools | None = None) -> Cells:
     """Return the cells that some columns alone tell apart, among the `kept` ones."""
     rows = np.arange(len(cells.count)) if kept is None else np.flatnonzero(kept)
@@ -81,5 +86,5 @@ def regrouped(cells: Cells, columns: Sequence[str], kept: Bools | None = None) -
     cell, example = group_rows([key[rows] for key in keys])
     example = rows[example]
     table = cells.table[list(columns)].iloc[example].reset_index(drop=True)
-    low, high, count = cells.low[example], cells.high[example], np.bincount(cell, cells.count[rows])
+    low, high, count = cells.low[example], cells.high[example], totals(cell, cells.count[rows])
     return replace(cells, table=table, low=low, high=high, count=count)

@@ -85,10 +85,11 @@ class Scores:
     def _plans(self) -> Ints:
         """For each item: the points that stand for the panel, and whether to sum over raters."""
         fit, items, rater = self._fit, self._items, self._roles.rater
-        variance, exact = self._shift_variance / items.polarisation**2, np.zeros(len(items.labels))
+        variance = self._shift_variance / items.polarisation**2
+        exact = np.zeros(len(items.labels), bool)
         if rater is not None and (noise := log_scales(fit, rater)) is not None:
             variance = variance * np.mean(np.exp(-2 * noise[:, ::20]))
-            exact = (items.ratings >= _PLENTY * len(noise)) & (len(noise) <= _MOST_SUMMED)
+            exact[:] = (items.ratings >= _PLENTY * len(noise)) & (len(noise) <= _MOST_SUMMED)
         sizes = rule_sizes(fit.design.spec.likelihood.link, variance, items.ratings)
         return np.column_stack([sizes, exact]).astype(int)
 

@@ -60,7 +60,7 @@ def add_shares(departures: Departures, latent: LatentGraph) -> list[list[Chunk]]
     parts = [Chunk(partial(build, run)) for run in np.split(order, ends) if len(run)]
     count = shard_count(min(len(parts), len(order) // _SHARD))
     shards = [parts[i * len(parts) // count : (i + 1) * len(parts) // count] for i in range(count)]
-    return [[*some, *more] for some, more in zip_longest(singles, shards, fillvalue=[])]
+    return [[*(some or ()), *(more or ())] for some, more in zip_longest(singles, shards)]
 
 
 def _concentration(departures: Departures) -> Node:

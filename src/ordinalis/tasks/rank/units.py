@@ -19,7 +19,7 @@ from ordinalis.regression.result import Fit
 from ordinalis.tasks.rank.items import Items
 from ordinalis.tasks.rank.panel import Pairs, item_generator, log_scales
 from ordinalis.tasks.rank.quadrature import NO_SHIFT
-from ordinalis.tasks.rank.roles import Roles, codes, label_count, meetings
+from ordinalis.tasks.rank.roles import Roles, codes, label_count, meetings, totals
 
 _BLOCK = 250_000  # values worked on at a time
 _SMOOTH_SHAPE = 25  # where both shapes of a beta exceed this, its skewness is below 0.4
@@ -117,7 +117,7 @@ def power_sums(cells: Cells, unit: Ints, shortfalls: Floats) -> Floats:
     """Return (3, units, 1): each unit's ratings, and the sums of their shortfalls and squares."""
     # A range says too little about the shares within it, and has informed the regression.
     count, shortfall = cells.count * (cells.low == cells.high), shortfalls[cells.low]
-    return np.array([np.bincount(unit, count * shortfall**power) for power in range(3)])[..., None]
+    return np.array([totals(unit, count * shortfall**power) for power in range(3)])[..., None]
 
 
 def own_moments(latent: Latent, shortfalls: Floats, sums: Floats, concentration: Floats) -> Moments:
