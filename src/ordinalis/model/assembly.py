@@ -28,8 +28,11 @@ def _data_outweigh_priors(design: Design, factor: int) -> bool:
     return bool(counts.sum() >= factor * parameters and are_fixed)
 
 
-def add_parameters(builder: Builder, design: Design) -> LatentGraph:
-    """Add every parameter of a design, with its prior, and return each cell's latent line."""
+def add_parameters(builder: Builder, design: Design, *, ample: int = 10) -> LatentGraph:
+    """Add every parameter of a design, with its prior, and return each cell's latent line.
+
+    From `ample` answers for each parameter, they are sampled in units of the mean scale.
+    """
     encoding, cuts, sets_units = design.encoding, design.encoding.cuts, design.spec.cuts.sets_units
     shared = builder, design.rows, design.priors, design.cells
     answers = float(design.cells.count.sum())
@@ -40,7 +43,7 @@ def add_parameters(builder: Builder, design: Design) -> LatentGraph:
         *shared, cuts_take_mean=False, units=Units(), few_groups=few_scales
     )
     log_scale = scale.baseline + scale.group_mean
-    if log_scale is not ZERO and not _data_outweigh_priors(design, 10):
+    if log_scale is not ZERO and not _data_outweigh_priors(design, ample):
         log_scale = ZERO
 
     log_stretch = ZERO if sets_units else log_scale

@@ -43,8 +43,9 @@ from ordinalis.tasks.rank.roles import Roles, codes, label_count, totals
 from ordinalis.tasks.rank.shares import add_shares
 from ordinalis.words import quote
 
-# Past both of these no one rater matters much, and their noise doubles the time of a long fit.
-_CROWD, _CROWD_CELLS = 200, 50_000
+# In a crowd no one rater matters much, and their noise at least doubles the time. It is left out
+# where the fit is long already, or where each gives too few ratings for it to tell much.
+_CROWD, _CROWD_CELLS, _FEWEST_IN_CROWD = 200, 50_000, 20
 _FEWEST_FOR_NOISE = 5  # ratings from the average rater, beyond each item's first
 
 
@@ -80,7 +81,7 @@ def ranking_design(
         )
     if roles.rater is not None and not rater_cuts and _shows_noise(cells, roles, roles.rater):
         is_asked = any(split_key(key, [SCALE.variable(f"sd_{roles.rater}")]) for key in given)
-        if is_asked or not _is_large_crowd(cells, roles.rater):
+        if is_asked or not _is_slow_crowd(cells, roles.rater):
             scales.append(_group(priors.NOISE, roles.rater))
 
     location, scale = (" + ".join(term.text for term in side) for side in (terms, scales))
@@ -117,8 +118,9 @@ def _shows_noise(cells: Cells, roles: Roles, rater: str) -> bool:
     return raters > 1 and further >= _FEWEST_FOR_NOISE * raters and not has_copies
 
 
-def _is_large_crowd(cells: Cells, rater: str) -> bool:
-    return label_count(cells, rater) > _CROWD and len(cells.count) > _CROWD_CELLS
+def _is_slow_crowd(cells: Cells, rater: str) -> bool:
+    raters, size = label_count(cells, rater), len(cells.count)
+    return raters > _CROWD and not _FEWEST_IN_CROWD * raters <= size <= _CROWD_CELLS
 
 
 def _counted_once(cells: Cells, roles: Roles) -> Cells:
@@ -138,7 +140,9 @@ def _sd_priors(spec: ModelSpec, role: Role, terms: list[_Term]) -> dict[str, Pri
 def ranking_target(design: Design, roles: Roles) -> Target:
     """Return the posterior of a ranking. The departures' variables follow those of the design."""
     builder, design = Builder(), replace(design, cells=_counted_once(design.cells, roles))
-    latent = add_parameters(builder, design)
+    # The mean noise of a few raters is so vague that it stretches the whole line, in any data.
+    has_noise = roles.rater in design.spec.scale_terms.groupings
+    latent = add_parameters(builder, design, **({"ample": 2} if has_noise else {}))
     departures = Departures(builder, design, roles)
     if roles.opponent is None:
         shards = add_shares(departures, add_own_cuts(departures, add_choices(departures, latent)))

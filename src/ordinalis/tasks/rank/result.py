@@ -113,7 +113,9 @@ class Ranking(Result):
         `advantage` that each gives to the first item takes the place of severity.
         """
         if self.roles.rater is None:
-            raise OrdinalisError("This ranking has no raters. Pass their column as `rater`.")
+            is_old = self.fit.design.spec.conventions == 1
+            cause = "was saved before raters were recorded" if is_old else "has no raters"
+            raise OrdinalisError(f"This ranking {cause}. Rank again, with their column as `rater`.")
         return rater_table(self.fit, self.roles, self.roles.rater)
 
     @property
