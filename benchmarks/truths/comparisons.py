@@ -140,21 +140,21 @@ def specialists(rng, sampling, models=5, prompts=30):
 
 
 SETTINGS = {
-    "pairs: a league": setting(scores, league, 30, own_model=True),
-    "pairs: advantage": Setting(advantage, own_model=True, replicates=60),
+    "pairs: a league": setting(scores, league, 30, quick=6, own_model=True),
+    "pairs: advantage": Setting(advantage, own_model=True, replicates=150),
     "pairs: cycles, uneven fixtures": setting(
         scores, league, 10, items=10, count=5000, cycles=0.7, skew=1
     ),
-    "pairs: own shares": setting(scores, own_verdicts, 20),
+    "pairs: own shares": setting(scores, own_verdicts, 60),
     "pairs: repeated on one prompt": setting(scores, arena, 20),
     "pairs: judges on one prompt": setting(scores, arena, 12, judges=3),
     "pairs: copied verdicts": setting(scores, arena, 30, count=150, copies=4),
     "pairs: equal models": setting(no_difference, arena, 50, items=2, count=200, spread=0),
     "pairs: ranks": setting(ranks, league, 30),
-    "pairs: best": setting(best, league, 100, items=6, count=80),
-    "judges: one careless": setting(scores, careless_judges, 12),
+    "pairs: best": setting(best, league, 180, items=6, count=80),
+    "judges: one careless": setting(scores, careless_judges, 30),
     "judges: severity": Setting(partial(habits, "severity"), own_model=True, replicates=12),
     "judges: noise": Setting(partial(habits, "noise"), own_model=True, replicates=12),
-    "judges: latent correlation": Setting(correlation, replicates=40),
+    "judges: latent correlation": Setting(correlation, replicates=25),
     "judges: categories": Setting(specialists, replicates=12),
 }

@@ -78,6 +78,12 @@ def long_tail(rng, items=150):
     return histograms(rng, shares, np.ceil(rng.lognormal(1.2, 1.6, items)).astype(int))
 
 
+def rated_once(rng, items=400):
+    """All but a few items have one rating."""
+    shares = rng.dirichlet([1.2, 0.6, 1, 2.5, 6], items)
+    return histograms(rng, shares, 1 + (np.arange(items) < 15))
+
+
 def thumbs(rng, items=25):
     up = rng.beta(8, 1.5, (items, 1))
     return histograms(rng, np.hstack([1 - up, up]), np.geomspace(3, 1e6, items).astype(int))
@@ -207,24 +213,25 @@ SETTINGS = {
     "rank: three levels": setting(scores, fans_and_bombers, 20, levels=3),
     "rank: thumbs": setting(scores, thumbs, 20),
     "rank: long tail": setting(scores, long_tail, 10),
-    "rank: crowd, own shapes": setting(scores, crowd, 20),
+    "rank: rated once": setting(scores, rated_once, 20),
+    "rank: crowd, own shapes": setting(scores, crowd, 5),
     "rank: picky raters": setting(scores, picky, 10),
     "rank: sparse raters": setting(scores, picky, 10, own_model=True, taste=0, most=2),
     "rank: judges with tastes": setting(scores, judges_with_tastes, 20),
-    "rank: judges and prompts": setting(scores, evaluation, 40, own_model=True),
-    "rank: some prompts each": setting(scores, evaluation, 20, own_model=True, models=8, met=0.4),
-    "rank: blunders": setting(scores, evaluation, 30, prompts=200, luck=blunders),
-    "rank: erratic models": setting(scores, evaluation, 30, prompts=200, luck=erratic),
-    "rank: identical judges": setting(scores, evaluation, 40, copies=True),
+    "rank: judges and prompts": setting(scores, evaluation, 25, own_model=True),
+    "rank: some prompts each": setting(scores, evaluation, 15, own_model=True, models=8, met=0.4),
+    "rank: blunders": setting(scores, evaluation, 10, prompts=200, luck=blunders),
+    "rank: erratic models": setting(scores, evaluation, 10, prompts=200, luck=erratic),
+    "rank: identical judges": setting(scores, evaluation, 25, copies=True),
     "rank: two models, 30 prompts": setting(
         scores, evaluation, 100, models=2, prompts=30, judges=1
     ),
-    "rank: equal models": setting(no_difference, evaluation, 100, models=2, spread=0, judges=5),
+    "rank: equal models": setting(no_difference, evaluation, 40, models=2, spread=0, judges=5),
     "rank: ranks in a close race": setting(ranks, close_race, 30),
     "rank: ranks in a long tail": setting(ranks, long_tail, 10),
-    "rank: ranks of models": setting(ranks, evaluation, 30, models=8, luck=blunders),
+    "rank: ranks of models": setting(ranks, evaluation, 16, models=8, luck=blunders),
     "rank: best in a close race": setting(best, close_race, 200),
-    "rank: best of models": setting(best, evaluation, 200, spread=0.3, prompts=25, luck=erratic),
+    "rank: best of models": setting(best, evaluation, 100, spread=0.3, prompts=25, luck=erratic),
     "rank: wrong order, picky raters": setting(reversals, picky, 10),
     "rank: wrong order, long tail": setting(reversals, long_tail, 10),
 }

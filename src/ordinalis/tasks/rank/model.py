@@ -39,7 +39,7 @@ from ordinalis.tasks.rank.departures import Departures, split_draws
 from ordinalis.tasks.rank.own_cuts import add_own_cuts
 from ordinalis.tasks.rank.reading import Ratings
 from ordinalis.tasks.rank.repeats import paired_columns, without_copies
-from ordinalis.tasks.rank.roles import Roles, codes, label_count, totals
+from ordinalis.tasks.rank.roles import Roles, label_count
 from ordinalis.tasks.rank.shares import add_shares
 from ordinalis.words import quote
 
@@ -64,14 +64,14 @@ def ranking_design(
     cuts: Cuts = PooledCuts(roles.rater) if rater_cuts and roles.rater else FreeCuts()
     scales = []
     if roles.opponent is None:
-        sizes = totals(codes(cells, roles.item), cells.count)
-        terms = [_group(priors.on_quality(sizes, width), roles.item)]
+        quality, polarisation = priors.on_items(cells, roles.item, width)
+        terms = [_group(quality, roles.item)]
         shift = HalfNormal(priors.SHIFT * width)
         terms += [_group(shift, name) for name in roles.panel if name != cuts.group_column]
         terms += [_group(shift, roles.item, name) for name in paired_columns(cells, roles)]
         # One cut cannot tell a wider spread from a location nearer to it.
         if len(cells.scales[0].labels) > 2:
-            scales.append(_group(priors.on_polarisation(sizes), roles.item))
+            scales.append(_group(polarisation, roles.item))
     elif LINKS[link].distribution.is_symmetric:
         terms, cuts = _comparison_terms(cells, roles, width), SymmetricCuts()
     else:

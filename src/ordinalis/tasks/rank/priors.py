@@ -7,11 +7,13 @@ there and in Goodreads have sds of 0.14.
 
 import numpy as np
 
-from ordinalis.arrays import Floats
+from ordinalis.arrays import Floats, Ints
+from ordinalis.io.reduction.cells import Cells
 from ordinalis.model.priors.base import Prior
 from ordinalis.model.priors.fixed import Fixed
 from ordinalis.model.priors.gamma_precision import GammaPrecision
 from ordinalis.model.priors.normal import HalfNormal
+from ordinalis.tasks.rank.roles import codes, totals
 
 SHIFT = 1.5  # the scale of a half-normal, under the logit
 SHADE = 0.5  # the same for what shades a comparison: the matchup, or a rater's tastes or leaning
@@ -20,19 +22,36 @@ SHADE = 0.5  # the same for what shades a comparison: the matchup, or a rater's 
 NOISE = GammaPrecision(2, 0.08)
 
 # Many items with about one rating each say next to nothing about their sds, and the cuts then
-# follow those along a thin curved ridge, which takes minutes to sample.
-_MANY_ITEMS, _FEWEST_REPEATED = 50, 5
+# follow those along a thin curved ridge, which takes minutes to sample. So the sds are held
+# nearer to usual values, or fixed.
+_MANY_ITEMS = 50
 _POLARISATION, _USUAL_POLARISATION = HalfNormal(0.25), GammaPrecision(4, 0.1)  # 0.11 to 0.3
+_USUAL_SD, _MOST_TELLING = 0.15, 10  # of log scales; the further ratings of one item that count
+_LOGISTIC_VARIANCE, _COARSENING = np.pi**2 / 3, 0.85  # levels keep that much of a correlation
 
 
-def on_quality(ratings: Floats, width: float) -> Prior:
-    """Return the prior of the items' sd, given their numbers of ratings and the link's width."""
-    if len(ratings) >= _MANY_ITEMS and np.sum(1 - 1 / ratings) < _FEWEST_REPEATED:
-        return Fixed(SHIFT * width)  # which gives effects the variance that the half-normal would
-    return HalfNormal(SHIFT * width)
+def on_items(cells: Cells, column: str, width: float) -> tuple[Prior, Prior]:
+    """Return the priors on the sds of the items' qualities, and of their log scales."""
+    item = codes(cells, column)
+    ratings, quality = totals(item, cells.count), HalfNormal(SHIFT * width)
+    further = (ratings - 1).clip(0, _MOST_TELLING)
+    if len(ratings) < _MANY_ITEMS or further.mean() >= 1:
+        return quality, _POLARISATION
+    if further.sum() >= 2 * np.sqrt(len(ratings)):
+        return quality, _USUAL_POLARISATION
+    return Fixed(round(_rough_sd(cells, item, further) * width, 2)), Fixed(_USUAL_SD)
 
 
-def on_polarisation(ratings: Floats) -> Prior:
-    """Return that of the sd of their log scales."""
-    is_thin = len(ratings) >= _MANY_ITEMS and ratings.clip(max=6).mean() < 2
-    return _USUAL_POLARISATION if is_thin else _POLARISATION
+def _rough_sd(cells: Cells, item: Ints, further: Floats) -> float:
+    """Return the root of the items' variance, as its prior and their correlated ratings expect it."""
+    level = (cells.low + cells.high) / 2
+    level = level - np.average(level, weights=cells.count)
+    ratings, total, squares = (totals(item, cells.count * level**power) for power in range(3))
+    products = (total**2 - squares) / np.maximum(ratings * (ratings - 1), 1)
+    evidence = further @ products / max(squares.sum() / ratings.sum(), 1e-12)
+    variance = (np.linspace(0, 5, 200) * SHIFT) ** 2
+    correlation = _COARSENING * variance / (variance + _LOGISTIC_VARIANCE)
+    log_weight = correlation * (evidence - further.sum() * correlation / 2) - variance / (
+        2 * SHIFT**2
+    )
+    return float(np.sqrt(np.average(variance, weights=np.exp(log_weight - log_weight.max()))))
