@@ -43,7 +43,7 @@ def on_items(cells: Cells, column: str, width: float) -> tuple[Prior, Prior]:
 
 
 def _rough_sd(cells: Cells, item: Ints, further: Floats) -> float:
-    """Return the root of the items' variance, as its prior and their correlated ratings expect it."""
+    """Return the root of the variance to expect, from its prior and the ratings that repeat."""
     level = (cells.low + cells.high) / 2
     level = level - np.average(level, weights=cells.count)
     ratings, total, squares = (totals(item, cells.count * level**power) for power in range(3))
