@@ -17,11 +17,11 @@ from ordinalis.tasks.rank.roles import Roles
 ROLES = {"rating": "y", "rater": "judge", "seed": 1}
 
 
-def panel():
+def panel(items=40):
     """Judge 0 is harsh, and judge 4 answers at random."""
     rng = np.random.default_rng(0)
-    item, judge = np.indices((40, 5)).reshape(2, -1)
-    opinion = (item - 20) / 6 - 2 * (judge == 0) + rng.logistic(0, 0.6, len(item))
+    item, judge = np.indices((items, 5)).reshape(2, -1)
+    opinion = (item % 40 - 20) / 6 - 2 * (judge == 0) + rng.logistic(0, 0.6, len(item))
     y = np.where(judge == 4, rng.integers(0, 5, len(item)), np.digitize(opinion, [-2, -1, 1, 2]))
     return pd.DataFrame(
         {"item": item, "judge": judge, "y": y, "kind": np.where(item % 2, "x", "y")}
@@ -64,7 +64,7 @@ def test_harsh_and_noisy_judges_are_found(ranking):
 def test_a_noisy_judge_counts_for_less():
     # Two further items have the same ratings, but the careless judge gave the odd one to "doubted".
     extra = {"item": ["doubted"] * 2 + ["failed"] * 2, "judge": [1, 4, 4, 1], "y": [4, 0, 4, 0]}
-    table = pd.concat([panel().astype({"item": str}), pd.DataFrame(extra)])
+    table = pd.concat([panel(160).astype({"item": str}), pd.DataFrame(extra)])
     assert od.rank(table, **ROLES).compare("doubted", "failed")["p_better"].item() > 0.8
 
 

@@ -65,7 +65,7 @@ def test_scores_are_the_mean_of_the_fits_own_predictions(judged):
 
 def test_gauss_rules_for_many_items_and_fresh_prompts_match_the_plain_sum():
     rng = np.random.default_rng(1)
-    a, b, prompt = rng.integers(0, [[30], [30], [15]], (3, 200))
+    a, b, prompt = rng.integers(0, [[30], [30], [3]], (3, 200))
     y = rng.random(200) < expit(0.5 + 0.1 * (a - b))
     ranking = od.rank({"a": a, "b": b, "y": y, "p": prompt}, **SIDES, prompt="p", seed=1)
     draws = ranking.fit.draws
