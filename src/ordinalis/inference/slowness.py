@@ -17,7 +17,7 @@ def why_slow(target: Target, warm_up: WarmUp) -> str:
     name = None if warm_up.least_normal is None else _variable_of(target, warm_up.least_normal)
     return (
         f"Its posterior is far from normal, probably because the data say little about "
-        f"{name or 'a group sd or a scale'}. Dropping that term, or a tighter prior, may help."
+        f"{name or 'a group sd or a scale'}. A tighter prior or a simpler model may help."
     )
 
 
