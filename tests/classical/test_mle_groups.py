@@ -260,3 +260,17 @@ def test_the_sandwich_of_one_share_is_that_of_its_clusters():
     assert_allclose([found, upper - estimate], [se, stats.t.ppf(0.975, 29) * se], rtol=1e-5)
     with pytest.raises(od.OrdinalisError, match="survey"):
         fit.compare(fit)
+
+
+def test_another_interval_can_be_asked_for_afterwards():
+    formula, table = "y ~ x + (1 + x | g)", simulated(slope_sd=0.7)
+    fit = od.mle(formula, table)
+    assert_frame_equal(fit.summary(interval=0.8), od.mle(formula, table, interval=0.8).summary())
+    with pytest.raises(od.DataError, match=r"no column 'g'.*groups=.population"):
+        fit.predict({"x": [0.0]})
+
+
+def test_a_vague_correlation_is_not_printed_as_a_perfect_one(shared):
+    fit = od.mle("rating ~ temp + contact + (1 + temp | judge)", shared / "data" / "wine.csv")
+    line = next(line for line in str(fit).splitlines() if line.startswith("cor_judge"))
+    assert fit.estimates["se"].iloc[-1] > 10 and " 0.65 " in line

@@ -8,6 +8,7 @@ from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 
 import ordinalis as od
+from ordinalis.tasks.power.chains import TwoChains
 from ordinalis.tasks.power.studies import TwoArms, assumed_study, resized
 
 CONTROL = [0.2, 0.5, 0.2, 0.1]
@@ -165,3 +166,16 @@ def test_wrong_arms_are_refused(change, message):
 def test_wrong_models_are_refused(change, message):
     with pytest.raises(od.OrdinalisError, match=message):
         od.power(**{"model": MODEL, "parameters": ASSUMED, "effect": "arm"} | change)
+
+
+def test_labelled_shares_are_put_in_the_order_of_their_levels():
+    scores = pd.Series([2] * 5 + [10] * 3 + [1] * 2)
+    words = scores.map({1: "mild", 2: "bad", 10: "severe"})
+    ordered = words.astype(pd.CategoricalDtype(["mild", "bad", "severe"], ordered=True))
+    for shares in scores.value_counts(), ordered.value_counts(), {"10": 3, "1": 2, "2": 5}:
+        assert_allclose(TwoArms.of(shares, 2, False, 0.5).shares, [0.2, 0.5, 0.3])
+    with pytest.raises(od.OrdinalisError, match="order of its counts"):
+        TwoArms.of(words.value_counts(), 2, False, 0.5)
+    moves = pd.DataFrame([[1, 0, 0], [1, 8, 1], [0, 1, 9]], columns=["dead", "ill", "well"])
+    chains = TwoChains.of(moves, {"well": 3, "ill": 1}, 2, None, 2, False, 0.5)
+    assert_allclose(chains.baseline, [0, 0.25, 0.75])

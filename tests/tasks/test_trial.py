@@ -180,3 +180,23 @@ def test_imputation_restores_the_balance_that_missing_by_outcome_upsets():
 def test_wrong_requests_are_refused(patients, change, message):
     with pytest.raises(od.OrdinalisError, match=message):
         od.trial(patients, **ROLES | change)
+
+
+@pytest.mark.parametrize("adjust", ["Age (years), sex", "Age (years) + sex"])
+def test_columns_are_adjusted_for_as_they_are_spelt(patients, adjust):
+    table = patients.rename(columns={"age": "Age (years)"})
+    result = od.trial(table, **ROLES, adjust=adjust, **QUICK)
+    assert result.fit.design.spec.predictors == ("arm", "Age (years)", "sex")
+
+
+def test_a_covariate_that_stands_for_the_arm_is_refused(patients):
+    clinic = patients["arm"].astype(str) + np.resize(["north", "south", "west"], len(patients))
+    table = patients.assign(dose=10 * patients["arm"], clinic=clinic)
+    for name in "dose", "clinic":
+        with pytest.raises(od.DataError, match=f"{name!r} cannot be told from that of 'arm'"):
+            od.trial(table, **ROLES, adjust=name)
+    assert od.trial(table, **ROLES, adjust="(1 | clinic)", **QUICK).fit.design.spec.groups
+
+
+def test_the_bars_run_from_nobody_to_everybody(large):
+    assert large.plot.bars().axes[0].get_xlim() == pytest.approx((0, 1), abs=0.03)

@@ -105,6 +105,38 @@ def test_the_schedule_is_found_through_early_and_late_visits(gaps, slack):
     assert (place_visits(times, time, patient, never) == step).all()
 
 
+@pytest.mark.parametrize("attendance", [1, 0.7])
+@pytest.mark.parametrize("offsets", [[-1, 0, 1], [-1, 0, 0, 1], [-2, -1, 0, 0, 1, 2]])
+def test_the_days_of_a_window_are_one_visit(offsets, attendance):
+    planned, rng = np.array([0, 1, 2, 7, 14, 28.0]), np.random.default_rng(0)
+    patient, step = np.indices((400, len(planned))).reshape(2, -1)
+    time = planned[step] + (step > 2) * rng.choice(offsets, len(step))
+    came = (step == 0) | (rng.random(len(step)) < attendance)
+    times = find_schedule(time[came], patient[came], np.zeros(came.sum(), bool), 0.0)
+    assert_allclose(times, planned, atol=attendance < 1)
+
+
+def test_patients_seen_in_alternate_weeks_keep_their_own_times():
+    patient, step = np.indices((100, 3)).reshape(2, -1)
+    time = 14.0 * step - 7 * (step > 0) * (patient % 2)
+    assert find_schedule(time, patient, time < 0, 0.0).tolist() == [0, 7, 14, 21, 28]
+
+
+def test_dates_are_reported_in_days(visits):
+    dated = visits.assign(seen=pd.Timestamp(2024, 1, 1) + pd.to_timedelta(visits["day"], "D"))
+    text = " ".join(str(od.trial(dated, **VISITS | {"time": "seen"}, absorbing=0, **QUICK)).split())
+    assert "Up to day 4," in text and " days (95% interval" in text
+
+
+def test_visits_are_not_taken_for_patients(visits):
+    roles = {"outcome": "state", "arm": "arm"}
+    with pytest.raises(od.DataError, match="80 values of 'patient', and each row would count"):
+        od.trial(visits, **roles)
+    # Here each site numbers its own patients.
+    sites = visits.assign(patient=np.arange(len(visits)) % 40)
+    assert od.trial(sites, **roles, **QUICK).arms["patients"].sum() == len(visits)
+
+
 def test_a_death_between_visits_counts_at_the_next():
     time, is_end = np.array([0, 14, 16, 0, 3, 0, 13, 31.0]), np.isin(range(8), [2, 4, 7])
     steps = place_visits(np.array([0, 14, 28.0]), time, np.repeat([0, 1, 2], [3, 2, 3]), is_end)

@@ -41,13 +41,15 @@ def diverging_bars(
     *,
     legend: str = "",
     xlabel: str = "share of answers",
+    centred: bool = True,
 ) -> Figure:
     """Draw a bar for each row of `shares`, whose columns are the levels from lowest to highest.
 
     Rows may hold counts; each is scaled to 100%. The middle of the scale lies on the central line.
     The index names the rows, from the top; a MultiIndex is set in blocks by its first part. Past
     100 rows the bars become unnamed strips, sorted from the highest answers down. Answers on
-    several scales come as a list of tables, and each gets its own panel and key.
+    several scales come as a list of tables, and each gets its own panel and key. Unless
+    `centred`, every bar runs from 0% to 100%.
     """
     tables = [shares] if isinstance(shares, pd.DataFrame) else list(shares)
     if not tables or any(table.empty for table in tables):
@@ -58,21 +60,21 @@ def diverging_bars(
     ]
     figure, parts = new_parts(7.5, heights)
     for table, (part, axes) in zip(tables, parts, strict=True):
-        _draw_bars(axes, table)
+        _draw_bars(axes, table, centred)
         axes.set_xlabel(label(xlabel, 60))
         add_level_key(part, [axes], [str(level) for level in table.columns], legend)
     add_title(figure, title)
     return figure
 
 
-def _draw_bars(axes: Axes, shares: pd.DataFrame) -> None:
+def _draw_bars(axes: Axes, shares: pd.DataFrame, centred: bool) -> None:
     values = np.nan_to_num(shares.to_numpy(dtype=float))
     totals = values.sum(axis=1, keepdims=True)
     values = values / np.where(totals > 0, totals, 1)
     names, levels = row_names(shares.index), shares.columns
     colours = level_colours(len(levels), diverging=True)
     if len(names) <= MOST_NAMED:
-        _stack(axes, values, colours, np.arange(len(names), dtype=float), 0.8)
+        _stack(axes, values, colours, np.arange(len(names), dtype=float), 0.8, centred)
         name_rows(axes, names)
         if shares.index.nlevels > 1:
             block = pd.factorize(shares.index.get_level_values(0))[0]
@@ -83,21 +85,30 @@ def _draw_bars(axes: Axes, shares: pd.DataFrame) -> None:
         strips = np.array_split(ordered, min(len(names), _MOST_STRIPS))
         step = len(names) / len(strips)
         means = np.array([strip.mean(axis=0) for strip in strips])
-        _stack(axes, means, colours, (np.arange(len(strips)) + 0.5) * step, step, thin=True)
+        _stack(
+            axes, means, colours, (np.arange(len(strips)) + 0.5) * step, step, centred, thin=True
+        )
         rows = f"each {label(shares.index.name or 'row')} ({len(names):,})"
         axes.set(ylim=(len(names), 0), ylabel=f"{rows}, highest answers first")
-    axes.axvline(0, color=INK, linewidth=0.8, zorder=0.9)
+    if centred:
+        axes.axvline(0, color=INK, linewidth=0.8, zorder=0.9)
     axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 2.5, 5, 10]))
     axes.xaxis.set_major_formatter(lambda share, _: f"{abs(share):.0%}")
     axes.spines["left"].set_visible(False)
 
 
 def _stack(
-    axes: Axes, shares: Floats, colours: list[str], y: Floats, height: float, thin: bool = False
+    axes: Axes,
+    shares: Floats,
+    colours: list[str],
+    y: Floats,
+    height: float,
+    centred: bool,
+    thin: bool = False,
 ) -> None:
     count = shares.shape[1]
     centre = (shares[:, : count // 2].sum(axis=1) + shares[:, : (count + 1) // 2].sum(axis=1)) / 2
-    right = shares.cumsum(axis=1) - centre[:, None]
+    right = shares.cumsum(axis=1) - centred * centre[:, None]
     left = right - shares
     top, bottom = (np.broadcast_to(y[:, None] + d * height, shares.shape) for d in (-0.5, 0.5))
     corners = np.stack([[left, top], [right, top], [right, bottom], [left, bottom]])

@@ -67,7 +67,7 @@ def tabulate(
     """Return the table, given estimates and their errors, and notes on those on a boundary."""
     (estimate, error), domain = found, elements["domain"].to_numpy()
     is_fixed, groups = elements["is_fixed"].to_numpy(bool), elements["groups"].to_numpy()
-    is_step, is_cor, is_sd = domain == "simplex", domain == "correlation", groups > 0
+    is_step, is_sd = domain == "simplex", groups > 0
     at_end = is_step & ~is_fixed & (np.minimum(estimate, 1 - estimate) < _ON_BOUNDARY)
     # A slope on a predictor far from 0 also correlates all but perfectly with the intercept.
     is_singular = elements["variable"].isin([each.population.cor for each in singular]).to_numpy()
@@ -78,13 +78,7 @@ def tabulate(
     on_boundary = at_end | is_perfect | is_zero | is_undefined
     error = np.where(on_boundary, np.nan, np.where(is_fixed, 0.0, error))
 
-    reach = np.outer([-1, 1], critical_value(design, interval) * error)
-    ends = estimate + reach
-    ends[:, is_step] = ends[:, is_step].clip(0, 1)
-    cor = estimate[is_cor]
-    ends[:, is_cor] = np.tanh(np.arctanh(cor) + reach[:, is_cor] / (1 - cor**2))
-    ends[:, is_sd] = _sd_interval(estimate[is_sd], error[is_sd], groups[is_sd], interval)
-
+    ends = limits(design, elements, estimate, error, interval)
     boundaries = {
         "is 0, since the data would have it go against the order": at_end & (estimate == 0),
         "meets the cut below it": _meeting_cuts(design, elements, estimate),
@@ -108,6 +102,21 @@ def tabulate(
         for clause in clauses
     ]
     return wald_table(estimate, error, ends, elements.index), notes
+
+
+def limits(
+    design: Design, elements: pd.DataFrame, estimate: Floats, error: Floats, interval: float
+) -> Floats:
+    """Return the lower and upper limits, each within what its parameter can be."""
+    domain, groups = elements["domain"].to_numpy(), elements["groups"].to_numpy()
+    is_step, is_cor, is_sd = domain == "simplex", domain == "correlation", groups > 0
+    reach = np.outer([-1, 1], critical_value(design, interval) * error)
+    ends = estimate + reach
+    ends[:, is_step] = ends[:, is_step].clip(0, 1)
+    cor = estimate[is_cor]
+    ends[:, is_cor] = np.tanh(np.arctanh(cor) + reach[:, is_cor] / (1 - cor**2))
+    ends[:, is_sd] = _sd_interval(estimate[is_sd], error[is_sd], groups[is_sd], interval)
+    return ends
 
 
 def _sd_interval(sd: Floats, error: Floats, groups: Floats, interval: float) -> Floats:

@@ -11,7 +11,8 @@ import pandas as pd
 from scipy.special import ndtr, stdtr
 
 from ordinalis.arguments import require_interval
-from ordinalis.errors import OrdinalisError
+from ordinalis.errors import DataError, OrdinalisError
+from ordinalis.io.reading.tables import column_names
 from ordinalis.model.tables import Groups, Values
 from ordinalis.posterior.answers.predictions import Prediction
 from ordinalis.posterior.core.parameters import Parameters
@@ -20,7 +21,7 @@ from ordinalis.posterior.saving.storage import Saved
 from ordinalis.posterior.saving.stored_design import pack_design, unpack_design
 from ordinalis.report.result import Checks, Result
 from ordinalis.tasks.mle.comparison import LikelihoodRatio, likelihood_ratio
-from ordinalis.tasks.mle.estimates import element_table, wald_table
+from ordinalis.tasks.mle.estimates import element_table, limits, wald_table
 from ordinalis.tasks.mle.fitting import Fitted
 from ordinalis.tasks.mle.text import format_maximum, maximum_sections
 
@@ -50,10 +51,17 @@ class MaximumLikelihood(Fitted, Result):
             raise OrdinalisError(f"compare takes a result of od.mle, not {type(other).__name__}.")
         return likelihood_ratio(self, other)
 
-    def summary(self) -> pd.DataFrame:
+    def summary(self, *, interval: float | None = None) -> pd.DataFrame:
         """Return `estimates` with each coefficient's Wald test against 0: `z` and `p_value`."""
         table, sample = self.estimates, self.design.cells.sample
-        is_tested = element_table(self.design)["variable"].isin(["coef", "scale_coef", "gap_coef"])
+        elements = element_table(self.design)
+        if interval is not None:
+            require_interval(interval)
+            estimate, error = table[["estimate", "se"]].to_numpy().T
+            with np.errstate(all="ignore"):  # on a boundary the limits are NaN
+                lower, upper = limits(self.design, elements, estimate, error, interval)
+            table = table.assign(lower=lower, upper=upper)
+        is_tested = elements["variable"].isin(["coef", "scale_coef", "gap_coef"])
         z = (table["estimate"] / table["se"]).where(is_tested & (table["se"] > 0))
         tail = ndtr(-z.abs()) if sample is None else stdtr(sample.degrees_of_freedom, -z.abs())
         return table.assign(z=z, p_value=2 * tail)
@@ -72,7 +80,16 @@ class MaximumLikelihood(Fitted, Result):
         estimates' normal approximation, with the uncertainty of the group effects.
         """
         require_interval(interval := self.interval if interval is None else interval)
-        drawn = Prediction(self.design, self._parameters, new, groups, question)
+        try:
+            drawn = Prediction(self.design, self._parameters, new, groups, question)
+        except DataError as error:
+            names = self.design.spec.groups if groups == "fitted" and new is not None else ()
+            if not names or set(names) <= set(column_names(new)):
+                raise
+            raise DataError(
+                f'{error} To predict without naming the groups, pass groups="population" for the '
+                'average over them, or "typical" for effects of 0.'
+            ) from None
         encoding, values = self.design.encoding, self._values
         if groups == "fitted" and any(
             drawn.cases.encoded[grouping].groups.unseen for grouping in encoding.groupings

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -59,18 +60,26 @@ def estimate_header(fit: Fitted) -> list[str]:
 
 def estimate_rows(fit: Fitted, summary: pd.DataFrame) -> Iterator[list[str]]:
     """Yield the cells of the table. A row of one cell says how many were left out."""
-    rows = zip(element_table(fit.design)["variable"], summary.itertuples(), strict=True)
-    for variable, run in groupby(rows, lambda pair: pair[0]):
-        yield from abridged_rows([row for _, row in run], _row, f"{variable} in summary()")
+    kinds = element_table(fit.design)[["variable", "domain"]].itertuples(index=False)
+    rows = zip(kinds, summary.itertuples(), strict=True)
+    for (variable, domain), run in groupby(rows, lambda pair: pair[0]):
+        cells = partial(_row, is_correlation=domain == "correlation")
+        yield from abridged_rows([row for _, row in run], cells, f"{variable} in summary()")
 
 
-def _row(row: Any) -> list[str]:
+def _row(row: Any, is_correlation: bool) -> list[str]:
     name, estimate, se, lower, upper, z, p = row
     if not se > 0:
         shown = "undefined" if math.isnan(estimate) else f"{estimate:.6g}"
         return [name, shown, "boundary" if math.isnan(se) else "fixed", "", "", "", ""]
     test = ["", ""] if math.isnan(z) else [f"{z:z.2f}", "<0.0001" if p < 1e-4 else f"{p:.4f}"]
-    return [name, *(format_number(value, se) for value in (estimate, se, lower, upper)), *test]
+    # However vague a correlation is, 0.65 must not be rounded to a perfect one.
+    precision = min(se, 0.5) if is_correlation else se
+    return [
+        name,
+        *(format_number(value, precision) for value in (estimate, se, lower, upper)),
+        *test,
+    ]
 
 
 def closing_lines(fit: Fitted) -> list[str]:

@@ -1,6 +1,7 @@
 """A planned trial with repeated visits: a chain for each arm, analysed as `od.trial` would."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -51,6 +52,10 @@ class TwoChains:
     ) -> "TwoChains":
         """Read the user's assumptions, whose levels run from lowest to highest."""
         matrix, labels = _read_matrix(control)
+        if isinstance(baseline, Mapping | pd.Series):
+            named = {text_of(label): share for label, share in baseline.items()}
+            if named.keys() <= set(labels):
+                baseline = [named.get(label, 0) for label in labels]
         start = read_shares("baseline", baseline, least_used=1)
         if len(start) != len(labels):
             raise OrdinalisError(

@@ -55,6 +55,8 @@ def two_arms(
         "Treated": [f"{shares_in_words(arms.treated_shares[order])} ({arms.allocation:.0%} of n)"],
         "Effect": [f"odds ratio {math.exp(arms.log_odds):.4g} for a {better} answer"],
     }
+    if arms.log_odds < 0:
+        assumptions["Effect"].append("so the treated fare worse; a benefit is a ratio above 1")
     simulators = {n: _with_and_without(arms.study(n, priors)) for n in sizes}
     by_formula = [arms.whitehead(n, NormalDist().inv_cdf(1 - alpha / 2)) for n in sizes]
     return Planned(

@@ -14,7 +14,7 @@ from ordinalis.conversions import probabilities_from_cuts
 from ordinalis.errors import OrdinalisError
 from ordinalis.io.levels.scales import Scale
 from ordinalis.io.reduction.cells import Cells, group_rows
-from ordinalis.io.values import listing
+from ordinalis.io.values import listing, number_of, text_of
 from ordinalis.model.design import Design, design_from_cells
 from ordinalis.model.families.cumulative import Cumulative
 from ordinalis.model.links.logit import LOGIT
@@ -66,8 +66,10 @@ def require_between(name: str, value: Any, low: float, high: float) -> float:
 
 def read_shares(name: str, given: Any, least_used: int = 2) -> Floats:
     """Return shares that were given as such, as percentages or as counts."""
+    if isinstance(given, Mapping | pd.Series):
+        given = _in_order(name, pd.Series(given))
     try:
-        shares = np.array(list(given.values() if isinstance(given, Mapping) else given), float)
+        shares = np.array(list(given), float)
     except (TypeError, ValueError):
         shares = np.zeros(0)
     is_list = shares.ndim == 1 and not isinstance(given, str | set)
@@ -79,6 +81,21 @@ def read_shares(name: str, given: Any, least_used: int = 2) -> Floats:
     if shares.min() >= 0 and (shares == shares.round()).all():
         shares /= shares.sum()
     return checked_shares(name, shares / 100 if 90 < shares.sum() < 110 else shares)
+
+
+def _in_order(name: str, shares: pd.Series) -> list[Any]:
+    """Return labelled shares from the lowest level up. `value_counts` puts the commonest first."""
+    numbers = [number_of(text_of(label)) for label in shares.index]
+    if isinstance(shares.index, pd.CategoricalIndex) and shares.index.ordered:
+        shares = shares.sort_index()
+    elif None not in numbers:
+        shares = shares.set_axis(numbers).sort_index()
+    elif shares.name in ("count", "proportion") and shares.is_monotonic_decreasing:
+        raise OrdinalisError(
+            f"{name} is in the order of its counts: {listing(shares.index)}. Give a list, from the "
+            "lowest level to the highest."
+        )
+    return shares.tolist()
 
 
 def arm_sizes(n: int, allocation: float) -> tuple[int, int]:

@@ -22,8 +22,8 @@ from ordinalis.words import counted, listed, percentage
 class Account:
     """The words around a trial's tables."""
 
-    arm: str  # the names of their columns
-    time: str | None
+    arm: str  # the name of its column
+    time: str | None  # the times' unit, or else the name of their column
     interval: float
     above: float | None  # the odds ratio of `p_above`
     facts: Mapping[str, list[str]]
@@ -32,7 +32,7 @@ class Account:
     @classmethod
     def of(cls, analysis: Analysis, interval: float, above: float | None) -> "Account":
         methods = " ".join([*_model_sentences(analysis), *_closing_sentences(analysis, interval)])
-        columns = analysis.protocol.arm, analysis.protocol.time
+        columns = analysis.protocol.arm, _time_name(analysis)
         return cls(*columns, float(interval), above, _facts(analysis), methods)
 
     @classmethod
@@ -45,6 +45,11 @@ class Account:
             {heading: list(texts(lines)) for heading, lines in stored["facts"].items()},
             expect(stored["methods"], str),
         )
+
+
+def _time_name(analysis: Analysis) -> str | None:
+    visits = analysis.patients.visits
+    return None if visits is None else visits.unit or analysis.protocol.time
 
 
 def _facts(analysis: Analysis) -> dict[str, list[str]]:
@@ -70,7 +75,7 @@ def _facts(analysis: Analysis) -> dict[str, list[str]]:
         notes += common.notes  # a chain's concern its own terms, which have priors to suit
     else:
         ends = [level_name(scale, int(level)) for level in np.flatnonzero(visits.absorbing)]
-        start = f"{protocol.time} {text_of(visits.times[0])}"
+        start = f"{_time_name(analysis)} {text_of(visits.times[0])}"
         facts["Visits"] = [
             f"{start} (baseline), then {_schedule(visits.times)}",
             *([f"absorbing: {listed(ends)}"] if ends else []),

@@ -29,8 +29,14 @@ def trial_sections(
     caption = f"The control arm is {control}. Every randomised patient is in the analysis."
     yield Section("Patients", [Table(arms.rename(columns=_HEADINGS), caption)])
     counts = plots.observed.T.rename_axis(findings.outcome)
+    caption = "Unadjusted. The best outcomes are blue, and on the right."
+    if plots.chances is not None and arms["missing_outcome"].any():
+        caption += (
+            " Patients who missed this visit are left out, which overstates the share in any "
+            "absorbing state. The chances below allow for them."
+        )
     outcomes: list[Part] = [
-        Picture(plots.bars(), "Unadjusted. The best outcomes are blue, and on the right."),
+        Picture(plots.bars(), caption),
         Table(counts.rename(columns=findings.name), "Patients at each level, from worst to best."),
     ]
     if plots.chances is not None:
@@ -57,7 +63,9 @@ def notebook_sections(findings: Findings, diagnosis: Diagnosis) -> Iterator[Sect
 
 def _tables(findings: Findings, arm: str) -> list[Part]:
     caption = "Win odds are the odds that a treated patient fares better, with ties split evenly."
+    risks = findings.risks(arm, "\u221e")  # too wide for a page, so in two parts
     return [
         Table(findings.summary(arm), caption),
-        Table(findings.risks(arm, "\u221e"), findings.risks_caption),
+        Table(risks.iloc[:, [0, 1, 2, 3, 6]], "The chance of those levels in each arm."),
+        Table(risks.iloc[:, [0, 4, 5]], findings.risks_caption),
     ]

@@ -19,6 +19,7 @@ class Visits:
     times: Floats  # the first is the baseline
     states: Ints  # (patients, times), or MISSED
     absorbing: Bools  # for each level
+    unit: str | None = None  # such as "day", where the times were dates or labels
 
 
 @dataclass(frozen=True)

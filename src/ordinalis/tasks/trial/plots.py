@@ -52,6 +52,7 @@ class TrialPlots:
             f"Observed {findings.outcome}{findings.at_the_end}",
             legend=f"{findings.outcome}, from worst to best",
             xlabel="share of patients",
+            centred=False,
         )
 
     def forest(self) -> Figure:

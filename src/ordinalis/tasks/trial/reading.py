@@ -13,7 +13,7 @@ from ordinalis.errors import DataError, FormulaError
 from ordinalis.io.faults import Faults
 from ordinalis.io.levels.answers import read_answers
 from ordinalis.io.reading.provenance import require_rows
-from ordinalis.io.reading.tables import Tally, check_missing, select
+from ordinalis.io.reading.tables import Tally, check_missing, column_names, select
 from ordinalis.io.reduction.cells import drop_rows
 from ordinalis.io.reduction.columns import as_counts, as_labels
 from ordinalis.io.reduction.predictors import read_predictor
@@ -23,12 +23,17 @@ from ordinalis.tasks.trial.outcomes import OutcomeScale
 from ordinalis.tasks.trial.patients import Patients
 from ordinalis.tasks.trial.protocol import Protocol
 from ordinalis.tasks.trial.visits import read_visits
+from ordinalis.words import quote
 
 _MOST_ARMS, _MOST_SUBGROUPS, _MOST_PATIENTS = 30, 100, 5_000_000
 _MUCH_MISSING = 0.1
 _CONTROL = re.compile(
     r"(control|placebo|sham|untreated|usual care|standard( of)? care)\b.*|0|false"
 )
+_PATIENT = re.compile(
+    r"(patient|subject|participant|u?subj|pat|pt|p)?[ _.]?id|patient|subject|participant"
+)
+_LEAST_REPEATED = 10  # patients; if each stays in one arm, no site has reused their numbers
 
 
 def read_patients(
@@ -75,6 +80,8 @@ def read_patients(
         counts = source.repeats
         if protocol.weights:
             counts = as_counts(rows[protocol.weights], missing=missing)
+        else:
+            _require_a_row_each(data, protocol, missing)
         kept, dropped = _each_patient(table[protocol.arm], counts, protocol, source)
         high = np.where(answers.low < 0, len(scale.labels) - 1, answers.high)
         table = table.take(kept).reset_index(drop=True)
@@ -86,7 +93,42 @@ def read_patients(
     notes += [*scale.notes, *patients.notes, *_missing_notes(patients, protocol.outcome)]
     patients = replace(patients, table=table, notes=tuple(dict.fromkeys(notes)))
     _require_enough(patients, protocol)
+    _require_comparable(patients.table, protocol)
     return patients, oriented
+
+
+def _require_a_row_each(data: Any, protocol: Protocol, missing: Any) -> None:
+    """Refuse a table of visits, whose rows would each count as a patient."""
+    roles = [protocol.outcome, protocol.arm]
+    names = column_names(data, roles)
+    ids = [name for name in names if _PATIENT.fullmatch(fold(name)) and names.count(name) == 1]
+    if not ids or not {*roles, *protocol.adjustment.groups}.isdisjoint(ids):
+        return
+    table = select(data, [*roles, *ids])
+    for name in ids:
+        arms = table[protocol.arm].groupby(as_labels(table[name], missing=missing), observed=True)
+        if (arms.size() > 1).sum() >= _LEAST_REPEATED and arms.nunique().max() == 1:
+            raise DataError(
+                f"There are {len(table):,} rows for {arms.ngroups:,} values of {name!r}, and each "
+                "row would count as a patient. For repeated visits, pass `time` and `patient`, or "
+                f"keep one visit's rows. Otherwise add (1 | {quote(name)}) to `adjust`."
+            )
+
+
+def _require_comparable(table: pd.DataFrame, protocol: Protocol) -> None:
+    """Refuse a covariate whose effect could not be told from the arm's."""
+    arm = table[protocol.arm]
+    for name in protocol.adjustment.predictors:
+        column = table[name]
+        is_fixed_by_arm = column.groupby(arm, observed=True).nunique().max() == 1
+        is_text = isinstance(column.dtype, pd.CategoricalDtype)
+        is_nested = is_text and arm.groupby(column, observed=True).nunique().max() == 1
+        if column.nunique() > 1 and (is_fixed_by_arm or is_nested):
+            raise DataError(
+                f"The effect of {name!r} cannot be told from that of {protocol.arm!r}, since one "
+                f"follows from the other. Leave it out of `adjust`, or write (1 | {quote(name)}) "
+                "there if its groups were randomised whole."
+            )
 
 
 def _each_patient(

@@ -15,16 +15,20 @@ MOST_TIMES = 400
 _LEAST_ATTENDANCE = 0.2  # of the patients still followed, for a time to be a scheduled one
 _LEAST_ON_SCHEDULE = 0.85  # of the visits; with fewer, each patient has times of their own
 _LEAST_FOLLOWED = 0.05  # of the patients; the few who stay longer do not lengthen the trial
+_MOST_IN_BOTH = 0.05  # of the patients seen at a time, for it to be in the window of those before
+UNITS = ("minute", "hour", "day", "week", "month", "year")
 _NUMBERED_VISIT = re.compile(rf"(\D*?)({NUMBER})(\D*)")
 _START = re.compile(r"base ?line|bl|randomi[sz]ation")
 
 
-def read_times(column: pd.Series, missing: Any, notes: list[str]) -> tuple[Floats, bool]:
-    """Return each row's time, and whether these are dates, which count in days."""
+def read_times(
+    column: pd.Series, missing: Any, notes: list[str]
+) -> tuple[Floats, bool, str | None]:
+    """Return each row's time, whether these are dates, and their unit if the values show it."""
     read = read_predictor(column, "any", missing, np.ones(len(column)))
     if not isinstance(labels := read.values, pd.Categorical):
-        return labels, read.time == "date"
-    numbers = _numbers_in(list(labels.categories))
+        return labels, read.time == "date", "day" if read.time == "date" else None
+    numbers, unit = _numbers_in(list(labels.categories))
     if numbers is None and not labels.ordered:
         raise DataError(
             f"The times in {column.name!r} are not clear: {listing(labels.categories)}. Write them "
@@ -33,21 +37,21 @@ def read_times(column: pd.Series, missing: Any, notes: list[str]) -> tuple[Float
     if numbers is None:
         numbers = list(range(len(labels.categories)))
         notes.append(f"The visits {listing(labels.categories)} are numbered from 0, in order.")
-    return np.array([*numbers, np.nan])[labels.codes], False
+    return np.array([*numbers, np.nan])[labels.codes], False, unit if unit in UNITS else None
 
 
-def _numbers_in(labels: list[str]) -> list[float] | None:
+def _numbers_in(labels: list[str]) -> tuple[list[float] | None, str]:
     """Read labels such as "Baseline", "Week 2" and "Week 12", if they share one unit."""
     numbers, units = [], set()
     for label in map(fold, labels):
         if match := _NUMBERED_VISIT.fullmatch(label):
             units.add((match[1] + match[3]).strip().removesuffix("s"))
         elif not _START.fullmatch(label):
-            return None
+            return None, ""
         numbers.append(float(match[2]) if match else 0.0)
     # In "day-1" and "day-2" the dash is no minus.
     numbers = [abs(number) for number in numbers] if max(numbers, default=1) <= 0 else numbers
-    return numbers if len(units) == 1 else None
+    return (numbers, units.pop()) if len(units) == 1 else (None, "")
 
 
 def on_one_clock(time: Floats, patient: Ints, are_dates: bool) -> tuple[Floats, float, bool]:
@@ -90,8 +94,27 @@ def find_schedule(time: Floats, patient: Ints, is_end: Bools, start: float) -> F
     in_trial[0] = True
     regular = in_trial & (attended >= _LEAST_ATTENDANCE * followed)
     if attended[regular].sum() >= _LEAST_ON_SCHEDULE * attended[in_trial].sum():
-        return np.r_[start, times[regular]]
+        return _one_time_a_window(times[regular], time[live], patient[live], start)
     return _typical_times(time[live], patient[live], start, times[in_trial].max())
+
+
+def _one_time_a_window(common: Floats, time: Floats, patient: Ints, start: float) -> Floats:
+    """Return the schedule, in which days 13, 14 and 15 are one visit if nobody makes two."""
+    windows, seen = [[start]], patient[:0]
+    for now in common:
+        here, last = patient[time == now], windows[-1]
+        is_near = len(windows) > 1 and now - last[-1] < last[0] - np.mean(windows[-2])
+        if is_near and np.isin(here, seen).mean() < _MOST_IN_BOTH:
+            last.append(now)
+            seen = np.r_[seen, here]
+        else:
+            windows.append([now])
+            seen = here
+    times = np.array([np.mean(window) for window in windows])
+    nearest = np.searchsorted((times[1:] + times[:-1]) / 2, time)
+    for step in np.flatnonzero([len(window) > 1 for window in windows]):
+        times[step] = np.quantile(time[nearest == step], 0.5, method="lower")
+    return times
 
 
 def _typical_times(time: Floats, patient: Ints, start: float, end: float) -> Floats:

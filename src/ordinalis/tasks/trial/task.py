@@ -1,5 +1,6 @@
 """A randomised trial: from its table to a `Trial`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from ordinalis.arguments import require_interval
 from ordinalis.inference.settings import NUTS, Gibbs
 from ordinalis.io.reading.data_file import with_encoding
+from ordinalis.io.reading.tables import column_names
 from ordinalis.model.priors.base import Prior
 from ordinalis.posterior.diagnostics import joint_diagnosis
 from ordinalis.posterior.draws import warn_if_failed
@@ -78,19 +80,20 @@ def trial(
     require_interval(interval)
     if odds_ratio_above is not None:
         odds_ratio_above = require_ratio("odds_ratio_above", odds_ratio_above)
+    data = with_encoding(data, encoding)
     protocol = Protocol.of(
         outcome=outcome,
         arm=arm,
         time=time,
         weights=weights,
-        adjust=adjust,
+        adjust=_as_columns(adjust, data, [outcome, arm]),
         by=by,
         patient=patient,
         sceptical=sceptical,
         priors=priors,
     )
     patients, scale = read_patients(
-        with_encoding(data, encoding),
+        data,
         protocol,
         control=control,
         better=better,
@@ -118,3 +121,13 @@ def trial(
         _log_odds={name: lines[Line("odds_ratio", name)] for name in patients.arms[1:]},
         _diagnosis=diagnosis,
     )
+
+
+def _as_columns(adjust: Any, data: Any, roles: list[Any]) -> Any:
+    """Return text such as "Age (years), sex" as a list, if it names nothing but columns."""
+    if not isinstance(adjust, str) or not all(isinstance(name, str) for name in roles):
+        return adjust
+    names = set(column_names(data, roles))
+    splits = [adjust], adjust.split("+"), re.split("[+,]", adjust)
+    lists = ([part.strip() for part in parts] for parts in splits)
+    return next((each for each in lists if names.issuperset(each)), adjust)

@@ -16,6 +16,7 @@ from ordinalis.posterior.wording import level_name, level_span
 from ordinalis.report.typesetting import format_number, format_sections, format_table
 from ordinalis.tasks.trial.account import Account
 from ordinalis.tasks.trial.measures import RATIOS
+from ordinalis.tasks.trial.schedule import UNITS
 from ordinalis.words import listed, percentage, printable
 
 NAMES = {
@@ -102,11 +103,13 @@ class Findings:
             )
         yield from self._exceptions(arm, ratio["p_benefit"] >= 0.5)
         if len(gained := self.rows("time_difference", arm)):
-            best = gained.iloc[0]
+            best, unit = gained.iloc[0], str(self.account.time).lower().removesuffix("s")
+            amount = f"{self._in_a_sentence(best)}, in the units of {self.account.time}"
+            if unit in UNITS:
+                amount = self._in_a_sentence(best, f" {unit}s")
             yield (
                 f"Up to {self.account.time} {text_of(self.last_time)}, the time gained at "
-                f"{self.outcome} {self.span(best['level'])} was {self._in_a_sentence(best)}, "
-                f"in the units of {self.account.time}."
+                f"{self.outcome} {self.span(best['level'])} was {amount}."
             )
 
     def _in_a_sentence(self, row: pd.Series, unit: str = "") -> str:

@@ -37,7 +37,7 @@ def read_visits(
     """Return the patients, given each row's arm and covariates (`columns`) and its outcome."""
     notes: list[str] = []
     ids = [as_labels(source.table[name], missing=missing) for name in protocol.patient]
-    time, are_dates = scheduling.read_times(source.table[protocol.time], missing, notes)
+    time, are_dates, unit = scheduling.read_times(source.table[protocol.time], missing, notes)
     patient, example = group_rows([each.codes.astype(np.int64) + 1 for each in ids])
     names = np.array(
         [":".join(map(str, key)) for key in zip(*(i[example] for i in ids), strict=True)]
@@ -88,7 +88,7 @@ def read_visits(
     for now in range(1, len(times)):
         ended = (states[:, now - 1] != MISSED) & absorbing[states[:, now - 1]]
         states[ended, now] = states[ended, now - 1]
-    patients = Patients.followed(table, answers.scale, Visits(times, states, absorbing))
+    patients = Patients.followed(table, answers.scale, Visits(times, states, absorbing, unit))
     notes += _baseline_notes(states[:, 0], patients.arm.codes, names, start)
     _require_marked_ends(states, answers.scale.labels)
     return replace(patients, dropped=dropped, notes=tuple(notes))
