@@ -8,7 +8,7 @@ import ordinalis
 
 PACKAGE = Path(ordinalis.__file__).parent
 LAYERS = [
-    "catalogue errors arrays words files arguments",
+    "advice catalogue errors arrays words files arguments",
     "engine",
     "io",
     "formula",

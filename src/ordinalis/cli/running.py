@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from typer import Context, Exit
 
+from ordinalis.advice import in_terms_of
 from ordinalis.cli import values
-from ordinalis.cli.advice import in_flags, pointing_to_csv
 from ordinalis.errors import CheckWarning, OrdinalisError
 from ordinalis.files import as_path, atomic_write
 from ordinalis.io.reading.data_file import DataFile
@@ -29,7 +29,7 @@ class Run:
 
     def __init__(self, context: Context, writes: Mapping[str, str]) -> None:
         self._command, self._given = str(context.command.name), context.params
-        self._flags = {flag for option in context.command.params for flag in option.opts}
+        self.flags = {flag for option in context.command.params for flag in option.opts}
         self.extra_words = context.args  # those that follow no flag of their own
         self._writes = {"report": "report", "save": "save", **writes}  # the methods, by flag
         self.csv_table: Callable[[Any], Any] = lambda result: result.tables()["table"]
@@ -92,9 +92,9 @@ class Run:
         from ordinalis.report.typesetting import format_sections
 
         checks, style = result.checks(), self._given["style"]
-        verdict = in_flags(checks.verdict, self._flags)
+        verdict = _printable_lines(checks.verdict)
         if style == "table":
-            _write(sys.stdout, pointing_to_csv(str(result)).replace(checks.verdict, verdict) + "\n")
+            _write(sys.stdout, f"{result}\n")
         else:
             self.tell(format_sections(result.facts()))
             text = (
@@ -117,8 +117,8 @@ class Run:
             _write(sys.stderr, note + "\n")
 
     def complain(self, message: str) -> None:
-        """Write an error, in the terms of the command line."""
-        self.tell(f"Error: {in_flags(message, self._flags)}")
+        """Write an error."""
+        self.tell(f"Error: {_printable_lines(message)}")
 
 
 @contextmanager
@@ -127,7 +127,7 @@ def running(context: Context, writes: Mapping[str, str]) -> Iterator[Run]:
     run = Run(context, writes)
     try:
         run.check_paths()
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), in_terms_of(run.flags):
             warnings.simplefilter("ignore", CheckWarning)  # `finish` reports the checks
             yield run
     except OrdinalisError as error:
@@ -143,6 +143,10 @@ def running(context: Context, writes: Mapping[str, str]) -> Iterator[Run]:
 
 class _Rehearsal(Exception):
     """Abandons a write that was started only to see that it could be."""
+
+
+def _printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def _is_one_file(a: Path, b: Path) -> bool:

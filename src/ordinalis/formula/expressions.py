@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from ordinalis.advice import kind_of_cuts
 from ordinalis.errors import FormulaError
 from ordinalis.words import quote
 
@@ -226,7 +227,7 @@ class _Reader:
         if function == "cs" and not given:
             raise FormulaError(
                 f"{self.written} is a cubic spline here, and needs df. For an effect at each cut, "
-                "as in brms, use VaryingCuts"
+                f"as in brms, use {kind_of_cuts('varying')}"
             )
         argument = self.read(node.args[0])
         if function == "I":

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.errors import DataError, FormulaError
 from ordinalis.io.reading.provenance import where
@@ -29,10 +30,10 @@ class DesignColumns:
     clusters: str | None = None
 
     def __post_init__(self) -> None:
-        for argument, name in vars(self).items():
+        for role, name in vars(self).items():
             if not isinstance(name, str | None) or name == "":
                 given = repr(name) if isinstance(name, str) else f"a {type(name).__name__}"
-                raise FormulaError(f"`{argument}` must be the name of one column, not {given}.")
+                raise FormulaError(f"{argument(role)} must be the name of one column, not {given}.")
 
     def __bool__(self) -> bool:
         return bool(self.names)
@@ -186,13 +187,14 @@ def require_two_in_each(sizes: Any, strata: list[str], columns: DesignColumns) -
     if lonely and not columns.strata:
         raise DataError(
             f"There is only one {unit}, and uncertainty comes from how clusters differ. To "
-            "describe that cluster alone, leave out `clusters`."
+            f"describe that cluster alone, leave out {argument('clusters')}."
         )
     if lonely:
         raise DataError(
             f"In {columns.strata!r}, {listing(lonely)} {'has' if len(lonely) == 1 else 'each have'}"
             f" only one {unit}, and a stratum needs two to show how they differ. Merge each such "
-            "stratum with a similar one, or leave out `strata`, which tends to widen the intervals."
+            f"stratum with a similar one, or leave out {argument('strata')}, which tends to widen "
+            "the intervals."
         )
 
 

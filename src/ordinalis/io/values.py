@@ -3,6 +3,7 @@
 import datetime
 import math
 import re
+import shlex
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import either
 from ordinalis.io.no_answer import says_no_answer
 from ordinalis.words import abridged
 
@@ -42,6 +44,8 @@ _NUMBERED = [
 # A true minus, an en dash, and the full-width forms that East Asian keyboards type.
 _DIGITS = {0x2212: "-", 0x2013: "-"} | {ord(plain) + 0xFEE0: plain for plain in "0123456789.+-"}
 _PUNCTUATION = str.maketrans("\u2018\u2019\u2212\u2013\u2014", "''---")
+
+_MOST_MISSING = 50
 
 
 def text_of(value: Any) -> str:
@@ -113,6 +117,13 @@ def listing(labels: Iterable[Any], most: int = 12) -> str:
     texts = [text_of(label) for label in labels]
     shown = [text if number_of(text) is not None else repr(text[:80]) for text in texts[:most]]
     return abridged(shown, len(texts), most)
+
+
+def as_missing(labels: Iterable[Any]) -> str:
+    """Return the argument that makes these labels mean no answer, ready to paste."""
+    texts = [text_of(label) for label in labels]
+    typed = shlex.quote(",".join(text.replace(",", "\\,") for text in texts[:_MOST_MISSING]))
+    return either("missing", f"missing=[{listing(texts, _MOST_MISSING)}]", f"--missing {typed}")
 
 
 def as_list(values: Any) -> list[Any]:

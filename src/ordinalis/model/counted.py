@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ordinalis.advice import argument
 from ordinalis.errors import DataError, FormulaError
 from ordinalis.io.reading.tables import check_missing
 from ordinalis.io.reduction.cells import Cells
@@ -25,7 +26,10 @@ class CountColumns:
     def of(cls, counts: Any, levels: Any, missing: Any) -> "CountColumns":
         """Read the user's arguments."""
         if isinstance(levels, Mapping):
-            raise FormulaError("The columns of `counts` are one scale, so `levels` must be a list.")
+            raise FormulaError(
+                f"The columns of {argument('counts')} are one scale, so {argument('levels')} must "
+                "be a list."
+            )
         names = [str(name) for name in as_list(counts)]
         labels = None if levels is None else as_list(levels)
         used = [k for k, name in enumerate(names) if not Missing.of(missing).covers(name)]
@@ -40,7 +44,8 @@ class CountColumns:
         """Return the model of the long table, whose weights are the counts."""
         if spec.weights is not None:
             raise FormulaError(
-                "`counts` already says how often each answer was given: drop `weights`."
+                f"{argument('counts')} already says how often each answer was given: drop "
+                f"{argument('weights')}."
             )
         name = "count"
         while name in (spec.answer, *spec.predictors, *spec.groups, *spec.survey.names):

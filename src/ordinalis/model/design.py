@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Floats, Ints
 from ordinalis.errors import FormulaError, OrdinalisError
 from ordinalis.formula.parser import RightHandSide
@@ -137,5 +138,6 @@ def _check_levels(spec: ModelSpec, cells: Cells) -> None:
     if levels < least:
         raise FormulaError(
             f"{type(spec.cuts).__name__} needs at least {least} answer levels, but "
-            f"{spec.answer!r} has {levels}. Leave out cuts, or list the whole scale in levels."
+            f"{spec.answer!r} has {levels}. Leave out {argument('cuts')}, or list the whole scale "
+            f"in {argument('levels')}."
         )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from ordinalis.advice import argument, spelt
 from ordinalis.arguments import require_choice
 from ordinalis.errors import FormulaError
 from ordinalis.formula.parser import RightHandSide, Syntax, parse_formula, parse_right_hand_side
@@ -45,7 +46,8 @@ class ModelSpec:
         cuts = _checked_cuts(self.cuts, self.likelihood)
         if not isinstance(self.weights, str | None):
             raise FormulaError(
-                f"weights must name a column of counts, not {type(self.weights).__name__}."
+                f"{spelt('weights')} must name a column of counts, not "
+                f"{type(self.weights).__name__}."
             )
         answer, location = parse_formula(self.formula, self.syntax)
         scale, varying = RightHandSide(), cuts.predictors(self.syntax)
@@ -71,7 +73,8 @@ class ModelSpec:
             raise FormulaError(f"{answer!r} is the answer, so it cannot be in the design too.")
         if self.weights is not None and self.weights == self.survey.survey_weights:
             raise FormulaError(
-                f"{self.weights!r} cannot be both counts and survey weights. Leave out `weights`."
+                f"{self.weights!r} cannot be both counts and survey weights. Leave out "
+                f"{argument('weights')}."
             )
 
     @property
@@ -149,6 +152,6 @@ def _checked_cuts(cuts: Any, family: Family) -> Cuts:
         return FreeCuts()
     if not isinstance(cuts, Cuts):
         kinds = ", ".join(f"od.{name}(...)" for name in CUTS)
-        raise FormulaError(f"cuts must be one of {kinds}, not {cuts!r}.")
+        raise FormulaError(f"{spelt('cuts')} must be one of {kinds}, not {cuts!r}.")
     cuts.check(family)
     return cuts

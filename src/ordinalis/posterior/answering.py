@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Bools
 from ordinalis.errors import OrdinalisError
 from ordinalis.inference.sampling import Progress
@@ -227,8 +228,9 @@ class Answering:
             return prediction, [*self._prediction_notes(prediction), *beyond]
         if new is not None:
             raise OrdinalisError(
-                "`new` gives a prediction for each row, so it takes no `population`, `weights` or "
-                "`by`. To average over a table, give it as `population` alone."
+                "`new` gives a prediction for each row, so it takes no `population`, "
+                f"{argument('weights')} or {argument('by')}. To average over a table, give it as "
+                "`population` alone."
             )
         average = Average(self.design, self.parameters, groups, question, **whom)
         rows, notes = average.population.table, average.notes

@@ -69,7 +69,7 @@ _CAUSE_AND_REMEDY: dict[Kind, tuple[str, str]] = {
     ),
     "few_draws": (
         "The run is too short for precise estimates, or to show that the chains agree.",
-        "Ask for more draws, such as the default draws=1000.",
+        "Ask for more draws, such as the default of 1,000.",
     ),
     "slow_cuts": (
         "The uniform cut update moves a cut by about 1/n a sweep, where n is the number of "

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ordinalis.advice import either, whole_table
 from ordinalis.io.levels.scales import Scale
 from ordinalis.io.reduction.cells import Cells
 from ordinalis.io.survey_design import sample_lines
@@ -113,7 +114,7 @@ def _rows(draws: Draws, variable: Variable) -> list[list[str]]:
         checks = ["", ""] if np.isnan(found.r_hat[i]) else [f"{ess:.0f}", f"{found.r_hat[i]:.3f}"]
         return [names[i], *(format_number(value, found.sd[i]) for value in estimates), *checks]
 
-    return abridged_rows(positions.tolist(), row, f"{variable.name} in summary()")
+    return abridged_rows(positions.tolist(), row, f"{variable.name} {whole_table('summary()')}")
 
 
 def _model_lines(design: Design) -> list[str]:
@@ -190,4 +191,4 @@ def directions(design: Design, draws: Draws) -> Iterator[str]:
 
 def _hidden(draws: Draws, shown: Sequence[str]) -> Iterator[str]:
     if names := [variable.name for variable in draws.variables if variable.name not in shown]:
-        yield f"summary() also has {listed(names, most=8)}."
+        yield f"{either('format', 'summary()', '--format csv')} also has {listed(names, most=8)}."

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Ints
 from ordinalis.errors import DataError
 from ordinalis.io.levels.answers import read_answers
@@ -25,7 +26,7 @@ def ordered_levels(y: Any, declared: list[Any] | None) -> Any:
     """Return the classes from lowest to highest. Words must be ones whose order is known."""
     if declared is not None:
         if len(set(declared)) < len(declared):
-            raise DataError(f"`levels` lists a class twice: {listing(declared)}.")
+            raise DataError(f"{argument('levels')} lists a class twice: {listing(declared)}.")
         return np.array(declared)
     present = np.unique(y)
     if present.dtype.kind in "biuf":
@@ -43,7 +44,7 @@ def ordered_levels(y: Any, declared: list[Any] | None) -> Any:
     if (places.low < 0).any() or len(set(places.low)) < len(present):
         raise DataError(
             f"The classes {listing(present)} are not each one level of a scale. Correct them, or "
-            "pass `levels` from lowest to highest."
+            f"pass {argument('levels')} from lowest to highest."
         )
     return present[np.argsort(places.low)]
 
@@ -54,6 +55,7 @@ def places_in(levels: Any, y: Any) -> Ints:
     if (found < 0).any():
         raise DataError(
             f"y holds {listing(pd.unique(np.asarray(y)[found < 0]))}, but the classes are "
-            f"{listing(levels)}. Pass `levels` with every class, from lowest to highest."
+            f"{listing(levels)}. Pass {argument('levels')} with every class, from lowest to "
+            "highest."
         )
     return np.asarray(found)

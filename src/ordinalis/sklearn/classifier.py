@@ -17,6 +17,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from ordinalis.advice import argument
 from ordinalis.arguments import require_choice
 from ordinalis.arrays import Floats
 from ordinalis.errors import DataError
@@ -103,7 +104,9 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         table, y, count = table[count != 0], y[count != 0], count[count != 0]
         levels = ordered_levels(y, declared)
         if len(levels) < 2:
-            raise DataError(f"y has only 1 class, {listing(levels)}. Pass `levels` with them all.")
+            raise DataError(
+                f"y has only 1 class, {listing(levels)}. Pass {argument('levels')} with them all."
+            )
 
         spec = self._spec(table)
         labels = [str(level) for level in levels]

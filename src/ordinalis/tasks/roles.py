@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from ordinalis.advice import argument
 from ordinalis.errors import FormulaError
 
 
@@ -13,9 +14,9 @@ def require_columns(**roles: Any) -> None:
         if column is None:
             continue
         if not isinstance(column, str):
-            raise FormulaError(f"`{role}` must name one column, not {column!r:.80}.")
+            raise FormulaError(f"{argument(role)} must name one column, not {column!r:.80}.")
         if column in taken:
-            raise FormulaError(f"{column!r} cannot be both `{taken[column]}` and `{role}`.")
+            raise FormulaError(f"{column!r} cannot be both `{taken[column]}` and {argument(role)}.")
         taken[column] = role
 
 

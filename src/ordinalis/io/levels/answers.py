@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument, kind_of_cuts
 from ordinalis.arrays import Ints
 from ordinalis.errors import DataError
 from ordinalis.io.levels.codes import non_answers, number_codes, refusal
@@ -81,12 +82,14 @@ def read_scale(
             if measure(column) == "given":
                 return _given_scale(declared[-1], name)
     if not seen:
-        raise DataError(f"{name!r} holds no answers: every row is empty or listed in `missing`.")
+        raise DataError(
+            f"{name!r} holds no answers: every row is empty or listed in {argument('missing')}."
+        )
     scale = _find_scale(seen, declared, codes, name, whole=whole)
     if len(scale.labels) < 2:
         raise DataError(
             f"{name!r} has only one level, {listing(scale.labels)}, and a scale needs two. "
-            "Give the whole scale in `levels` (--levels)."
+            f"Give the whole scale in {argument('levels')}."
         )
     _check_size(len(scale.labels), name)
     return scale
@@ -118,8 +121,8 @@ def read_answers(
     if outside:
         raise DataError(
             f"{name!r} holds {listing(sorted(outside), 50)}, not among its levels "
-            f"({listing(scale.labels)}). Add to `levels` (--levels) what belongs on the scale, and "
-            "to `missing` (--missing) what means no answer."
+            f"({listing(scale.labels)}). Add to {argument('levels')} what belongs on the scale, "
+            f"and to {argument('missing')} what means no answer."
         )
     low, high = np.array([*places, (BLANK, BLANK)], dtype=np.int32).T
     return Answers(scale, low[which], high[which])
@@ -170,18 +173,21 @@ def _check_size(levels: int, name: str, distinct: int | None = None) -> None:
 
 def _given_scale(levels: Any, name: str) -> Scale:
     if isinstance(levels, Mapping):
-        raise DataError("`levels` can be a dict by group only with SeparateCuts. Pass one list.")
+        raise DataError(
+            f"{argument('levels')} can be a dict by group only with {kind_of_cuts('separate')}. "
+            "Pass one list."
+        )
     labels = [text_of(level) for level in as_list(levels)]
     if isinstance(levels, Set) or len(labels) < 2 or "" in labels:
         raise DataError(
-            f"`levels` must list two or more levels of {name!r}, lowest to highest, such as "
-            f"[1, 2, 3, 4, 5]; got {levels!r}."
+            f"{argument('levels')} must list two or more levels of {name!r}, lowest to highest, "
+            f"such as [1, 2, 3, 4, 5]; got {levels!r}."
         )
     _check_size(len(labels), name)
     numbers = [number_of(label) for label in labels]
     labels = [text if n is None else text_of(n) for text, n in zip(labels, numbers, strict=True)]
     if len(repeated := pd.Index(labels)[pd.Index(labels).duplicated()]):
-        raise DataError(f"`levels` lists {listing(repeated)} more than once.")
+        raise DataError(f"{argument('levels')} lists {listing(repeated)} more than once.")
     clean = without_noise(labels)
     return ordered_scale(
         list(dict.fromkeys(clean.get(text, text) for text in labels)), "as given", {}
@@ -219,7 +225,7 @@ def _longest(declared: list[list[str]], name: str) -> list[str]:
         if other != labels and [label for label in labels if label in other] != other:
             raise DataError(
                 f"The categories of {name!r} differ: {listing(labels)} against {listing(other)}. "
-                "Give one scale in `levels` (--levels)."
+                f"Give one scale in {argument('levels')}."
             )
     return labels
 
@@ -265,7 +271,7 @@ class _Finder:
                 if covered[-1] - covered[0] >= (2 if stretch.either else len(covered)):
                     raise DataError(
                         f"{name!r} holds {answer!r}, whose levels are not neighbours. Write it as "
-                        "a range such as '2 to 4', or list it in `missing` (--missing)."
+                        f"a range such as '2 to 4', or list it in {argument('missing')}."
                     )
                 return covered[0], covered[-1]
         return None

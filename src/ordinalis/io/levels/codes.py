@@ -4,12 +4,21 @@ import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from ordinalis.advice import argument
 from ordinalis.errors import DataError
 from ordinalis.io.levels.numeric_scales import far_codes
 from ordinalis.io.levels.recognition import recognise
 from ordinalis.io.levels.wordings import word_key, wordings
 from ordinalis.io.no_answer import says_no_answer_if_last
-from ordinalis.io.values import fold, is_non_answer, listing, number_of, numbered, text_of
+from ordinalis.io.values import (
+    as_missing,
+    fold,
+    is_non_answer,
+    listing,
+    number_of,
+    numbered,
+    text_of,
+)
 
 _MOST_FOREIGN = 3  # such as "Don't know", "Refused" and "Not asked"
 _LONGEST_WORDING = 15
@@ -151,6 +160,6 @@ def stray_advice(labels: Sequence[str]) -> str:
     """Return the end of a sentence that names such labels, and what to do about them."""
     return (
         "which may mean no answer and cannot be placed on the scale. To drop those rows, pass "
-        f"missing=[{listing(labels, 50)}] (--missing). To keep them, give every level in `levels` "
-        "(--levels), from lowest to highest."
+        f"{as_missing(labels)}. To keep them, give every level in {argument('levels')}, "
+        "from lowest to highest."
     )

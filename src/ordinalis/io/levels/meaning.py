@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ordinalis.advice import argument
 from ordinalis.io.levels.codes import number_codes, words_of
 from ordinalis.io.levels.recognition import recognise
 from ordinalis.io.levels.scales import Scale, ranked_scale
@@ -40,7 +41,7 @@ def by_meaning(scale: Scale, name: str, *, may_reverse: bool) -> Scale:
         return scale  # nothing says where the bare numbers belong
     note = (
         f"The codes of {name!r} were {change} to follow its wording, so {labels[-1]!r} is highest "
-        f"and scores {len(labels)}. For another order, give `levels` (--levels)."
+        f"and scores {len(labels)}. For another order, give {argument('levels')}."
     )
     source = f"standard wording: {wording.name}; codes {change}"
     return replace(ranked_scale(labels, source), notes=(note,))
@@ -69,7 +70,7 @@ def with_both_ends(scale: Scale, name: str) -> Scale:
         whole = replace(whole, scores=(*below, *scale.scores, *above))
     note = (
         f"Nobody chose {listing(added)} in {name!r}, which its wording implies. If the question "
-        "had other levels, give `levels` (--levels)."
+        f"had other levels, give {argument('levels')}."
     )
     return replace(whole, notes=(*scale.notes, note))
 

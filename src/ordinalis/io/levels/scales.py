@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from ordinalis.advice import argument
 from ordinalis.errors import DataError
 from ordinalis.io.levels.codes import non_answers, number_codes, refusal
 from ordinalis.io.levels.numeric_scales import unseen_steps
@@ -65,15 +66,16 @@ def infer_scale(answers: Sequence[Answer], name: str) -> Scale:
     if words and len(rest) - len(words) > len(words):
         raise DataError(
             f"{name!r} holds numbers, and also {listing([*words, *stray], 50)}. Correct these, or "
-            "list them in `missing` (--missing), or give `levels` (--levels) from lowest to "
+            f"list them in {argument('missing')}, or give {argument('levels')} from lowest to "
             "highest."
         )
     if stray and (len(rest) < 2 or _numeric_scale(rest, name) or _worded_scale(rest)):
         raise refusal(stray, {}, name)
     hint = " Is it an identifier or free text, not an answer?" if len(texts) > 50 else ""
     raise DataError(
-        f"The order of the labels in {name!r} is not known: {listing(texts, 20)}. Give `levels` "
-        f"(--levels) from lowest to highest, and any that mean no answer in `missing`.{hint}"
+        f"The order of the labels in {name!r} is not known: {listing(texts, 20)}. Give "
+        f"{argument('levels')} from lowest to highest, and any that mean no answer in "
+        f"{argument('missing')}.{hint}"
     )
 
 
@@ -97,7 +99,9 @@ def _numeric_scale(answers: Sequence[Answer], name: str) -> Scale | None:
     if len(units - {""}) > 1 or any(len(by_words.keys() - {""}) > 1 for by_words in exact.values()):
         return None  # "2 days" and "1 week", or two labels for one number
     if not all(map(math.isfinite, exact)):
-        raise DataError(f"{name!r} holds an infinite value. Correct it, or list it in `missing`.")
+        raise DataError(
+            f"{name!r} holds an infinite value. Correct it, or list it in {argument('missing')}."
+        )
     labels = {number: by_words[max(by_words)] for number, by_words in exact.items()}
 
     bands = {

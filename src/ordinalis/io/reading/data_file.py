@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+from ordinalis.advice import argument
 from ordinalis.errors import DataError
 
 
@@ -30,5 +31,7 @@ def with_encoding(data: Any, encoding: str | None) -> Any:
     if encoding is None:
         return data
     if not is_path(data):
-        raise DataError("`encoding` applies to a file, but the data are already a table.")
+        raise DataError(
+            f"{argument('encoding')} applies to a file, but the data are already a table."
+        )
     return DataFile(data, encoding)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from ordinalis.advice import argument
 from ordinalis.io.reading.containers import arrow_to_pandas, flattened
 
 _BATCH_ROWS = 1_000_000
@@ -72,7 +73,7 @@ class Parquet:
                 frame.attrs.setdefault("remarks", {})[field.name] = (
                     f"{field.name!r} was saved as ordered categories of numbers, whose order and "
                     "unused levels Parquet does not store, so they are taken to rise. For another "
-                    "order, give `levels` (--levels), or save the categories as text."
+                    f"order, give {argument('levels')}, or save the categories as text."
                 )
             frame[field.name] = column
         return frame

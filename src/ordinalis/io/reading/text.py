@@ -12,11 +12,15 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from ordinalis.advice import argument
 from ordinalis.errors import DataError
 from ordinalis.io.values import listing
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_NAME_ONE = "name its `encoding` (--encoding), such as cp1251 or shift_jis"
+
+
+def _name_one() -> str:
+    return f"name its {argument('encoding')}, such as cp1251 or shift_jis"
 
 
 class Text(NamedTuple):
@@ -58,11 +62,11 @@ def read_text(path: Path, encoding: str | None) -> Text:
     if decoded is None or "\0" in (text := str(decoded)):
         raise DataError(
             f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8, "
-            f"or {_NAME_ONE}."
+            f"or {_name_one()}."
         )
     note = (
         f"{path.name} is not Unicode, so the encoding Windows-1252 (cp1252) was assumed. If its "
-        f"letters look wrong, {_NAME_ONE}."
+        f"letters look wrong, {_name_one()}."
     )
     return Text(text, [note] if decoded.encoding == "cp1252" else [])
 

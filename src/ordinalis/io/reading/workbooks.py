@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ordinalis.advice import either
 from ordinalis.arrays import Bools
 from ordinalis.errors import DataError
 from ordinalis.io.reading.optional import optional_reader
@@ -71,9 +72,10 @@ def find_sheet(file: Path, wanted: Sequence[str], sheet: str | int | None) -> tu
     marks = wanted or headers[largest].names
     fitting = [name for name, header in headers.items() if header.holds(marks)] or [largest]
     if len(fitting) > 1:
+        choice = either("sheet", f"od.read(path, sheet={fitting[0]!r})", f"--sheet {fitting[0]!r}")
         raise DataError(
             f"The sheets {listing(fitting)} of {file.name} all hold these columns. Choose one with "
-            f"od.read(path, sheet={fitting[0]!r}), or save it as a file of its own."
+            f"{choice}, or save it as a file of its own."
         )
     return sheets[fitting[0]], headers[fitting[0]]
 

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.errors import DataError
 from ordinalis.io.faults import Faults
@@ -127,7 +128,7 @@ def read_cells(
                     question = expansion_question(rows, weights, each)
                     notes.append(
                         f"{question} If weights, every interval is far too narrow: give them as "
-                        "`survey_weights`."
+                        f"{argument('survey_weights')}."
                     )
 
     reasons = {f"{answer} is empty": low == BLANK, f"{answer} is listed as missing": low == LISTED}
@@ -228,8 +229,8 @@ def _answers_by_group(
         own = {text_of(group): scale for group, scale in levels.items()}
         if absent := [group for group in by.categories if group not in own]:
             raise DataError(
-                f"`levels` has no entry for {listing(absent)}; it has {listing(own)}. Give the "
-                "levels of every group, or one list for all."
+                f"{argument('levels')} has no entry for {listing(absent)}; it has {listing(own)}. "
+                "Give the levels of every group, or one list for all."
             )
         return _read_apart(column, by, own, reader)
     try:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument, either
 from ordinalis.arrays import Floats, Ints
 from ordinalis.errors import DataError
 from ordinalis.io.levels.rounding import without_noise
@@ -15,6 +16,7 @@ from ordinalis.io.reduction.spellings import merging_note, one_spelling
 from ordinalis.io.reduction.times import Time, typed_days, written_days
 from ordinalis.io.values import (
     Missing,
+    as_missing,
     fold,
     is_blank,
     is_non_answer,
@@ -122,7 +124,7 @@ def coded_numbers(column: pd.Series, missing: Any) -> pd.Series:
     if stray := [text for text in texts if text and is_non_answer(text)]:
         raise DataError(
             f"{column.name!r} holds numbers, and also {listing(stray, 50)}. To drop those rows, "
-            f"pass missing=[{listing(stray, 50)}] (--missing)."
+            f"pass {as_missing(stray)}."
         )
     numbers = np.array([*(codes.get(text, number_of(text)) for text in texts), None], dtype=float)
     return pd.Series(numbers[which], index=column.index, name=column.name)
@@ -162,7 +164,8 @@ def as_counts(column: pd.Series, *, missing: Any = None) -> Floats:
     if found:
         raise DataError(
             f"{' '.join(found)} Counts say how many times an answer was given: whole numbers from "
-            "0, not shares or survey weights. Give a survey's weights as `survey_weights`."
+            "0, not shares or survey weights. Give a survey's weights as "
+            f"{argument('survey_weights')}."
         )
     return whole
 
@@ -276,15 +279,15 @@ def _numbers_in_text(column: pd.Series, missing: Any) -> Floats | None:
             raise DataError(
                 f"{column.name!r} holds {listing(sorted(unclear), 12)}, which cannot be read as "
                 "numbers with certainty. Write them like 1234.5, without thousands separators or "
-                "units; if they are labels, make the column a categorical."
+                f"units; if they are labels, {_as_labels()}."
             )
         mostly = bare > len(words) and (strays or bare > 10)
         if mostly or (bare and all(map(is_non_answer, words))):
             rows = np.isin(which, [k for k, text in enumerate(texts) if text == min(words)])
             raise DataError(
                 f"{column.name!r} holds numbers, and also {listing(sorted(words), 50)}"
-                f"{where(column, rows)}. Correct these, or list them in `missing` (--missing). If "
-                "all its values are labels, make the column a categorical."
+                f"{where(column, rows)}. Correct these, or list them in {argument('missing')}. If "
+                f"all its values are labels, {_as_labels()}."
             )
         return None
     return np.array([*numbers, None], dtype=float)[which]
@@ -306,3 +309,7 @@ def _impossible(codes: frozenset[float], numbers: Floats) -> frozenset[float]:
         for code in codes
         if (code < 0 <= low and (code < -1 or high > 2)) or abs(code) > 5 * max(-low, high, 2)
     )
+
+
+def _as_labels() -> str:
+    return either("missing", "make the column a categorical", "write them as distinct words")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Floats
 from ordinalis.errors import DataError
 from ordinalis.io.faults import Faults
@@ -32,11 +33,16 @@ def melt_counts(
     (n5 to n1, or a standard wording). An empty cell is 0. A last row of totals is left out.
     """
     if len(set(counts)) < max(len(counts), 2):
-        raise DataError(f"`counts` must name two or more different columns; got {listing(counts)}.")
+        raise DataError(
+            f"{argument('counts')} must name two or more different columns; got {listing(counts)}."
+        )
     if clash := set(keep) & {*counts, answer, count}:
         raise DataError(f"{listing(sorted(clash))} cannot be both a label and the counts.")
     if levels is not None and len({text_of(level) for level in levels}) != len(counts):
-        raise DataError(f"`levels` must give one label for each of the {len(counts)} `counts`.")
+        raise DataError(
+            f"{argument('levels')} must give one label for each of the {len(counts)} "
+            f"{argument('counts')}."
+        )
     counts, labels = _own_order(counts) if levels is None else (counts, map(text_of, levels))
     table = select(data, [*keep, *counts])
     columns = []

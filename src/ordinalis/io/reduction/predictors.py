@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Floats
 from ordinalis.errors import DataError
 from ordinalis.io.levels.answers import read_answers, read_scale
@@ -18,7 +19,7 @@ from ordinalis.io.levels.scales import infer_scale
 from ordinalis.io.reading.provenance import measure, value_codes
 from ordinalis.io.reduction.columns import as_days, as_labels, as_predictor, coded_numbers
 from ordinalis.io.reduction.times import Time, every_period
-from ordinalis.io.values import listing, number_of
+from ordinalis.io.values import as_missing, listing, number_of
 from ordinalis.words import quote
 
 # What a formula asks of a column: nothing in particular; numbers, as `log(x)` does; labels, as
@@ -73,7 +74,7 @@ def read_predictor(column: pd.Series, use: Use, missing: Any, repeats: Floats) -
                 raise DataError(
                     f"{name!r} holds {listing(error.labels, 50)}, which may mean no answer and "
                     f"cannot be put in order. To drop those rows, pass "
-                    f"missing=[{listing(error.labels, 50)}] (--missing)."
+                    f"{as_missing(error.labels)}."
                     + f" To keep them, write mo({quote(name)}, levels=[...])."
                     * (use == "order")
                 ) from error
@@ -81,14 +82,14 @@ def read_predictor(column: pd.Series, use: Use, missing: Any, repeats: Floats) -
                 raise DataError(
                     f"The order of {name!r} is not clear from its values, "
                     f"{listing(labels.categories, 20)}. Give numbers, dates or an ordered "
-                    "categorical, and put any code for no answer in `missing`."
+                    f"categorical, and put any code for no answer in {argument('missing')}."
                 ) from error
             if use == "order":
                 raise DataError(
                     f"The order of {name!r} is not clear from its values, "
                     f"{listing(labels.categories, 20)}. List them from lowest to highest, as in "
                     f"C({quote(name)}, contr.poly, levels=[...]) or mo({quote(name)}, "
-                    "levels=[...]), and put any code for no answer in missing."
+                    f"levels=[...]), and put any code for no answer in {argument('missing')}."
                 ) from error
     return PredictorColumn(labels, notes)
 
@@ -102,7 +103,7 @@ def _question_codes(name: str, numbers: Floats, missing: Any, repeats: Floats) -
     finding = (
         f"{name!r} holds {listing(codes)}, which may mean no answer: its other values run from "
         f"{np.nanmin(numbers[~is_code]):g} to {np.nanmax(numbers[~is_code]):g}. To drop those "
-        f"rows, pass missing=[{listing(codes)}] (--missing)."
+        f"rows, pass {as_missing(codes)}."
     )
     if repeats[is_code].sum() > 1:
         raise DataError(f"{finding} To keep them, pass missing={{{name!r}: []}} in Python.")

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Floats
 from ordinalis.errors import DataError
 from ordinalis.io.values import listing, text_of
@@ -65,7 +66,7 @@ def written_days(texts: Sequence[str], name: str) -> tuple[Floats, Time] | None:
     if unread := unread | set(others):
         raise DataError(
             f"{name!r} holds {time}s, and also {listing(sorted(unread), 50)}. Correct these, or "
-            "list them in `missing` (--missing). If all are labels, write the column in C()."
+            f"list them in {argument('missing')}. If all are labels, write the column in C()."
         )
     return days, time
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Floats
 from ordinalis.engine.functions import exp, log
 from ordinalis.engine.graph import ZERO, Constant, Node, as_node
@@ -81,7 +82,8 @@ class PinnedCuts(Cuts):
         if not family.ordered:
             raise FormulaError(
                 f"Pinned cuts need the cumulative family: the cuts of the {family.name} family do "
-                "not lie on one latent line. Leave out either cuts or family."
+                f"not lie on one latent line. Leave out either {argument('cuts')} or "
+                f"{argument('family')}."
             )
 
     def latent_units(self, scale: Scale, link_width: float) -> LatentUnits:

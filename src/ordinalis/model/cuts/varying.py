@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from ordinalis.advice import kind_of_cuts
 from ordinalis.arrays import Floats, Ints
 from ordinalis.engine.functions import exp
 from ordinalis.engine.graph import Node, concatenate
@@ -70,7 +71,8 @@ class VaryingCuts(Cuts):
         if side.groups or side.calls or not side.terms:
             raise FormulaError(
                 f'VaryingCuts takes fixed predictors, such as "x + z", not {self.formula!r}. '
-                "For cuts that vary by group, use PooledCuts or SeparateCuts."
+                f"For cuts that vary by group, use {kind_of_cuts('pooled')} or "
+                f"{kind_of_cuts('separate')}."
             )
         return side
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ordinalis.advice import kind_of_cuts
 from ordinalis.model.findings import Finding
 from ordinalis.model.identifiability.audit import Audit, Side
 from ordinalis.words import listed, quote
@@ -30,7 +31,7 @@ def absorption(audit: Audit) -> Iterator[Finding]:
             yield Finding(
                 f"Absorption: the separate cuts of each {groups.name!r} already shift every "
                 f"{shifts.name!r}, so the priors alone determine {term}. Drop it, or use "
-                "PooledCuts.",
+                f"{kind_of_cuts('pooled')}.",
                 False,
             )
 
@@ -74,7 +75,8 @@ def stretch(audit: Audit) -> Iterator[Finding]:
         yield Finding(
             f"Stretch: {_quoted(keys)} has a flat prior, so every scale is free, and the cuts, "
             "locations and scales can grow together without changing any probability. Anchor one "
-            "scale by making the group a fixed term, use PinnedCuts, or give it a proper prior.",
+            f"scale by making the group a fixed term, use {kind_of_cuts('pinned')}, or give it a "
+            "proper prior.",
             True,
         )
     elif len(keys) > 1:

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from ordinalis.advice import spelt
 from ordinalis.arrays import Floats
 from ordinalis.engine.graph import Node
 from ordinalis.errors import FormulaError
@@ -135,11 +136,13 @@ def require_suited(key: str, prior: Prior, quantities: Iterable[Quantity]) -> No
 def checked_priors(priors: Any) -> dict[str, Prior]:
     """Return the user's argument `priors` as a dict."""
     if not isinstance(priors, Mapping | None):
-        raise FormulaError('priors must be a dict, such as {"coef": od.Normal(0, 1)}.')
+        raise FormulaError(
+            f'{spelt("priors")} must be a dict, such as {{"coef": od.Normal(0, 1)}}.'
+        )
     for key, prior in (priors or {}).items():
         if not isinstance(key, str) or not isinstance(prior, Prior):
             raise FormulaError(
-                'priors must map names to priors, as in {"coef": od.Normal(0, 1)}, '
+                f'{spelt("priors")} must map names to priors, as in {{"coef": od.Normal(0, 1)}}, '
                 f"not {key!r} to {prior!r}."
             )
     return dict(priors or {})

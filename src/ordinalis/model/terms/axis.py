@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Floats, Ints
 from ordinalis.errors import DataError, FormulaError
 from ordinalis.formula.columns import Column
@@ -86,8 +87,9 @@ class Axis:
         if isinstance(x, pd.Categorical):
             raise DataError(
                 f"{self.term} needs numbers or dates, but {self.columns[0]!r} holds "
-                f"{listing(x.categories)}. Put any code for no answer in `missing`; for ordered "
-                f"labels, write rw({quote(self.columns[0])}) or mo({quote(self.columns[0])})."
+                f"{listing(x.categories)}. Put any code for no answer in {argument('missing')}; "
+                f"for ordered labels, write rw({quote(self.columns[0])}) or "
+                f"mo({quote(self.columns[0])})."
             )
         if x.ndim > 1:
             raise DataError(f"{self.term} needs one column, not a polynomial or spline.")

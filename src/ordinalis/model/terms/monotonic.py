@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Floats, Ints
 from ordinalis.engine.functions import exp
 from ordinalis.engine.graph import ZERO, concatenate
@@ -190,7 +191,8 @@ def _read_order(name: str, column: str, values: ColumnValues, given: Any) -> tup
         raise DataError(
             f"The order of {column!r} is not clear from its values, "
             f"{listing(labels.categories)}. List them from lowest to highest, as in "
-            f"mo({quote(column)}, levels=[...]), and put any code for no answer in missing."
+            f"mo({quote(column)}, levels=[...]), and put any code for no answer in "
+            f"{argument('missing')}."
         ) from error
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Bools, Floats
 from ordinalis.errors import OrdinalisError
 from ordinalis.model.design import Design
@@ -86,8 +87,8 @@ class Average:
         if len(strata) * len(self.labels) * samples > MAX_DRAWN:
             raise OrdinalisError(
                 f"The draws of {len(strata):,} groups are past the limit of "
-                f"{MAX_DRAWN * 8 / 1e9:g} GB. Use a coarser `by`, or predict, which keeps only "
-                "means and intervals."
+                f"{MAX_DRAWN * 8 / 1e9:g} GB. Use a coarser {argument('by')}, or predict, which "
+                "keeps only means and intervals."
             )
         values, labels = self._gather(lambda draws: draws, samples)[0], stratum_labels(strata)
         values = values if labels else values[0]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Floats
 from ordinalis.errors import OrdinalisError
 from ordinalis.formula.parser import RightHandSide
@@ -71,7 +72,7 @@ class CurveAlong:
         choices = [c for c in spec.predictors if c != self.column and ordered_values(design, c)]
         if by is not None and by not in (*own, *choices):
             raise OrdinalisError(
-                f"`by` must be a categorical predictor, not {by!r}. The model has "
+                f"{argument('by')} must be a categorical predictor, not {by!r}. The model has "
                 f"{listing(choices) or 'none'}."
             )
         needed = encoding.needed_columns(ignore_groups=True)

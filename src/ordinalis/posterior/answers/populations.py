@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import spelt
 from ordinalis.arrays import Floats, Ints
 from ordinalis.errors import DataError, OrdinalisError
 from ordinalis.io.levels.scales import Scale
@@ -164,7 +165,9 @@ def _rows_to_average(
             )
         return distinct_table(design.cells.table[list(dict.fromkeys(columns))], design.cells.count)
     if not isinstance(weights, str | None):
-        raise OrdinalisError("weights must be the name of a column of the population table.")
+        raise OrdinalisError(
+            f"{spelt('weights')} must be the name of a column of the population table."
+        )
     table = select(population, [*columns, *as_list(weights)])
     weight = _population_weights(table, weights)
     return table[weight > 0], weight[weight > 0]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import spelt
 from ordinalis.arrays import Floats, Ints
 from ordinalis.errors import DataError, OrdinalisError
 from ordinalis.io.levels.scales import Scale
@@ -110,7 +111,7 @@ def split_answers(
 ) -> Strata:
     """Split the model's answers, or those of `data`, by a column and by their answer scale."""
     if not isinstance(by, str | None):
-        raise OrdinalisError(f"by must be the name of one column, not {by!r:.60}.")
+        raise OrdinalisError(f"{spelt('by')} must be the name of one column, not {by!r:.60}.")
     cells, encoded, column = design.cells, design.rows, by or ""
     if column not in cells.table:
         column = match_label(column, list(cells.table)) or column

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ordinalis.advice import kind_of_cuts
 from ordinalis.model.design import Design
 from ordinalis.posterior.answers.comparisons import ordered_values
 from ordinalis.posterior.criticism.misfit import Miss, find_misses
@@ -103,9 +104,9 @@ def _remedy(design: Design, miss: Miss) -> str:
     if not columns:
         return "Try free cuts, or wider priors on them."
     if columns[0] not in design.spec.predictors:
-        return f"Try cuts for each {columns[0]} (PooledCuts)."
+        return f"Try cuts for each {columns[0]} ({kind_of_cuts('pooled')})."
     if not miss.is_shift:
-        return f"Try cuts that vary with {listed(columns)} (VaryingCuts)."
+        return f"Try cuts that vary with {listed(columns)} ({kind_of_cuts('varying')})."
     if len(columns) > 1:
         return f"Try the interaction {' * '.join(map(quote, columns))}."
     if columns[0] in design.encoding.location.curves:

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from ordinalis.advice import whole_table
 from ordinalis.report.typesetting import format_sections, format_table
 from ordinalis.words import listed, printable
 
@@ -31,6 +32,6 @@ def format_calibration(table: pd.DataFrame, failures: pd.Series, level: float, s
         for name, row in table.nsmallest(_MOST_ROWS, "p_value").iterrows()
     ]
     if len(table) > _MOST_ROWS:
-        rows.append([f"and {len(table) - _MOST_ROWS:,} more, in .table"])
+        rows.append([f"and {len(table) - _MOST_ROWS:,} more {whole_table('.table')}"])
     header = ["", "mean rank", "50% cover", "90% cover", "p", "adjusted p"]
     return "\n\n".join([verdict, format_sections(sections), format_table(header, rows)])

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Floats
 from ordinalis.errors import OrdinalisError
 from ordinalis.io.values import as_list
@@ -57,7 +58,7 @@ class TraitPlots:
         """Draw each item's shift in each group. Positive means higher answers at the same trait."""
         form = self.analysis.form
         if form.by is None:
-            raise OrdinalisError("This plot compares groups, so fit with `by`.")
+            raise OrdinalisError(f"This plot compares groups, so fit with {argument('by')}.")
         index = ["item", "group"] if len(form.groups) > 2 else ["item"]
         who = f"each {form.by}" if len(form.groups) > 2 else f"{form.by} {form.groups[1]}"
         title = f"Answers at the same trait: {who} against {form.groups[0]}"

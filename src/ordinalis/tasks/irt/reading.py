@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Floats, Ints
 from ordinalis.errors import DataError, FormulaError
 from ordinalis.io.levels.answers import read_answers
@@ -64,12 +65,16 @@ def items_by_trait(items: Any, others: list[str]) -> dict[str, list[str]]:
         raise FormulaError(f"There are {len(traits)} traits, past the limit of {MAX_TRAITS}.")
     if (repeated := names[names.duplicated()]).size:
         raise FormulaError(
-            f"`items` repeats {listing(repeated)}. An item measures one trait, once."
+            f"{argument('items')} repeats {listing(repeated)}. An item measures one trait, once."
         )
     if clash := [name for name in names if name in others]:
-        raise FormulaError(f"{listing(clash)} cannot be among `items` and have another role too.")
+        raise FormulaError(
+            f"{listing(clash)} cannot be among {argument('items')} and have another role too."
+        )
     if len(traits) < 2 and len(names) < 3:
-        raise FormulaError("`items` must name at least three columns: fewer cannot fix loadings.")
+        raise FormulaError(
+            f"{argument('items')} must name at least three columns: fewer cannot fix loadings."
+        )
     if short := [trait for trait, own in traits.items() if len(own) < 2]:
         raise FormulaError(f"Each trait needs at least two items, which {listing(short)} lacks.")
     return traits
@@ -94,7 +99,7 @@ def read_items(
     if long := [name for name in names if len(scales[name].labels) > MAX_LEVELS]:
         raise DataError(
             f"The answers to {listing(long)} have over {MAX_LEVELS} levels, which is the limit. "
-            "Leave identifiers and measurements out of `items`."
+            f"Leave identifiers and measurements out of {argument('items')}."
         )
     items = tuple(
         Item(name, rows.questions.get(name, name), scales[name], trait)
@@ -182,14 +187,17 @@ def _groups(labels: pd.Categorical, count: Floats, by: str, reference: Any) -> t
     if len(groups) > MAX_GROUPS:
         raise DataError(
             f"{by!r} has {len(groups):,} groups, past the limit of {MAX_GROUPS}. If it identifies "
-            "people, give it as `respondent`. If it is a measurement, put it in bands."
+            f"people, give it as {argument('respondent')}. If it is a measurement, put it in bands."
         )
     if len(groups) < 2:
-        raise DataError(f"{by!r} has only the group {listing(groups)}, so leave out `by`.")
+        raise DataError(
+            f"{by!r} has only the group {listing(groups)}, so leave out {argument('by')}."
+        )
     first = labels.categories[people.argmax()]
     if reference is not None and (first := match_label(reference, groups)) is None:
         raise DataError(
-            f"`reference` must be one of {listing(groups)} in {by!r}, not {text_of(reference)!r}."
+            f"{argument('reference')} must be one of {listing(groups)} in {by!r}, not "
+            f"{text_of(reference)!r}."
         )
     return (first, *(group for group in groups if group != first))
 
@@ -206,7 +214,7 @@ def _require_estimable(form: Questionnaire, patterns: Patterns) -> None:
     if constant := [name for name, used in zip(form.names, seen, strict=True) if used < 2]:
         raise DataError(
             f"The answers to {listing(constant)} never vary, so they measure nothing. Leave them "
-            "out of `items`."
+            f"out of {argument('items')}."
         )
     answered = patterns.answers != SKIPPED
     with_others = (answered & (answered.sum(axis=0) > 1)).any(axis=1)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.errors import OrdinalisError
 from ordinalis.files import FilePath, atomic_write
 from ordinalis.io.reading.data_file import with_encoding
@@ -110,7 +111,7 @@ class TraitFit(Result):
 
     def _grouped(self, name: str) -> Analysis:
         if self._analysis.form.by is None:
-            raise OrdinalisError(f".{name} compares groups, so fit with `by`.")
+            raise OrdinalisError(f".{name} compares groups, so fit with {argument('by')}.")
         return self._analysis
 
     @property

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ordinalis.advice import argument
 from ordinalis.arguments import require_choice, require_interval
 from ordinalis.errors import FormulaError, OrdinalisError
 from ordinalis.inference.settings import NUTS
@@ -69,7 +70,7 @@ def irt(
     if not isinstance(sampler, NUTS | None):
         raise OrdinalisError(f"sampler must be od.NUTS(), not {sampler!r}.")
     if reference is not None and by is None:
-        raise FormulaError("`reference` names a group, so it needs `by`.")
+        raise FormulaError(f"{argument('reference')} names a group, so it needs {argument('by')}.")
     plan, given = Plan.of(chains, draws, seed, threads), checked_priors(priors)
     others = [name for name in (by, respondent, weights) if name is not None]
     traits, reading = items_by_trait(items, others), Reading.of(respondent, missing)

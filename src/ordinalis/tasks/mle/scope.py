@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from ordinalis.advice import argument, spelt
 from ordinalis.arguments import require_whole
 from ordinalis.errors import DataError, FormulaError, IdentifiabilityError, OrdinalisError
 from ordinalis.model.design import Design
@@ -32,7 +33,7 @@ def require_formulas(spec: ModelSpec) -> None:
     if spec.survey and spec.location_terms.groupings:
         raise FormulaError(
             "od.mle takes no group terms together with a survey's design. Name the groups in "
-            "`clusters` and drop their terms, or use od.fit."
+            f"{argument('clusters')} and drop their terms, or use od.fit."
         )
 
 
@@ -72,11 +73,11 @@ def chosen_nodes(design: Design, nodes: Any) -> int | None:
         return None if terms == 1 else 1
     require_whole("nodes", nodes, 1)
     if nodes > MAX_NODES:
-        raise OrdinalisError(f"nodes must be at most {MAX_NODES}, not {nodes:,}.")
+        raise OrdinalisError(f"{spelt('nodes')} must be at most {MAX_NODES}, not {nodes:,}.")
     if nodes > 1 and terms > 1:
         raise OrdinalisError(
             "Quadrature needs one group term with one effect for each group, such as (1 | g). "
-            "Leave out `nodes` for Laplace's approximation."
+            f"Leave out {argument('nodes')} for Laplace's approximation."
         )
     return int(nodes)
 

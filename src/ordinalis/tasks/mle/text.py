@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from ordinalis.advice import whole_table
 from ordinalis.report.result import Checks
 from ordinalis.report.text import data_lines, model_and_answer, positive_effect, sample_section
 from ordinalis.report.typesetting import (
@@ -64,7 +65,9 @@ def estimate_rows(fit: Fitted, summary: pd.DataFrame) -> Iterator[list[str]]:
     rows = zip(kinds, summary.itertuples(), strict=True)
     for (variable, domain), run in groupby(rows, lambda pair: pair[0]):
         cells = partial(_row, is_correlation=domain == "correlation")
-        yield from abridged_rows([row for _, row in run], cells, f"{variable} in summary()")
+        yield from abridged_rows(
+            [row for _, row in run], cells, f"{variable} {whole_table('summary()')}"
+        )
 
 
 def _row(row: Any, is_correlation: bool) -> list[str]:

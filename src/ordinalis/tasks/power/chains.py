@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from ordinalis.advice import argument
 from ordinalis.arguments import require_whole
 from ordinalis.arrays import Bools, Floats
 from ordinalis.errors import DataError, OrdinalisError
@@ -59,10 +60,13 @@ class TwoChains:
         start = read_shares("baseline", baseline, least_used=1)
         if len(start) != len(labels):
             raise OrdinalisError(
-                f"`baseline` has {len(start)} shares, but `control` has {len(labels)} levels."
+                f"{argument('baseline')} has {len(start)} shares, but {argument('control')} has "
+                f"{len(labels)} levels."
             )
         if start[np.diag(matrix) < 1].sum() == 0:
-            raise OrdinalisError("`baseline` puts every patient in a state that they never leave.")
+            raise OrdinalisError(
+                f"{argument('baseline')} puts every patient in a state that they never leave."
+            )
         if isinstance(visits, Integral):
             require_whole("visits", visits, 1)
             require_size(int(visits), len(labels))
@@ -75,7 +79,7 @@ class TwoChains:
         place = len(labels) - 1 if level is None else level_place(scale, level, "level")
         if not place:
             raise OrdinalisError(
-                f"Everyone is at `level` {labels[0]} or better. Name a better one."
+                f"Everyone is at {argument('level')} {labels[0]} or better. Name a better one."
             )
         log_odds = math.log(require_between("odds_ratio", odds_ratio, 0, math.inf))
         allocation = require_between("allocation", allocation, 0, 1)
@@ -123,12 +127,13 @@ def _read_matrix(control: Any) -> tuple[Floats, list[str]]:
         rows = np.zeros(0)
     if rows.ndim != 2 or not 2 <= len(rows) == rows.shape[1]:
         raise OrdinalisError(
-            "With `visits`, `control` must be a square table. Each row gives the chances of moving "
-            "from one level to each level, lowest first, as in [[1, 0], [0.1, 0.9]]."
+            f"With {argument('visits')}, {argument('control')} must be a square table. Each row "
+            "gives the chances of moving from one level to each level, lowest first, as in [[1, "
+            "0], [0.1, 0.9]]."
         )
     labels = list(map(text_of, getattr(control, "columns", range(1, len(rows) + 1))))
     shares = [
-        read_shares(f"Row {label} of `control`", row.tolist(), least_used=1)
+        read_shares(f"Row {label} of {argument('control')}", row.tolist(), least_used=1)
         for label, row in zip(labels, rows, strict=True)
     ]
     return np.array(shares), labels

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.posterior.saving.archive import expect, texts
 from ordinalis.posterior.saving.storage import Saved
 from ordinalis.report.result import Checks, Result
@@ -61,7 +62,7 @@ class Power(Result):
         finding = f"{failed:,} of {fits:,} simulated fits failed their checks."
         if self.ok:
             return Checks(finding)
-        return Checks(f"Checks FAILED: {finding} Ask for more `draws`.", [finding])
+        return Checks(f"Checks FAILED: {finding} Ask for more {argument('draws')}.", [finding])
 
     def json_fields(self) -> dict[str, Any]:
         return {"seed": self.seed}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import either, spelt
 from ordinalis.arrays import Floats, Ints
 from ordinalis.conversions import probabilities_from_cuts
 from ordinalis.errors import OrdinalisError
@@ -60,7 +61,7 @@ def require_between(name: str, value: Any, low: float, high: float) -> float:
     """Return `value` if it is a number strictly between the bounds."""
     if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
         wanted = f"between {low:g} and {high:g}" if high < math.inf else f"above {low:g}"
-        raise OrdinalisError(f"{name} must be a number {wanted}, not {value!r}.")
+        raise OrdinalisError(f"{spelt(name)} must be a number {wanted}, not {value!r}.")
     return float(value)
 
 
@@ -74,9 +75,10 @@ def read_shares(name: str, given: Any, least_used: int = 2) -> Floats:
         shares = np.zeros(0)
     is_list = shares.ndim == 1 and not isinstance(given, str | set)
     if not is_list or not np.isfinite(shares).all() or (shares > 0).sum() < least_used:
+        example = either(name, "[0.2, 0.5, 0.3]", "0.2,0.5,0.3")
         raise OrdinalisError(
-            f"{name} must give the share at each level, lowest to highest, with at least "
-            f"{'two' if least_used > 1 else 'one'} above 0, as in [0.2, 0.5, 0.3]; got {given!r}."
+            f"{spelt(name)} must give the share at each level, lowest to highest, with at least "
+            f"{'two' if least_used > 1 else 'one'} above 0, as in {example}; got {given!r}."
         )
     if shares.min() >= 0 and (shares == shares.round()).all():
         shares /= shares.sum()

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument, spelt
 from ordinalis.arguments import require_whole
 from ordinalis.arrays import Floats
 from ordinalis.errors import CheckWarning, OrdinalisError
@@ -91,7 +92,10 @@ def power(
             "sceptical), for two arms, or model and parameters (with effect or unit)."
         )
     if (visits is None) != (baseline is None) or (visits is None and level is not None):
-        raise OrdinalisError("A trial with repeated visits needs both `visits` and `baseline`.")
+        raise OrdinalisError(
+            f"A trial with repeated visits needs both {argument('visits')} and "
+            f"{argument('baseline')}."
+        )
     given, bound = checked_priors(priors or {}), sceptical_bound(sceptical)
     protocol = Protocol("answer", "treated", sceptical=bound, priors=given)
     if visits is not None:
@@ -144,7 +148,9 @@ def power(
 def _sizes(n: Any) -> list[int]:
     sizes = [] if n is None else as_list(n)
     if not sizes:
-        raise OrdinalisError("n must give one total size or several, as in n=[100, 200, 400].")
+        raise OrdinalisError(
+            f"{spelt('n')} must give one total size or several, as in n=[100, 200, 400]."
+        )
     for size in sizes:
         require_whole("Each n", size, 2)
     return sorted(set(map(int, sizes)))

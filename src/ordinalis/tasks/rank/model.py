@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from ordinalis.advice import argument
 from ordinalis.arguments import require_choice
 from ordinalis.errors import FormulaError
 from ordinalis.io.reduction.cells import Cells
@@ -77,7 +78,7 @@ def ranking_design(
     else:
         raise FormulaError(
             f"Under the {link} link, swapping two items would change their qualities. Comparisons "
-            "need a symmetric `link`, such as logit or probit."
+            f"need a symmetric {argument('link')}, such as logit or probit."
         )
     if roles.rater is not None and not rater_cuts and _shows_noise(cells, roles, roles.rater):
         is_asked = any(split_key(key, [SCALE.variable(f"sd_{roles.rater}")]) for key in given)

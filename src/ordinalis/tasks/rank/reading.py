@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Bools, Floats
 from ordinalis.errors import DataError
 from ordinalis.io.reading.tables import Tally, check_missing, tally
@@ -111,9 +112,9 @@ def read_counts(
     if len(repeated) and roles.opponent is None:
         raise DataError(
             f"The count table has more than one row for {listing(repeated, 5)} in {roles.item!r}. "
-            "If they are different items, rename them or give a column of identifiers as `item`. "
-            "If they are one item, add up its rows, or give the column that tells them apart as "
-            "`prompt`."
+            "If they are different items, rename them or give a column of identifiers as "
+            f"{argument('item')}. If they are one item, add up its rows, or give the column that "
+            f"tells them apart as {argument('prompt')}."
         )
     cells = read_cells(
         long, answer=rating, predictors=(), groups=groups, weights=count, missing=missing
@@ -140,8 +141,9 @@ def _question_identifier(cells: Cells, rating: str) -> None:
     if is_serial or len(seen) > widest:
         raise DataError(
             f"{rating!r} holds {len(seen):,} different whole numbers, from {seen[0]:.0f} to "
-            f"{seen[-1]:.0f}. Is it an identifier? `rating` is the column of scores, such as "
-            "stars. If these are scores, round them to fewer levels, or list them in `levels`."
+            f"{seen[-1]:.0f}. Is it an identifier? {argument('rating')} is the column of scores, "
+            "such as stars. If these are scores, round them to fewer levels, or list them in "
+            f"{argument('levels')}."
         )
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arguments import require_whole
 from ordinalis.errors import DataError, OrdinalisError
 from ordinalis.io.values import listing, text_of
@@ -101,7 +102,9 @@ class Ranking(Result):
     def categories(self) -> pd.DataFrame:
         """The table of each ranking in `within`, one after another, after a column `category`."""
         if self.by is None:
-            raise OrdinalisError("This ranking has no categories. Pass their column as `by`.")
+            raise OrdinalisError(
+                f"This ranking has no categories. Pass their column as {argument('by')}."
+            )
         return joined_tables(self.table, {name: part.table for name, part in self.within.items()})
 
     @property
@@ -115,7 +118,9 @@ class Ranking(Result):
         if self.roles.rater is None:
             is_old = self.fit.design.spec.conventions == 1
             cause = "was saved before raters were recorded" if is_old else "has no raters"
-            raise OrdinalisError(f"This ranking {cause}. Rank again, with their column as `rater`.")
+            raise OrdinalisError(
+                f"This ranking {cause}. Rank again, with their column as {argument('rater')}."
+            )
         return rater_table(self.fit, self.roles, self.roles.rater)
 
     @property
@@ -151,7 +156,9 @@ class Ranking(Result):
 
     def _require_comparisons(self) -> MeanVerdicts:
         if not isinstance(self._scores, MeanVerdicts):
-            raise OrdinalisError("That is for comparisons, whose `item` names two columns.")
+            raise OrdinalisError(
+                f"That is for comparisons, whose {argument('item')} names two columns."
+            )
         return self._scores
 
     @property

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ordinalis.advice import argument
 from ordinalis.arguments import require_interval
 from ordinalis.errors import DataError, FormulaError
 from ordinalis.io.reading.data_file import with_encoding
@@ -67,13 +68,19 @@ def rank(
     is_implied = rating is None and counts is None and second is not None
     if (rating is None) == (counts is None) and not is_implied:
         raise FormulaError(
-            "Give either `rating`, the column of ratings, or `counts`, the columns that count "
-            "each level."
+            f"Give either {argument('rating')}, the column of ratings, or {argument('counts')}, "
+            "the columns that count each level."
         )
     if counts is not None and weights is not None:
-        raise FormulaError("`counts` already says how often each rating was given: drop `weights`.")
+        raise FormulaError(
+            f"{argument('counts')} already says how often each rating was given: drop "
+            f"{argument('weights')}."
+        )
     if rater_cuts and (rater is None or second is not None):
-        raise FormulaError("`rater_cuts` needs `rater`, the column of raters, and one `item`.")
+        raise FormulaError(
+            f"{argument('rater_cuts')} needs {argument('rater')}, the column of raters, and one "
+            f"{argument('item')}."
+        )
 
     data, roles = with_encoding(data, encoding), Roles(first, rater, prompt, second)
     if counts is not None:
@@ -105,8 +112,8 @@ def _sides(item: Any, others: Mapping[str, Any]) -> tuple[str, str | None]:
     sides = list(item) if isinstance(item, list | tuple) else [item]
     if len(sides) not in (1, 2) or None in sides or sides[:1] == sides[1:]:
         raise FormulaError(
-            "`item` must name one column, or the two different columns of a comparison, not "
-            f"{item!r:.80}."
+            f"{argument('item')} must name one column, or the two different columns of a "
+            f"comparison, not {item!r:.80}."
         )
     for side in sides:
         require_columns(item=side, **others)
@@ -116,8 +123,9 @@ def _sides(item: Any, others: Mapping[str, Any]) -> tuple[str, str | None]:
 def _categories(ratings: Ratings, by: str) -> dict[str, Ratings]:
     if (count := label_count(ratings.cells, by)) > MOST_CATEGORIES:
         raise DataError(
-            f"{by!r} has {count:,} categories, and the limit is {MOST_CATEGORIES}. `by` is for "
-            "kinds of prompt or of item. If these are the prompts themselves, pass it as `prompt`."
+            f"{by!r} has {count:,} categories, and the limit is {MOST_CATEGORIES}. "
+            f"{argument('by')} is for kinds of prompt or of item. If these are the prompts "
+            f"themselves, pass it as {argument('prompt')}."
         )
     category, labels = codes(ratings.cells, by), ratings.cells.table[by].cat.categories
     return {label: ratings.part(category == number) for number, label in enumerate(labels)}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import setting
 from ordinalis.arrays import Floats
 from ordinalis.io.values import as_list
 from ordinalis.posterior.criticism.datatree import posterior_for_arviz
@@ -43,8 +44,7 @@ if TYPE_CHECKING:
 
 _PLANNING_DRAWS = 1000
 _UNEQUAL = (
-    "The stages are far from equally common, as their prior has them. Learn their shares with "
-    'stage="estimated" (--stage estimated).'
+    "The stages are far from equally common, as their prior has them. Learn their shares with {}."
 )
 _UNSETTLED = (
     "The checks may have failed because the trials leave open which children are followers. Ask "
@@ -149,7 +149,7 @@ class StageFit(Result):
         remedies = ["Allowing near misses may mend this."] * (is_give_n and not has_tried)
         shares = self._children.probabilities.mean(axis=0)
         if self.design.spec.stage == "equal" and shares.max() > 3 / len(shares):
-            remedies.append(_UNEQUAL)
+            remedies.append(_UNEQUAL.format(setting("stage", "estimated")))
         return StageCheck(misfits, self._child_fit.copy(), " ".join(remedies))
 
     def diagnose(self) -> Diagnosis:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ordinalis.advice import spelt
 from ordinalis.errors import FormulaError
 
 KNOWER_LEVELS = ("pre", "one", "two", "three", "four", "five")
@@ -120,7 +121,8 @@ def as_rule(rule: Any) -> StageRule:
     table = _as_array(rule)
     if table.ndim != 3:
         raise FormulaError(
-            "rule must be an od.StageRule, or a table with three axes: stage, question and answer."
+            f"{spelt('rule')} must be an od.StageRule, or a table with three axes: stage, question "
+            "and answer."
         )
     stages, questions, answers = (range(1, size + 1) for size in table.shape)
     return StageRule(stages, questions, answers, table)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ordinalis.advice import spelt
 from ordinalis.arguments import require_choice
 from ordinalis.arrays import Ints
 from ordinalis.errors import FormulaError
@@ -122,7 +123,8 @@ def regression_spec(
     require_choice("link", link, LINKS)
     if not isinstance(stage, str):
         raise FormulaError(
-            f'stage must be "equal", "estimated" or a formula such as "age", not {stage!r:.80}.'
+            f'{spelt("stage")} must be "equal", "estimated" or a formula such as "age", '
+            f"not {stage!r:.80}."
         )
     if stage in ("equal", "estimated"):
         return None

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ordinalis.advice import argument, spelt
 from ordinalis.arguments import require_interval
 from ordinalis.errors import FormulaError, IdentifiabilityError, OrdinalisError
 from ordinalis.inference.settings import NUTS
@@ -90,7 +91,9 @@ def give_n(
     """
     require_known(give_n, sampling, SAMPLING)
     if not isinstance(near_misses, bool | np.bool_ | None):
-        raise OrdinalisError(f"near_misses must be True, False or None, not {near_misses!r:.80}.")
+        raise OrdinalisError(
+            f"{spelt('near_misses')} must be True, False or None, not {near_misses!r:.80}."
+        )
     cardinal = 5 + bool(five_knower) if cardinal is None else cardinal
     columns = TrialColumns(
         _names(child),
@@ -165,8 +168,8 @@ def _by_task(
         return {"": to_rule(given)}
     if task is None or not given:
         raise FormulaError(
-            f"{name} is a dict by task, so it needs an entry for each task, and `task` must name "
-            "the column of tasks."
+            f"{name} is a dict by task, so it needs an entry for each task, and {argument('task')} "
+            "must name the column of tasks."
         )
     return {text_of(key): to_rule(value) for key, value in given.items()}
 
@@ -186,7 +189,9 @@ class _Request(NamedTuple):
 
 def _design(data: Any, request: _Request) -> tuple[StageDesign, NearMissChoice | None]:
     if not isinstance(request.priors, Mapping | None):
-        raise FormulaError('priors must be a dict, such as {"evidence": od.Uniform(1, 100)}.')
+        raise FormulaError(
+            f'{spelt("priors")} must be a dict, such as {{"evidence": od.Uniform(1, 100)}}.'
+        )
     stage, link = "equal" if request.stage is None else request.stage, request.link
     rules, trials = request.columns.read(data, request.rules, regression_spec(stage, link))
     parts = () if request.near_misses is False else PARTS

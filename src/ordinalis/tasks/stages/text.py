@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import either, whole_table
 from ordinalis.io.values import text_of
 from ordinalis.posterior.draws import Draws
 from ordinalis.report.text import format_estimates, format_sampling, prior_lines
@@ -61,7 +62,8 @@ def format_stages(
     stages = design.spec.stages
     shown = shown_variables(draws)
     hidden = [variable.name for variable in draws.variables if variable.name not in shown]
-    closing = [f"summary() also has {listed([*hidden, 'stage_prob'], most=8)}."]
+    fuller = either("estimates", "summary()", "--format csv --estimates")
+    closing = [f"{fuller} also has {listed([*hidden, 'stage_prob'], most=8)}."]
     closing[:0] = near_miss_legend(draws)
     if "coef" in draws:
         closing.insert(0, f'A positive coef means a later stage (towards "{stages[-1]}").')
@@ -134,7 +136,7 @@ def _format_children(table: pd.DataFrame, stages: Sequence[str]) -> str:
         for row in some.to_dict("records")
     ]
     if rest := len(table) - len(some):
-        rows.append([f"... {rest:,} more in .table"])
+        rows.append([f"... {rest:,} more {whole_table('.table')}"])
     return format_table(list(map(printable, header + kept)), rows)
 
 

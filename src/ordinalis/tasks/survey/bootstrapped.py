@@ -7,6 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Floats
 from ordinalis.errors import OrdinalisError
 from ordinalis.inference.samples import Samples
@@ -79,9 +80,10 @@ class Bootstrapped:
         """Each item's fit."""
         if self.view.is_weighted:
             raise OrdinalisError(
-                "A survey with `survey_weights`, `strata` or `clusters` has no fit for each item: "
-                "a fit's likelihood, LOO and checks would take the answers to be independent and "
-                "equally weighted. Use `table` and `compare`."
+                f"A survey with {argument('survey_weights')}, {argument('strata')} or "
+                f"{argument('clusters')} has no fit for each item: a fit's likelihood, LOO and "
+                "checks would take the answers to be independent and equally weighted. Use "
+                "`table` and `compare`."
             )
         bootstrap = Bootstrap(self.responses, self.settings)
         return LazyFits([item.name for item in self.view.items], partial(bootstrap_fit, bootstrap))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ordinalis.advice import argument
 from ordinalis.errors import DataError
 from ordinalis.io.reading.tables import Tally
 from ordinalis.io.reduction.columns import as_counts
@@ -19,6 +20,6 @@ def refuse_expansion_weights(
     if look_like_expansion(rows, [*items, *filter(None, [by])], counts, sparse=True):
         raise DataError(
             f"{expansion_question(rows, weights, counts)} If each row is one person, give the "
-            "column as `survey_weights`. If they are counts, survey one item at a time, and add up "
-            "the rows that have the same group and answer."
+            f"column as {argument('survey_weights')}. If they are counts, survey one item at a "
+            "time, and add up the rows that have the same group and answer."
         )

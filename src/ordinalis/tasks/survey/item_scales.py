@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument, either
 from ordinalis.errors import DataError
 from ordinalis.io.levels.answers import read_answers, read_scale
 from ordinalis.io.levels.codes import StrayLabels, number_codes, stray_advice
@@ -30,7 +31,9 @@ def item_scales(
     """
     given = levels if isinstance(levels, Mapping) else dict.fromkeys(items, levels)
     if unknown := [name for name in given if name not in items]:
-        raise DataError(f"`levels` names {listing(unknown)}, not among the items {listing(items)}.")
+        raise DataError(
+            f"{argument('levels')} names {listing(unknown)}, not among the items {listing(items)}."
+        )
     own: dict[str, Scale] = {}
     unread: dict[str, DataError] = {}
     for item in items:
@@ -129,7 +132,7 @@ def _with_numeric_ends(scale: Scale, items: tuple[str, ...]) -> Scale:
         return scale
     note = (
         f"{listing(items, 4)}: the scale is taken to end at {high}, the highest answer. If it runs "
-        "further, give `levels` (--levels), since the top box depends on it."
+        f"further, give {argument('levels')}, since the top box depends on it."
     )
     return replace(scale, notes=(note,))
 
@@ -143,7 +146,7 @@ def _open_ended(scales: Mapping[str, Scale]) -> dict[str, DataError]:
             low, high = int(numbers[0]), int(numbers[-1])
             faults[item] = DataError(
                 f"{item!r} runs from {low} to {high}. Does its scale run to 10? The top box "
-                f"depends on it. Give `levels` (--levels), such as {list(range(min(low, 1), 11))}."
+                f"depends on it. Give {argument('levels')}, such as {list(range(min(low, 1), 11))}."
             )
     return faults
 
@@ -161,11 +164,14 @@ def _one_error(
         lines.insert(0, f"{names} hold {listing(labels, 50)}, {stray_advice(labels)}")
     if real := [item for item, scale in scales.items() if set(labels) & set(scale.labels)]:
         lines.append(
-            f"Some of those labels are real answers to {listing(real)}, so give `missing` as a "
-            "dict by item, or survey those items apart."
+            f"Some of those labels are real answers to {listing(real)}, so give "
+            f"{argument('missing')} as a dict by item, or survey those items apart."
         )
     if by_item:
-        lines.append("For one item alone, give `levels` as a dict by item.")
+        own = either(
+            "item_levels", f"{argument('levels')} as a dict by item", '--item-levels "ITEM=A,B,C"'
+        )
+        lines.append(f"For one item alone, give {own}.")
     return DataError(("\n" if len(faults) > 1 else " ").join(lines))
 
 

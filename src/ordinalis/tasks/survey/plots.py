@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ordinalis.advice import argument
 from ordinalis.arguments import require_choice
 from ordinalis.errors import OrdinalisError
 from ordinalis.io.values import as_list, listing
@@ -85,7 +86,9 @@ class SurveyPlots:
         view = self.view
         by = view.by[0] if by is None and view.by and not view.wave else by
         if not any(block.pairs for block in view.blocks):
-            raise OrdinalisError("There are no groups to compare. Give `by`, a column of groups.")
+            raise OrdinalisError(
+                f"There are no groups to compare. Give {argument('by')}, a column of groups."
+            )
         rows = _present(self._within(view.rows(measure, differences=True), by), measure)
         pairs = rows["short"].unique()
         title = (
@@ -109,7 +112,9 @@ class SurveyPlots:
         view = self.view
         require_choice("measure", measure, tuple(k for k in DESCRIPTIONS if k != "superiority"))
         if view.wave is None:
-            raise OrdinalisError("There are no waves to follow. Give `wave`, a column of times.")
+            raise OrdinalisError(
+                f"There are no waves to follow. Give {argument('wave')}, a column of times."
+            )
         rows = _present(self._within(view.rows(measure), by), measure)
         there = rows["item"].unique().tolist()
         names = [self._item(item).name for item in as_list(items)] or there[:MOST_PANELS]
@@ -137,7 +142,9 @@ class SurveyPlots:
         """Return the rows of one column of groups, or those of the total."""
         if by is not None and by not in self.view.by:
             known = listing(self.view.by) or "none"
-            raise OrdinalisError(f"{by!r} is not a column of `by`. This survey has {known}.")
+            raise OrdinalisError(
+                f"{by!r} is not a column of {argument('by')}. This survey has {known}."
+            )
         if self.view.has_total:
             return rows[rows["by"].isna() if by is None else rows["by"] == by]
         return rows

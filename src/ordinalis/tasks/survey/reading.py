@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.errors import DataError
 from ordinalis.io.levels.answers import BLANK, LISTED, Answers, read_answers
@@ -118,7 +119,8 @@ def _grouping(rows: Tally, name: str, missing: Any, notes: list[str]) -> Groupin
     if len(labels) > MAX_GROUPS:
         raise DataError(
             f"{name!r} has {len(labels):,} groups, past the limit of {MAX_GROUPS}. If it "
-            "identifies people, give it as `respondent`. If it is a measurement, put it in bands."
+            f"identifies people, give it as {argument('respondent')}. If it is a measurement, put "
+            "it in bands."
         )
     is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
     is_declared = is_categorical and (groups.ordered or labels != sorted(labels))
@@ -136,7 +138,7 @@ def _answers(
             raise DataError(
                 f"{item!r} has {len(scale.labels):,} levels, past the limit of {MAX_ITEM_LEVELS} "
                 "for a survey item. If it is an identifier or a measurement, leave it out of "
-                "`items`."
+                f"{argument('items')}."
             )
     notes += [note for scale in scales.values() for note in scale.notes]
     notes += [
@@ -205,7 +207,8 @@ def _distinct(responses: Responses) -> Responses:
         if count.sum() > MAX_STRATIFIED:
             raise DataError(
                 f"There are {count.sum():,.0f} respondents, past the limit of {MAX_STRATIFIED:,} "
-                "with `strata` alone. Leave it out, which tends to widen the intervals a little."
+                f"with {argument('strata')} alone. Leave it out, which tends to widen the "
+                "intervals a little."
             )
         example, count = example.repeat(count.astype(int)), np.ones(int(count.sum()))
     return replace(

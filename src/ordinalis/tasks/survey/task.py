@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ordinalis.advice import argument
 from ordinalis.arguments import require_choice, require_interval, require_whole
 from ordinalis.errors import DataError, FormulaError
 from ordinalis.io.reading.data_file import with_encoding
@@ -82,7 +83,7 @@ def survey(
     if top is not None:
         require_whole("top", top, 1)
     if not isinstance(dropout, bool | np.bool_):
-        raise FormulaError(f"`dropout` must be True or False, not {dropout!r:.80}.")
+        raise FormulaError(f"{argument('dropout')} must be True or False, not {dropout!r:.80}.")
     prior, plan = _cut_prior(priors), _plan(sampling)
     data, design = with_encoding(data, encoding), DesignColumns(survey_weights, strata, clusters)
     roles = _roles(items, by, wave, respondent, weights, design)
@@ -96,7 +97,9 @@ def survey(
     responses = read_responses(rows, roles, levels, missing)
     longest = max(len(item.scale.labels) for item in responses.items)
     if top is not None and top >= longest:
-        raise FormulaError(f"`top` counts levels, so it must be below the scale's {longest}.")
+        raise FormulaError(
+            f"{argument('top')} counts levels, so it must be below the scale's {longest}."
+        )
 
     is_dirichlet = prior is not None and "cuts" in prior.suits
     settings = Settings(
@@ -132,9 +135,11 @@ def _roles(
     has_total = not isinstance(by, str) or wave is not None
     roles = Roles(names, list(dict.fromkeys(banner)), has_total, wave, respondent, weights, design)
     if not names:
-        raise FormulaError("`items` must name at least one column of answers.")
+        raise FormulaError(f"{argument('items')} must name at least one column of answers.")
     if clash := [name for name in names if name in roles.others]:
-        raise FormulaError(f"{listing(clash)} cannot be among `items` and have another role too.")
+        raise FormulaError(
+            f"{listing(clash)} cannot be among {argument('items')} and have another role too."
+        )
     return roles
 
 
@@ -164,12 +169,12 @@ def _reference(responses: Responses, reference: Any) -> str | None:
         return None
     groupings = [responses.wave] if responses.wave else responses.by
     if not groupings:
-        raise FormulaError("`reference` names a group, so it needs `by`.")
+        raise FormulaError(f"{argument('reference')} names a group, so it needs {argument('by')}.")
     groups = list(dict.fromkeys(label for grouping in groupings for label in grouping.labels))
     if (found := match_label(reference, groups)) is None:
         columns, given = listing(grouping.name for grouping in groupings), text_of(reference)
         raise DataError(
-            f"`reference` must be one of {listing(groups)} in {columns}, not {given!r}."
+            f"{argument('reference')} must be one of {listing(groups)} in {columns}, not {given!r}."
         )
     return found
 
@@ -180,14 +185,14 @@ def _sampled(
     """Fit each item by a sampler, which takes any prior but only independent answers."""
     breakdown, *others = responses.breakdowns()
     obstacles = {
-        "`respondent`": responses.person is not None,
-        "`survey_weights`, `strata` and `clusters`": responses.design.columns.names,
-        "`wave`, and give `by` as one column": others or responses.wave,
+        f"{argument('respondent')}": responses.person is not None,
+        "the survey's design": responses.design.columns.names,
+        f"{argument('wave')}, and give {argument('by')} as one column": others or responses.wave,
     }
-    for argument in (argument for argument, is_there in obstacles.items() if is_there):
+    for obstacle in (words for words, is_there in obstacles.items() if is_there):
         raise FormulaError(
             f"This survey needs an od.InducedDirichlet prior on 'cut', not {prior}. Give one, or "
-            f"leave out {argument}."
+            f"leave out {obstacle}."
         )
     options = {"link": settings.link, "priors": {"cut": prior}}
     models = {

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from ordinalis.advice import whole_table
 from ordinalis.report.typesetting import format_sections, format_table
 from ordinalis.tasks.survey.view import SurveyView
 from ordinalis.words import printable
@@ -109,7 +110,7 @@ def _format_blocks(table: pd.DataFrame, title: str) -> str:
         rows.append([printable(str(item))])
         rows += [[f"  {group}", *cells] for _, group, *cells in block.itertuples(index=False)]
     if len(table) > MOST_ROWS:
-        rows.append([f"... {len(table) - MOST_ROWS:,} more rows in .table"])
+        rows.append([f"... {len(table) - MOST_ROWS:,} more rows {whole_table('.table')}"])
     return format_table([title, *table.columns[2:]], rows)
 
 

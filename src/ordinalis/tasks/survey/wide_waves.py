@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.errors import DataError, FormulaError
 from ordinalis.io.reading.tables import Tally
 from ordinalis.io.reduction.columns import as_counts
@@ -20,7 +21,9 @@ MAX_PEOPLE = 5_000_000  # each needs a row in each wave, even where the table co
 def wave_columns(items: Mapping[str, Any], roles: Roles) -> dict[str, dict[str, str]]:
     """Return each item's column in each wave."""
     if roles.wave is not None:
-        raise FormulaError("`items` gives each wave its own columns, so leave out `wave`.")
+        raise FormulaError(
+            f"{argument('items')} gives each wave its own columns, so leave out {argument('wave')}."
+        )
     columns = {}
     for item, own in items.items():
         if not isinstance(own, Mapping):
@@ -29,11 +32,13 @@ def wave_columns(items: Mapping[str, Any], roles: Roles) -> dict[str, dict[str, 
             own = dict(zip(waves, names, strict=True))
         if len(set(map(str, own.values()))) < max(len(own), 2):
             raise FormulaError(
-                f"In `items`, {item!r} needs a different column for each of two or more waves, as "
-                f"in {{{item!r}: ['q1_before', 'q1_after']}}."
+                f"In {argument('items')}, {item!r} needs a different column for each of two or "
+                f"more waves, as in {{{item!r}: ['q1_before', 'q1_after']}}."
             )
         if clash := [name for name in own.values() if name in roles.others]:
-            raise FormulaError(f"{listing(clash)} cannot be in `items` and have another role too.")
+            raise FormulaError(
+                f"{listing(clash)} cannot be in {argument('items')} and have another role too."
+            )
         columns[str(item)] = {text_of(wave): str(name) for wave, name in own.items()}
     return columns
 
@@ -52,7 +57,8 @@ def stacked_waves(
         if repeats.sum() > MAX_PEOPLE:
             raise DataError(
                 f"There are {repeats.sum():,.0f} people, past the limit of {MAX_PEOPLE:,} for "
-                "waves in columns. If `weights` holds survey weights, give it as `survey_weights`."
+                f"waves in columns. If {argument('weights')} holds survey weights, give it as "
+                f"{argument('survey_weights')}."
             )
         respondent, roles = spare_name("row", [*taken, *table]), replace(roles, weights=None)
         table = table.iloc[np.arange(len(table)).repeat(repeats.astype(int))]
@@ -83,6 +89,6 @@ def _refuse_missing_by_column(missing: Any, columns: Mapping[str, Mapping[str, s
     for item, own in columns.items() if isinstance(missing, Mapping) else ():
         if named := [name for name in own.values() if name in missing and name != item]:
             raise FormulaError(
-                f"`missing` names {listing(named)}, one wave of {item!r}. Where each wave has its "
-                "own column, give `missing` as one list for all."
+                f"{argument('missing')} names {listing(named)}, one wave of {item!r}. Where each "
+                f"wave has its own column, give {argument('missing')} as one list for all."
             )

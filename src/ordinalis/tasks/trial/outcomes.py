@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arguments import require_choice
 from ordinalis.arrays import Bools, Floats
 from ordinalis.errors import DataError
@@ -31,8 +32,9 @@ class OutcomeScale:
         if counts_down(read):
             if better == "higher":
                 raise DataError(
-                    f"The levels count down ({listing(read.labels)}), so `better` as higher could "
-                    "mean either end. Pass `levels` from the lowest number to the highest."
+                    f"The levels count down ({listing(read.labels)}), so {argument('better')} as "
+                    f"higher could mean either end. Pass {argument('levels')} from the lowest "
+                    "number to the highest."
                 )
             return cls(read, False)
         if better != "lower":
@@ -52,7 +54,9 @@ class OutcomeScale:
         chosen = np.zeros(len(self.scale.labels), dtype=bool)
         chosen[[level_place(self.scale, state, "absorbing") for state in as_list(states)]] = True
         if chosen.all():
-            raise DataError("Every level is `absorbing`, so no patient could ever change.")
+            raise DataError(
+                f"Every level is {argument('absorbing')}, so no patient could ever change."
+            )
         return chosen
 
     def utilities(self, given: Any) -> Floats | None:
@@ -68,14 +72,14 @@ class OutcomeScale:
         values: Floats = pd.to_numeric(pd.Series(as_list(given)), errors="coerce").to_numpy(float)
         if len(values) != len(labels) or not np.isfinite(values).all():
             raise DataError(
-                f"`utilities` must give a number for each of the {len(labels)} levels: "
+                f"{argument('utilities')} must give a number for each of the {len(labels)} levels: "
                 f"{listing(labels[::-1] if self.is_reversed else labels)}."
             )
         if values[-1] <= values[0]:
             raise DataError(
-                f"`utilities` gives the best level ({labels[-1]}) {values[-1]:g} and the worst "
-                f"({labels[0]}) {values[0]:g}. List them from the lowest level to the highest, and "
-                "check `better`."
+                f"{argument('utilities')} gives the best level ({labels[-1]}) {values[-1]:g} and "
+                f"the worst ({labels[0]}) {values[0]:g}. List them from the lowest level to the "
+                f"highest, and check {argument('better')}."
             )
         return values
 
@@ -88,7 +92,8 @@ def level_place(scale: Scale, value: Any, argument: str) -> int:
         found = None
     if found is None or not 0 <= found.low[0] == found.high[0]:
         raise DataError(
-            f"`{argument}` names {text_of(value)!r}, which is not a level of the outcome: "
-            f"{listing(scale.labels)}. If no patient reached it, list every level in `levels`."
+            f"{argument(argument)} names {text_of(value)!r}, which is not a level of the outcome: "
+            f"{listing(scale.labels)}. If no patient reached it, list every level in "
+            f"{argument('levels')}."
         )
     return int(found.low[0])

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
+from ordinalis.advice import argument
 from ordinalis.errors import OrdinalisError
 from ordinalis.report.charts.bars import add_level_key, diverging_bars
 from ordinalis.report.charts.figures import (
@@ -91,7 +92,10 @@ class TrialPlots:
         If `stacked`, or on a long scale, each arm has a panel with the levels piled up.
         """
         if self.chances is None:
-            raise OrdinalisError("This plot needs repeated visits: pass `time` and `patient`.")
+            raise OrdinalisError(
+                f"This plot needs repeated visits: pass {argument('time')} and "
+                f"{argument('patient')}."
+            )
         findings, levels = self.findings, self.findings.scale.labels
         if stacked or len(levels) > _MOST_PANELS:
             figure, panels = new_grid(len(findings.arms), 3, 2.8, sharey=True)

@@ -7,6 +7,7 @@ from numbers import Real
 from statistics import NormalDist
 from typing import Any
 
+from ordinalis.advice import argument
 from ordinalis.errors import FormulaError, OrdinalisError
 from ordinalis.io.values import as_list
 from ordinalis.model.design import Design
@@ -41,7 +42,7 @@ class Protocol:
         """Read the user's arguments. `columns` are the roles that take one column each."""
         for role in ("outcome", "arm"):
             if columns[role] is None:
-                raise FormulaError(f"Give `{role}`, the name of its column.")
+                raise FormulaError(f"Give {argument(role)}, the name of its column.")
         require_columns(**columns)
         for role, names in (("by", by), ("patient", patient)):
             for name in as_list(names):
@@ -60,20 +61,27 @@ class Protocol:
     def _check(self) -> None:
         if (self.time is None) == bool(self.patient):
             raise FormulaError(
-                "Repeated visits need both `time` and `patient`. With one row for each patient, "
-                "leave out both."
+                f"Repeated visits need both {argument('time')} and {argument('patient')}. With one "
+                "row for each patient, leave out both."
             )
         if self.time and self.weights:
-            raise FormulaError("Repeated visits need a row for each visit, so drop `weights`.")
+            raise FormulaError(
+                f"Repeated visits need a row for each visit, so drop {argument('weights')}."
+            )
         spec = self.adjustment
-        taken = {self.arm: "`arm`", self.time: "`time`", self.weights: "`weights`"}
+        taken = {
+            self.arm: f"{argument('arm')}",
+            self.time: f"{argument('time')}",
+            self.weights: f"{argument('weights')}",
+        }
         if len(self.patient) == 1:
-            taken[self.patient[0]] = "`patient`"
+            taken[self.patient[0]] = f"{argument('patient')}"
         for column in (*spec.predictors, *spec.groups):
             if column in taken:
                 raise FormulaError(
-                    f"`adjust` takes baseline covariates only, and {column!r} is already the "
-                    f"{taken[column]} column. For effects within subgroups, pass `by`."
+                    f"{argument('adjust')} takes baseline covariates only, and {column!r} is "
+                    f"already the {taken[column]} column. For effects within subgroups, pass "
+                    f"{argument('by')}."
                 )
 
     @property
@@ -111,7 +119,9 @@ class Protocol:
 def require_ratio(name: str, value: Any) -> float:
     """Return `value` if it can be an odds ratio."""
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise OrdinalisError(f"`{name}` must be an odds ratio above 0, such as 1.5, not {value!r}.")
+        raise OrdinalisError(
+            f"{argument(name)} must be an odds ratio above 0, such as 1.5, not {value!r}."
+        )
     return float(value)
 
 
@@ -120,7 +130,8 @@ def _formula_text(adjust: Any) -> str:
         return adjust.strip().removeprefix("~").strip()
     if not all(isinstance(name, str) for name in as_list(adjust)) or hasattr(adjust, "keys"):
         raise FormulaError(
-            f'`adjust` must be terms such as "age + sex", or a list of columns, not {adjust!r:.80}.'
+            f'{argument("adjust")} must be terms such as "age + sex", or a list of columns, '
+            f"not {adjust!r:.80}."
         )
     return " + ".join(map(quote, as_list(adjust)))
 
@@ -132,7 +143,7 @@ def sceptical_bound(sceptical: Any) -> float | None:
     ratio = require_ratio("sceptical", sceptical)
     if abs(math.log(ratio)) < 0.01:
         raise OrdinalisError(
-            f"`sceptical` is the odds ratio that would surprise you, such as 2. At {ratio:g} the "
-            "prior would allow no effect at all."
+            f"{argument('sceptical')} is the odds ratio that would surprise you, such as 2. At "
+            f"{ratio:g} the prior would allow no effect at all."
         )
     return max(ratio, 1 / ratio)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Floats
 from ordinalis.errors import DataError, FormulaError
 from ordinalis.io.faults import Faults
@@ -49,7 +50,10 @@ def read_patients(
 ) -> tuple[Patients, OutcomeScale]:
     """Read a row for each patient, each visit or each count."""
     if protocol.time is None and (as_list(absorbing) or schedule is not None):
-        raise FormulaError("`absorbing` and `schedule` need repeated visits: `time` and `patient`.")
+        raise FormulaError(
+            f"{argument('absorbing')} and {argument('schedule')} need repeated visits: "
+            f"{argument('time')} and {argument('patient')}."
+        )
     others = [*protocol.patient, *filter(None, [protocol.time, protocol.weights])]
     used = [protocol.outcome, protocol.arm, *protocol.covariates, *others]
     check_missing(missing, used, data)
@@ -72,8 +76,8 @@ def read_patients(
     answers, scale = oriented.oriented(answers), oriented.scale
     if better is None:
         notes.append(
-            f"{listing(scale.labels[-1:])} is taken as the best {protocol.outcome}, since `better` "
-            "was not given."
+            f"{listing(scale.labels[-1:])} is taken as the best {protocol.outcome}, since "
+            f"{argument('better')} was not given."
         )
 
     if protocol.time is None:
@@ -110,8 +114,8 @@ def _require_a_row_each(data: Any, protocol: Protocol, missing: Any) -> None:
         if (arms.size() > 1).sum() >= _LEAST_REPEATED and arms.nunique().max() == 1:
             raise DataError(
                 f"There are {len(table):,} rows for {arms.ngroups:,} values of {name!r}, and each "
-                "row would count as a patient. For repeated visits, pass `time` and `patient`, or "
-                f"keep one visit's rows. Otherwise add (1 | {quote(name)}) to `adjust`."
+                f"row would count as a patient. For repeated visits, pass {argument('time')} and {argument('patient')}, or "
+                f"keep one visit's rows. Otherwise add (1 | {quote(name)}) to {argument('adjust')}."
             )
 
 
@@ -126,7 +130,7 @@ def _require_comparable(table: pd.DataFrame, protocol: Protocol) -> None:
         if column.nunique() > 1 and (is_fixed_by_arm or is_nested):
             raise DataError(
                 f"The effect of {name!r} cannot be told from that of {protocol.arm!r}, since one "
-                f"follows from the other. Leave it out of `adjust`, or write (1 | {quote(name)}) "
+                f"follows from the other. Leave it out of {argument('adjust')}, or write (1 | {quote(name)}) "
                 "there if its groups were randomised whole."
             )
 
@@ -158,11 +162,13 @@ def _control_first(arm: pd.Categorical, protocol: Protocol, control: Any) -> pd.
     if control is None:
         found = [label for label in labels if _CONTROL.fullmatch(fold(label))]
         if len(found) != 1:
-            raise DataError(f"Pass `control`, the arm to compare with: one of {listing(labels)}.")
+            raise DataError(
+                f"Pass {argument('control')}, the arm to compare with: one of {listing(labels)}."
+            )
         control = found[0]
     if (first := match_label(control, labels)) is None:
         raise DataError(
-            f"`control` is {text_of(control)!r}, but the arms in {protocol.arm!r} are "
+            f"{argument('control')} is {text_of(control)!r}, but the arms in {protocol.arm!r} are "
             f"{listing(labels)}."
         )
     return arm.reorder_categories(list(dict.fromkeys([first, *labels])), ordered=False)
@@ -196,6 +202,6 @@ def _require_enough(patients: Patients, protocol: Protocol) -> None:
             raise DataError(f"{name!r} is missing for every patient. Leave it out.")
         if name in protocol.by and not 2 <= values <= _MOST_SUBGROUPS:
             raise DataError(
-                f"`by` needs 2 to {_MOST_SUBGROUPS} subgroups, but {name!r} has {values:,}. Group "
-                "a measurement into a few bands first."
+                f"{argument('by')} needs 2 to {_MOST_SUBGROUPS} subgroups, but {name!r} has "
+                f"{values:,}. Group a measurement into a few bands first."
             )

@@ -72,8 +72,8 @@ def given_schedule(schedule: Any, start: float, argument: str = "schedule") -> F
     times = pd.to_numeric(pd.Series(as_list(schedule)), errors="coerce").to_numpy(float)
     if not np.isfinite(times).all() or not (times > start).any():
         raise DataError(
-            f"`{argument}` must list the planned times after the baseline, which is at {start:g}; "
-            f"got {schedule!r:.80}."
+            f"{argument(argument)} must list the planned times after the baseline, which is at "
+            f"{start:g}; got {schedule!r:.80}."
         )
     return np.r_[start, np.unique(times[times > start])]
 

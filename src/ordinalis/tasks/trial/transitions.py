@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Floats, Ints
 from ordinalis.errors import DataError
 from ordinalis.io.reduction.cells import Cells
@@ -74,7 +75,7 @@ class TransitionRegression(Regression):
         if not attended[1:].all():
             raise DataError(
                 f"No patient has a visit at {self.visits.times[1 + attended[1:].argmin()]:g} after "
-                "an earlier one. Pass a `schedule` without that time."
+                f"an earlier one. Pass a {argument('schedule')} without that time."
             )
         return moves
 

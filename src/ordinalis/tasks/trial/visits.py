@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.errors import DataError
 from ordinalis.io.levels.answers import Answers
@@ -79,7 +80,7 @@ def read_visits(
     if moved := int(((step >= 0) & (times[step] != time)).sum()):
         notes.append(
             f"{counted(moved, 'visit')} fell between the scheduled times, and count at a "
-            "neighbouring one. `schedule` sets other times."
+            f"neighbouring one. {argument('schedule')} sets other times."
         )
     if aside := int((step < 0).sum()):
         dropped["after the last scheduled time, or a second visit near one"] = aside
@@ -104,7 +105,7 @@ def require_size(visits: int, levels: int) -> None:
     if visits > (most := min(scheduling.MOST_TIMES, _MOST_TRANSITIONS // levels**2)):
         raise DataError(
             f"There are over {most} times after the baseline, which is the limit for {levels} "
-            "levels. Pass a coarser `schedule`."
+            f"levels. Pass a coarser {argument('schedule')}."
         )
 
 
@@ -119,7 +120,7 @@ def _baseline_columns(
         raise DataError(
             f"{arm!r} changes between visits for {_named(names[changes[arm]])}. Give each patient "
             "the arm that they were randomised to. If sites number their own patients, list both "
-            "columns in `patient`."
+            f"columns in {argument('patient')}."
         )
     for name in covariates:
         if changes[name].any():
@@ -165,7 +166,8 @@ class _Record:
             raise DataError(
                 f"There are two visits at {column} {self._when(twice[0])} for "
                 f"{self._who(twice[:1])}.{self._others(twice)} Keep one row for each patient and "
-                "time. If sites number their own patients, list both columns in `patient`."
+                "time. If sites number their own patients, list both columns in "
+                f"{argument('patient')}."
             )
 
     def after_the_end(self, absorbing: Bools, notes: list[str]) -> Bools:
@@ -182,7 +184,7 @@ class _Record:
                 f"There is a visit at {self._when(wrong[0])} for {self._who(wrong[:1])}, who "
                 f"reached the absorbing state {self.levels[self.state[first]]!r} at "
                 f"{self._when(first)}.{self._others(wrong)} Correct these visits, or leave that "
-                "state out of `absorbing`."
+                f"state out of {argument('absorbing')}."
             )
         if after.any():
             notes.append(
@@ -230,5 +232,5 @@ def _require_marked_ends(states: Ints, levels: tuple[str, ...]) -> None:
         if there.sum() >= _LEAST_ENDS and not has_later[there].any():
             raise DataError(
                 f"None of the {there.sum():,} patients who reach {levels[level]!r} is seen again. "
-                "If that state ends the record, as death does, pass it in `absorbing`."
+                f"If that state ends the record, as death does, pass it in {argument('absorbing')}."
             )

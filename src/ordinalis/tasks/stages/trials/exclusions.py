@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from ordinalis.advice import argument, either
 from ordinalis.arrays import Bools
 from ordinalis.errors import DataError
 from ordinalis.io.values import Missing, as_list, fold, is_blank, listing, number_of, text_of
@@ -44,10 +45,11 @@ def marked_rows(column: pd.Series, marks: list[str] | None) -> Bools:
     says_keep = any(_INCLUDES.fullmatch(word) for word in words_of(str(name)))
     unclear = [text for text in values if says_keep or not (_is_mark(text) or _is_no_mark(text))]
     if unclear:
+        in_python = f'exclude={{"{name}": ["{unclear[0]}"]}}'
+        example = either("exclude", in_python, f'--exclude "{name}={unclear[0]}"')
         raise DataError(
             f"{name!r} holds {listing(unclear, _MOST_LISTED)}. Say which values mark a row to "
-            f'leave out, as in exclude={{"{name}": ["{unclear[0]}"]}} '
-            f'(--exclude "{name}={unclear[0]}").'
+            f"leave out, as in {example}."
         )
     return texts_are(column, _is_mark)
 
@@ -61,7 +63,7 @@ def unheeded_marks(columns: pd.DataFrame) -> list[str]:
             if marked.any():
                 notes.append(
                     f"The column {name!r} marks {marked.sum():,} of the rows that were used. To "
-                    "leave them out, name it in `exclude` (--exclude)."
+                    f"leave them out, name it in {argument('exclude')}."
                 )
     return notes
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.errors import DataError
 from ordinalis.io.reading.tables import check_missing, column_names
 from ordinalis.io.values import as_list, fold, listing, number_of, text_of
@@ -159,8 +160,8 @@ def amounts_of(toys: Any) -> Sequence[int]:
         or not all(1 <= n <= MAX_TOYS and n % 1 == 0 for n in numbers)
     ):
         raise DataError(
-            f"`toys` (--toys) must be the number of toys in the bowl, from 2 to {MAX_TOYS:,}, or a "
-            f"list of every possible answer; got {toys!r:.80}."
+            f"{argument('toys')} must be the number of toys in the bowl, from 2 to {MAX_TOYS:,}, "
+            f"or a list of every possible answer; got {toys!r:.80}."
         )
     return range(1, int(numbers[0]) + 1) if len(numbers) == 1 else list(map(int, numbers))
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Bools, Ints
 from ordinalis.io.values import fold, is_blank, listing, number_of, text_of
 from ordinalis.words import listed
@@ -29,7 +30,6 @@ _KINDS = {
 _DAY = re.compile(r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4})(?:[ t,].*)?")
 _DAY_OF_A_LIFE = 5e-4  # less than a day, as a share of the age of a child under five
 _MOST_TIME_POINTS = 12  # a "time" with more values than this was read from a clock
-_ADVICE = "If they are one session, pass `merge_sessions` (--merge-sessions)."
 
 
 def words_of(header: str) -> list[str]:
@@ -70,7 +70,7 @@ def changing_columns(
         return None
     return (
         f"{'. '.join(findings)}. A child who returns may have changed stage. To score each "
-        f"session, add {' or '.join(names)} to `child` (--child). {_ADVICE}"
+        f"session, add {' or '.join(names)} to {argument('child')}. {_how_to_merge()}"
     )
 
 
@@ -80,7 +80,9 @@ def repeated_rows(child: Ints, task: Ints, labels: Sequence[str], remedy: str) -
     if not again.any():
         return None
     names = [repr(labels[k]) for k in np.unique(child[again])]
-    return f"The sheet has more than one session for child {listed(names)}. {remedy} {_ADVICE}"
+    return (
+        f"The sheet has more than one session for child {listed(names)}. {remedy} {_how_to_merge()}"
+    )
 
 
 def _changes_within(column: pd.Series, kind: str, group: Ints) -> Bools:
@@ -107,3 +109,7 @@ def _changes_within(column: pd.Series, kind: str, group: Ints) -> Bools:
         if is_clock.mean() > 0.5 or (kind == "time" and len(set(keys)) > _MOST_TIME_POINTS):
             return np.zeros(len(group), dtype=bool)
     return distinct > 1
+
+
+def _how_to_merge() -> str:
+    return f"If they are one session, pass {argument('merge_sessions')}."

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Bools
 from ordinalis.errors import DataError
 from ordinalis.io.values import fold, is_blank, listing, number_of, text_of
@@ -61,8 +62,9 @@ def find_trial_columns(
         trials = named
     if not trials:
         raise DataError(
-            "Name the columns `asked` and `given` (--asked, --given): no header is a request such "
-            f"as 2 or give2_t1, and no cell is like 2_5. The columns are: {listing(sheet, 20)}."
+            f"Name the columns {argument('asked')} and {argument('given')}: no header is a request "
+            "such as 2 or give2_t1, and no cell is like 2_5. The columns are: "
+            f"{listing(sheet, 20)}."
         )
     first, last = trials[0].place, trials[-1].place
     for place in sorted(headers.keys() - {trial.place for trial in trials}):

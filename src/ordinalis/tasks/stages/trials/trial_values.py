@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Bools, Ints
 from ordinalis.io.reading.provenance import ROW
 from ordinalis.io.values import fold, listing, number_of, text_of
@@ -47,12 +48,12 @@ def place_trials(
                 bad_answers += map(text_of, column[wrong].unique())
     if not faults:
         return Places(request, answer, None)
-    advice = ["Correct such a value, or list it in `missing` (--missing) to drop its trials."]
+    advice = [f"Correct such a value, or list it in {argument('missing')} to drop its trials."]
     numbers = [number_of(text) for text in bad_answers]
     if is_whole_bowl and any(number and number > 1 and number % 1 == 0 for number in numbers):
-        advice.append("If the bowl held more, raise `toys` (--toys).")
+        advice.append(f"If the bowl held more, raise {argument('toys')}.")
     if is_whole_bowl and any(text[0].isalpha() for text in bad_answers):
-        advice.append("Name any word for the whole bowl in `whole_bowl` (--whole-bowl).")
+        advice.append(f"Name any word for the whole bowl in {argument('whole_bowl')}.")
     return Places(request, answer, " ".join([*faults, *advice]))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Bools, Ints
 from ordinalis.errors import DataError
 from ordinalis.io.reading.provenance import require_rows, where
@@ -101,11 +102,15 @@ def _read_sheet(
 ) -> TrialSheet:
     if not form.child or (form.asked is None) != (form.given is None):
         raise DataError(
-            "Name the `child` column, and both `asked` and `given`. Leave both out for a sheet "
-            "whose headers are the requests (1, 1, 1, 2, ...)."
+            f"Name the {argument('child')} column, and both {argument('asked')} and "
+            f"{argument('given')}. Leave both out for a sheet whose headers are the requests (1, "
+            "1, 1, 2, ...)."
         )
     if form.asked is not None and form.asked == form.given:
-        raise DataError(f"`asked` and `given` are both {form.asked!r}. Name two columns.")
+        raise DataError(
+            f"{argument('asked')} and {argument('given')} are both {form.asked!r}. Name two "
+            "columns."
+        )
     names = [*form.child, *covariates, *as_list(form.task), *form.keep, *form.exclude]
     about = [name for name in dict.fromkeys(names) if name not in constants]
     if form.asked is None:
@@ -191,7 +196,7 @@ def _rules_of(tasks: list[str], rules: Mapping[str, StageRule]) -> list[StageRul
     if "" not in rules and (absent := [name for name in tasks if name not in rules]):
         raise DataError(
             f"The task {listing(absent)} is not among those described: {listing(rules)}. Correct "
-            "its name, or give it an entry in `toys` or `rule`."
+            f"its name, or give it an entry in {argument('toys')} or {argument('rule')}."
         )
     return [rules.get(name) or rules[""] for name in tasks]
 
@@ -211,7 +216,7 @@ def _unasked_merging(
     if sheet.sessions and SESSION not in form.child:
         remedy = (
             f"Its sessions lie side by side: {listing(sheet.sessions)}. To score each, add "
-            f"{SESSION!r} to `child` (--child)."
+            f"{SESSION!r} to {argument('child')}."
         )
         return repeated_rows(*who, remedy)
     columns = pd.concat(
@@ -222,7 +227,7 @@ def _unasked_merging(
     changed = changing_columns(columns.loc[is_used, telling], *who)
     if changed or not sheet.row_is_session:
         return changed
-    remedy = "To score each row, add a column that tells them apart to `child` (--child)."
+    remedy = f"To score each row, add a column that tells them apart to {argument('child')}."
     return repeated_rows(*who, remedy)
 
 
@@ -268,6 +273,6 @@ class _ChildFacts:
             raise DataError(
                 f"{name!r} varies within child {self.children[child]!r}: "
                 f"{listing(values[self.child_of == child].dropna().unique())}. If these are "
-                "separate sessions, add the session's column to `child`."
+                f"separate sessions, add the session's column to {argument('child')}."
             )
         return by_child.first().array
