@@ -47,9 +47,9 @@ def split_density(density: Smoothed, peaks: Sequence[Peak]) -> list[Smoothed]:
     for j, k in combinations(range(count), 2):
         start, span = peaks[k].point[dense], (peaks[j].point - peaks[k].point)[dense]
         heights = heights_between(density.roughly(), peaks[k].point, peaks[j].point)
-        valley = (1 + heights[1:-1].argmin()) / (len(heights) - 1)
+        valley = (1 + int(heights[1:-1].argmin())) / (len(heights) - 1)
         slope = np.linalg.lstsq((covariances[j] + covariances[k]) / 2, span)[0]
-        nearer = abs(slope @ span) * min(valley, 1 - valley)
+        nearer = abs(float(slope @ span)) * min(valley, 1 - valley)
         slope *= max(1.0, _LEAST_LOG_ODDS / max(nearer, 1.0))
         slopes[k, j], intercepts[k, j] = slope, -slope @ (start + valley * span)
         slopes[j, k], intercepts[j, k] = -slopes[k, j], -intercepts[k, j]
@@ -71,7 +71,9 @@ class JumpingChains:
         self._budget = parts[0].budget
         # Starting apart lets R-hat see it if they cannot jump.
         self.part: Ints = np.arange(WIDTH) % len(parts)
-        self._points = np.array([parts[k].chains.points[lane] for lane, k in enumerate(self.part)])
+        self._points = np.array(
+            [parts[k].chains.points[lane] for lane, k in enumerate(self.part.tolist())]
+        )
         for _ in range(_BATCH):
             self._transition()
 

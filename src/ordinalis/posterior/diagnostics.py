@@ -214,7 +214,7 @@ def diagnose(
         statistics=statistics,
         modes=samples.modes,
         without_mean=tuple(
-            _element_name(variable, position)
+            _element_name(variable, int(position))
             for variable in checked
             if variable.may_lack_mean
             for position in np.flatnonzero(limits.lacks_variance(statistics[variable.name]))

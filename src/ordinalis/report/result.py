@@ -76,7 +76,7 @@ class Result(ABC):
         from ordinalis.report.pages.report import Facts, Section, Table
 
         checks = self.checks()
-        parts = [Facts(self.facts()), Table(self.tables()["table"], most=20), checks.verdict]
+        parts = Facts(self.facts()), Table(self.tables()["table"], most=20), checks.verdict
         return [Section("", parts, alert="" if checks.ok else checks.verdict.splitlines()[0])]
 
     @abstractmethod

@@ -122,7 +122,7 @@ def _outlying_directions(root: Root, work: int, rng: np.random.Generator) -> tup
     # What the blocks miss is mostly their tie to the global coordinates, so start among those.
     block = probed * rng.standard_normal((WIDTH, size)) / np.sqrt(size)
     block[:, dense] = rng.standard_normal((WIDTH, len(dense))) / np.sqrt(max(len(dense), 1))
-    found = np.zeros(0)
+    found: Floats = np.zeros(0)
     for end in range(WIDTH, len(basis) + 1, WIDTH):
         newest = slice(end - WIDTH, end)
         basis[newest] = np.linalg.qr(block.T)[0].T

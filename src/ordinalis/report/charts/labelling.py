@@ -28,7 +28,12 @@ def name_points(
         taken = [Bbox([xy - 4, xy + 4]) for xy in map(axes.transData.transform, avoided)]
         for name, point in names:
             for offset, side in sides:
-                own = {"ha": side, "va": "center", "size": 8, "in_layout": False} | style
+                own: dict[str, Any] = {
+                    "ha": side,
+                    "va": "center",
+                    "size": 8,
+                    "in_layout": False,
+                } | style
                 text = axes.annotate(name, point, offset, "data", "offset points", **own)
                 # A letter that the font lacks is measured as a box, which is near enough.
                 box = text.get_window_extent()

@@ -84,7 +84,7 @@ class OutcomeScale:
         return values
 
 
-def level_place(scale: Scale, value: Any, argument: str) -> int:
+def level_place(scale: Scale, value: Any, role: str) -> int:
     """Return the position of the one level that an argument names."""
     try:
         found = read_answers(pd.Series([value], dtype=object), scale=scale)
@@ -92,7 +92,7 @@ def level_place(scale: Scale, value: Any, argument: str) -> int:
         found = None
     if found is None or not 0 <= found.low[0] == found.high[0]:
         raise DataError(
-            f"{argument(argument)} names {text_of(value)!r}, which is not a level of the outcome: "
+            f"{argument(role)} names {text_of(value)!r}, which is not a level of the outcome: "
             f"{listing(scale.labels)}. If no patient reached it, list every level in "
             f"{argument('levels')}."
         )

@@ -114,8 +114,9 @@ def _require_a_row_each(data: Any, protocol: Protocol, missing: Any) -> None:
         if (arms.size() > 1).sum() >= _LEAST_REPEATED and arms.nunique().max() == 1:
             raise DataError(
                 f"There are {len(table):,} rows for {arms.ngroups:,} values of {name!r}, and each "
-                f"row would count as a patient. For repeated visits, pass {argument('time')} and {argument('patient')}, or "
-                f"keep one visit's rows. Otherwise add (1 | {quote(name)}) to {argument('adjust')}."
+                f"row would count as a patient. For repeated visits, pass {argument('time')} and "
+                f"{argument('patient')}, or keep one visit's rows. Otherwise add (1 | "
+                f"{quote(name)}) to {argument('adjust')}."
             )
 
 
@@ -130,8 +131,8 @@ def _require_comparable(table: pd.DataFrame, protocol: Protocol) -> None:
         if column.nunique() > 1 and (is_fixed_by_arm or is_nested):
             raise DataError(
                 f"The effect of {name!r} cannot be told from that of {protocol.arm!r}, since one "
-                f"follows from the other. Leave it out of {argument('adjust')}, or write (1 | {quote(name)}) "
-                "there if its groups were randomised whole."
+                f"follows from the other. Leave it out of {argument('adjust')}, or write (1 | "
+                f"{quote(name)}) there if its groups were randomised whole."
             )
 
 

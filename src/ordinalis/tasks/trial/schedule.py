@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Bools, Floats, Ints
 from ordinalis.errors import DataError
 from ordinalis.io.reduction.predictors import read_predictor
@@ -67,12 +68,12 @@ def on_one_clock(time: Floats, patient: Ints, are_dates: bool) -> tuple[Floats, 
     return (time - first).round(9), 0.0, True
 
 
-def given_schedule(schedule: Any, start: float, argument: str = "schedule") -> Floats:
+def given_schedule(schedule: Any, start: float, role: str = "schedule") -> Floats:
     """Return the times that the user planned, after the baseline's."""
     times = pd.to_numeric(pd.Series(as_list(schedule)), errors="coerce").to_numpy(float)
     if not np.isfinite(times).all() or not (times > start).any():
         raise DataError(
-            f"{argument(argument)} must list the planned times after the baseline, which is at "
+            f"{argument(role)} must list the planned times after the baseline, which is at "
             f"{start:g}; got {schedule!r:.80}."
         )
     return np.r_[start, np.unique(times[times > start])]
