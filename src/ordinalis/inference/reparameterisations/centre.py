@@ -93,6 +93,14 @@ def _best(rounds: Iterator[_Round]) -> _Round | None:
     return best
 
 
+def _pairs_of_offsets(effects: int, work: int, *, spiky: bool) -> int:
+    if work > _MUCH_DATA * max(50, effects):  # costly to average over, but nearly normal
+        return 1
+    if effects > _MANY_EFFECTS:  # their errors cancel in the sums that set their sd
+        return 2 if spiky else 1
+    return 4
+
+
 def rescale(target: Target, density: Program, rng: np.random.Generator) -> tuple[Smoothed, Floats]:
     """Return the density in rescaled coordinates, and a point near its centre."""
     size = density.size
@@ -102,10 +110,7 @@ def rescale(target: Target, density: Program, rng: np.random.Generator) -> tuple
     spiky = target.scales.size > 0 or any(each.on_scale for each in target.populations)
     averaged = effects & (spiky | (latent.probe >= len(latent.dense)))
     if effects.any():
-        # Effects with much data are costly to average over, but nearly normal: one pair will do.
-        # It will for thousands of effects too, whose errors cancel in the sums that set their sd.
-        is_known = density.work > _MUCH_DATA * max(50, averaged.sum())
-        pairs = 1 if is_known or (averaged.sum() > _MANY_EFFECTS and not spiky) else 4
+        pairs = _pairs_of_offsets(int(averaged.sum()), density.work, spiky=spiky)
         offsets = standard_offsets(size, np.flatnonzero(averaged), pairs, rng)
         # An average fails where some of its points lie behind a wall.
         for standard in (offsets, unaveraged):

@@ -55,10 +55,10 @@ class Axis:
         by, groups = _by(call), ("",)
         if by is not None:
             groups = tuple(labelled(training.table[by]).categories.tolist())
-        transforms, argument = training.transforms, call.argument
-        read = transforms.evaluate(call.name, argument, training.table, training.count)
+        transforms, along = training.transforms, call.argument
+        read = transforms.evaluate(call.name, along, training.table, training.count)
         order = tuple(read.categories) if isinstance(read, pd.Categorical) and read.ordered else ()
-        axis = cls(call.name, argument, transforms, order, by, groups, np.zeros(0), (), True)
+        axis = cls(call.name, along, transforms, order, by, groups, np.zeros(0), (), True)
 
         values, count = distinct_values(axis.read(training.table)[0], training.count)
         if len(values) < rule.least:
@@ -69,7 +69,7 @@ class Axis:
             )
         knots = place_knots(values, count, _most_knots(call, rule, len(values), len(groups)))
         labels = tuple(map(text_of, knots.tolist()))
-        time = training.times.get(argument.column) if isinstance(argument, Name) else None
+        time = training.times.get(along.column) if isinstance(along, Name) else None
         if order and (knots % 1 == 0).all():
             labels = tuple(order[int(knot)] for knot in knots)
         elif time and len(set(dated := [time_label(k, time) for k in knots])) == len(knots):
