@@ -1,5 +1,6 @@
 """od.irt as users meet it."""
 
+import io
 import json
 import pickle
 from dataclasses import replace
@@ -100,6 +101,51 @@ def test_a_saved_calibration_scores_new_rows_as_it_scored_its_own(study, tmp_pat
         fit.score(data[:2].assign(q5=9))
     with pytest.raises(od.DataError, match="q5"):
         fit.score(data.drop(columns="q5"))
+
+
+def test_new_rows_may_have_codes_of_their_own_for_no_answer(study):
+    data, fit = study[0][2:5], study[1]
+    skipped = fit.score(data.assign(q5=None))
+    for missing in (9, {"q5": 9}):
+        assert_frame_equal(fit.score(data.assign(q5=9), missing=missing), skipped)
+
+
+def test_the_command_scores_a_file_with_a_saved_calibration(study, tmp_path, capsys):
+    data, fit = study[:2]
+    fit.save(saved := tmp_path / "a.fit")
+    data[:4].fillna({"q5": -9}).to_csv(path := tmp_path / "a.csv", index=False)
+    with pytest.raises(SystemExit) as stop:
+        main(["score", str(path), str(saved), "--missing", "-9"])
+    assert stop.value.code == 0
+    assert_allclose(
+        pd.read_csv(io.StringIO(capsys.readouterr().out))["mean"], fit.scores["mean"][:4]
+    )
+
+
+@brief
+def test_a_shorter_scale_gains_no_level_but_a_rare_answer_keeps_its_place():
+    data = questionnaire(np.random.default_rng(7), 600, 4)
+    data = data.assign(q2=data["q2"].clip(upper=3) + 1, q3=data["q3"].clip(upper=3))
+    data.loc[:4, "q3"] = 4
+    cuts = od.irt(data, list(data), **BRIEF).thresholds.groupby("item")["boundary"].agg(list)
+    assert cuts["q2"] == ["2|3", "3|4"]
+    assert cuts["q3"] == cuts["q1"] == ["1|2", "2|3", "3|4", "4|5"]
+
+
+@brief
+def test_many_groups_are_compared_in_a_table():
+    data = questionnaire(np.random.default_rng(8), 250, 3, levels=3)
+    fit = od.irt(data.assign(site=list("abcde") * 50), list(data), by="site", **BRIEF)
+    last = f"{fit.differences['mean'].iloc[-1]:+z.2f}"
+    for shown in (str(fit), fit._repr_html_()):
+        assert "Each site against a" in shown and last in shown and "differs from" not in shown
+
+
+def test_one_fault_in_many_items_is_not_explained_for_each():
+    data = pd.DataFrame({f"q{number}": ["red", "green", "blue"] for number in range(20)})
+    with pytest.raises(od.DataError, match="'q19'") as error:
+        od.irt(data, list(data))
+    assert len(str(error.value).splitlines()) < 6
 
 
 def test_a_file_with_answers_off_their_scale_is_refused(study, tmp_path):

@@ -21,22 +21,29 @@ app = Typer(
 
 
 def command(
-    *groups: Callable[..., None], writes: Mapping[str, str] | None = None, **settings: Any
+    *groups: Callable[..., None],
+    writes: Mapping[str, str] | None = None,
+    fits: bool = True,
+    **settings: Any,
 ) -> Callable[[Callable[..., Any]], None]:
     """Register a function of a `Run` and its own flags, which returns the result to print.
 
     The command also takes the flags of `groups`, and those of sampling and output. The function
     finds their values in its `Run`. For each of its own flags that names an output file, `writes`
-    gives the result's method that writes it.
+    gives the result's method that writes it. A command that `fits` nothing has only the flags of
+    `groups`, and prints for itself.
     """
 
     def register(function: Callable[..., Any]) -> None:
         def call(context: Context, **flags: Any) -> None:
             with running(context, writes or {}) as run:
-                run.finish(function(run, **{name: flags[name] for name in own}))
+                result = function(run, **{name: flags[name] for name in own})
+                if fits:
+                    run.finish(result)
 
         own = list(signature(function).parameters)[1:]
-        call.__signature__ = o.joined(function, *groups, o.sampling, o.output)  # type: ignore[attr-defined]
+        usual = (o.sampling, o.output) if fits else ()
+        call.__signature__ = o.joined(function, *groups, *usual)  # type: ignore[attr-defined]
         name = function.__name__.replace("_", "-")
         app.command(name, help=function.__doc__, context_settings=settings)(call)
 

@@ -111,6 +111,12 @@ class Run:
         if not checks.ok:
             raise Exit(CHECKS_FAILED)
 
+    def write_csv(self, table: Any) -> None:
+        """Print a table that is the command's whole answer."""
+        from ordinalis.cli.formats import as_csv
+
+        _write(sys.stdout, as_csv(table), "utf-8")
+
     def tell(self, note: str) -> None:
         """Write a note to standard error, if that can be written."""
         with suppress(OrdinalisError):

@@ -1,12 +1,14 @@
-"""`ordinalis irt`."""
+"""`ordinalis irt` and `ordinalis score`."""
 
 from typing import Annotated, Any
+
+from typer import Argument, Exit
 
 import ordinalis as od
 from ordinalis.cli import options as o, values
 from ordinalis.cli.commands import command
 from ordinalis.cli.options import column, option
-from ordinalis.cli.running import Run
+from ordinalis.cli.running import CHECKS_FAILED, Run
 from ordinalis.errors import OrdinalisError
 
 
@@ -56,3 +58,23 @@ def irt(
     columns = [name for own in traits.values() for name in own]
     settings["levels"] = values.levels_by_item(settings["levels"], item_levels, columns)
     return od.irt(run.data, traits, by=by, reference=reference, respondent=respondent, **settings)
+
+
+@command(o.table, fits=False)
+def score(
+    run: Run,
+    calibration: Annotated[str, Argument(metavar="CALIBRATION", help="What irt --save wrote.")],
+) -> None:
+    """Score new people with a saved questionnaire, as CSV.
+
+    \b
+    Examples:
+      ordinalis irt answers.csv --items Q1,Q2,Q3,Q4 --save scale.fit
+      ordinalis score new.csv scale.fit > scores.csv
+    """
+    if not isinstance(fit := od.load(calibration), od.TraitFit):
+        raise OrdinalisError(f"{calibration!r} is no calibration. Write one with irt --save.")
+    run.write_csv(fit.score(run.data, **run.reading))
+    if not fit.diagnose().ok:
+        run.tell("The calibration failed its checks, so these scores may be wrong.")
+        raise Exit(CHECKS_FAILED)

@@ -17,7 +17,7 @@ from ordinalis.report.pages.report import (
 from ordinalis.tasks.irt import text
 from ordinalis.tasks.irt.analysis import Analysis
 from ordinalis.tasks.irt.item_fit import LARGE_GAP
-from ordinalis.tasks.irt.tables import threshold_table
+from ordinalis.tasks.irt.tables import SURELY_DIFFERS, threshold_table
 from ordinalis.words import counted, interval_ends, listed
 
 if TYPE_CHECKING:
@@ -27,8 +27,8 @@ _MOST_ROWS, _IN_NOTEBOOK = 600, 30
 _CAPTIONS = {
     "loadings": "The further a loading is from 0, the more closely its item follows the trait. A "
     "negative one means that higher answers go with less of the trait.",
-    "dif": "An interval well away from 0 marks an item that the groups answer differently, even "
-    "where they have the same trait.",
+    "dif": "A shift above 0 means higher answers at the same trait. Among many intervals some miss "
+    f"0 by chance, so an item is said to differ only with a probability of {SURELY_DIFFERS:.0%}.",
     "information": "Scores are most precise where the curve is high. The items alone leave a "
     "standard error of 0.5 where it is 4, and of 0.33 where it is 9.",
     "curves": "Each line is one answer. An item with steep, well-parted lines tells people apart.",
@@ -82,9 +82,11 @@ def _findings(analysis: Analysis) -> list[Part]:
         f"The scores have a reliability of {listed(figures, most=len(figures))}, where 1 would "
         "mean no error."
     )
-    differences = list(text.difference_sentences(analysis)) if form.by else []
-    points = [*differences, *text.findings(analysis)]
-    return [lead, Points(points)] if points else [lead]
+    points = [*text.difference_sentences(analysis), *text.findings(analysis)]
+    parts: list[Part] = [lead, Points(points)] if points else [lead]
+    if differences := text.shown_differences(analysis):
+        parts += [differences[0], Table(differences[1], most=_MOST_ROWS)]
+    return parts
 
 
 def _items(analysis: Analysis, most: int) -> Table:
@@ -100,9 +102,12 @@ def _items(analysis: Analysis, most: int) -> Table:
 def _dif(analysis: Analysis) -> Table:
     names = {**_ends(analysis), "loading_ratio": "loading ratio"}
     table = analysis.dif[["item", "group", "shift", *names, "p_dif", "differs"]]
+    table = table.sort_values("p_dif", ascending=False, kind="stable")
+    table["differs"] = table["differs"].map({True: "yes", False: ""})
     formats: dict[str, Format] = dict.fromkeys(["shift", *names.values()], "z.2f")
     formats["P(differs)"] = percent
-    return Table(table.rename(columns=names | {"p_dif": "P(differs)"}), "", formats, _MOST_ROWS)
+    table = table.rename(columns=names | {"p_dif": "P(differs)"})
+    return Table(table, "The likeliest to differ come first.", formats, _MOST_ROWS)
 
 
 def _methods(analysis: Analysis) -> Iterator[str]:

@@ -24,7 +24,7 @@ from ordinalis.report.charts.figures import (
     position_of,
     wrapped,
 )
-from ordinalis.report.charts.forest import forest
+from ordinalis.report.charts.forest import MOST_NAMED, forest
 from ordinalis.tasks.irt.analysis import Analysis
 from ordinalis.tasks.irt.fitting import thinned
 from ordinalis.words import percentage
@@ -32,6 +32,7 @@ from ordinalis.words import percentage
 MOST_PANELS = 30
 _TRAIT = np.linspace(-4, 4, 161)
 _BAND_DRAWS = 200
+_LIKELIEST = 25  # shifts drawn, where they are too many to name
 _MOST_KEYED = 11  # levels
 
 
@@ -63,7 +64,11 @@ class TraitPlots:
         who = f"each {form.by}" if len(form.groups) > 2 else f"{form.by} {form.groups[1]}"
         title = f"Answers at the same trait: {who} against {form.groups[0]}"
         xlabel = f"shift, with its {self._width} interval"
-        return forest(self.analysis.dif.set_index(index), title, estimate="shift", xlabel=xlabel)
+        dif = self.analysis.dif
+        if len(dif) > MOST_NAMED:
+            dif = dif.nlargest(_LIKELIEST, "p_dif")
+            title += f", the {_LIKELIEST} likeliest to differ"
+        return forest(dif.set_index(index), title, estimate="shift", xlabel=xlabel)
 
     def _panels(
         self, items: Any, title: str, ylabel: str, *, share: bool

@@ -1,6 +1,6 @@
 """From a table with a column for each item to patterns of answers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from ordinalis.advice import argument
 from ordinalis.arrays import Floats, Ints
 from ordinalis.errors import DataError, FormulaError
 from ordinalis.io.levels.answers import read_answers
+from ordinalis.io.levels.scales import Scale
 from ordinalis.io.reading.lists import holds_lists
 from ordinalis.io.reading.provenance import require_rows
 from ordinalis.io.reading.tables import Tally, check_missing, column_names, select
@@ -27,6 +28,7 @@ MAX_TRAITS = 12
 MAX_GROUPS = 30
 MAX_LEVELS = 101
 MAX_PARAMETERS = 3000  # the sampler keeps a full matrix of them
+_WELL_USED = 50  # answers at a level, beside which a further one would hardly stay empty
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,17 @@ class Reading:
             by_column = {str(k): list(map(text_of, as_list(v))) for k, v in missing.items()}
             return cls(respondent, by_column)
         return cls(respondent, list(map(text_of, as_list(missing))))
+
+    def with_missing(self, more: Any, columns: Iterable[str]) -> "Reading":
+        """Return the reading in which `more` means no answer too."""
+        both = (self.missing, self.of(None, more).missing)
+        by_column = {
+            name: [
+                v for each in both for v in (each if isinstance(each, list) else each.get(name, []))
+            ]
+            for name in columns
+        }
+        return replace(self, missing=by_column)
 
 
 def items_by_trait(items: Any, others: list[str]) -> dict[str, list[str]]:
@@ -95,7 +108,8 @@ def read_items(
 ) -> Questionnaire:
     """Find each item's scale."""
     names = [name for own in traits.values() for name in own]
-    scales = item_scales(rows.table, names, levels, missing, top_box=False)[0]
+    scales, borrowed = item_scales(rows.table, names, levels, missing, top_box=False)
+    scales |= {name: _with_own_ends(rows.table[name], scales[name], missing) for name in borrowed}
     if long := [name for name in names if len(scales[name].labels) > MAX_LEVELS]:
         raise DataError(
             f"The answers to {listing(long)} have over {MAX_LEVELS} levels, which is the limit. "
@@ -107,6 +121,20 @@ def read_items(
         for name in own
     )
     return Questionnaire(items, tuple(traits), family)
+
+
+def _with_own_ends(column: pd.Series, shared: Scale, missing: Any) -> Scale:
+    """End a numbered scale where many answers stop: a 4-point item among 5-point ones has no 5."""
+    if shared.source != "numeric order":
+        return shared
+    found = read_answers(column, missing=missing, scale=shared)
+    counts = np.bincount(np.r_[found.low[found.low >= 0], found.high[found.high > found.low]])
+    first, last = np.flatnonzero(counts)[[0, -1]]
+    own = slice(
+        first if counts[first] >= _WELL_USED else None,
+        last + 1 if counts[last] >= _WELL_USED else None,
+    )
+    return replace(shared, labels=shared.labels[own], scores=shared.scores[own])
 
 
 def read_levels(table: pd.DataFrame, form: Questionnaire, missing: Any) -> tuple[Ints, int]:
@@ -161,15 +189,22 @@ def read_rows(
     return form, Rows(patterns, pattern, names, tuple(account), tuple(dict.fromkeys(notes)))
 
 
-def read_new_rows(data: Any, form: Questionnaire, reading: Reading) -> Rows:
+def read_new_rows(data: Any, form: Questionnaire, reading: Reading, missing: Any) -> Rows:
     """Read further answers on the known scales. Only the items' columns must be there."""
     present = column_names(data, form.names)
     by, respondent = (name if name in present else None for name in (form.by, reading.respondent))
-    table = read_table(data, list(form.names), list(filter(None, (by, respondent))), None).table
+    others = list(filter(None, (by, respondent)))
+    table = read_table(data, list(form.names), others, missing).table
+    missing = reading.with_missing(missing, table.columns).missing
     group = np.full(len(table), len(form.groups))
     if by is not None:
-        group = _group_numbers(as_labels(table[by], missing=reading.missing), form)
-    answers = read_levels(table, form, reading.missing)[0]
+        group = _group_numbers(as_labels(table[by], missing=missing), form)
+    try:
+        answers = read_levels(table, form, missing)[0]
+    except DataError as error:
+        raise DataError(
+            f"{error} A calibration's levels are fixed: to add one, fit again."
+        ) from None
     return Rows(*Patterns.of_rows(answers, group, np.ones(len(table))), _names(table, respondent))
 
 

@@ -54,14 +54,15 @@ class TraitFit(Result):
         analysis = self._analysis
         return tables.score_table(analysis.form, analysis.rows, *analysis.scores)
 
-    def score(self, new: Any, *, encoding: str | None = None) -> pd.DataFrame:
+    def score(self, new: Any, *, missing: Any = None, encoding: str | None = None) -> pd.DataFrame:
         """Return the `scores` of new rows, with the items as they were calibrated.
 
         `new` is a table or a file with a column for each item, in which any cell may be empty.
         A row is scored within its group if that is known, and otherwise as one of everybody.
+        `missing` adds to the values that meant no answer in the calibration.
         """
-        analysis = self._analysis
-        rows = read_new_rows(with_encoding(new, encoding), analysis.form, analysis.reading)
+        analysis, data = self._analysis, with_encoding(new, encoding)
+        rows = read_new_rows(data, analysis.form, analysis.reading, missing)
         return tables.score_table(analysis.form, rows, *analysis.scores_of(rows.patterns))
 
     def write_scores(self, path: FilePath) -> None:

@@ -19,6 +19,7 @@ from ordinalis.tasks.irt.density import (
     LOG_RATIO_SD,
     SHIFT_SD,
 )
+from ordinalis.tasks.irt.item_fit import WEAK
 from ordinalis.tasks.irt.questionnaire import Questionnaire
 from ordinalis.words import abridged, counted, interval_ends, listed, percentage, printable
 
@@ -26,14 +27,11 @@ _MODELS = {"cumulative": "graded response", "adjacent": "generalised partial cre
 _MOST_NAMED = 12
 _MOST_SCALES = 8
 _MOST_DIFFERING = 8  # items that each get a sentence
+_MOST_SENTENCES = 3  # differences between groups; more make a table
 _DOMINANT = 8  # a loading, in logits, that leaves an item under 5% of noise
 _UNRELATED = 0.01  # a p-value
 _UNRELIABLE = 0.6
 _NEARLY_ONE = 0.9  # a correlation between two traits
-_VERDICTS = {
-    "misfits": "Answers depart from the model's curves",
-    "weak": "Barely related to the trait",
-}
 
 
 def heading(form: Questionnaire) -> str:
@@ -111,9 +109,10 @@ def item_findings(analysis: Analysis) -> Iterator[str]:
             f"The trait is little more than {_named(items['item'][dominant])}, with a loading past "
             f"{limit:g}. If an item copies another, or is computed from others, leave it out."
         )
-    for verdict, meaning in _VERDICTS.items():
-        if (own := fit["verdict"] == verdict).any():
-            yield f"{meaning}: {_named(fit['item'][own])}."
+    if (misfits := fit["verdict"] == "misfits").any():
+        yield f"Answers depart from the model's curves: {_named(fit['item'][misfits])}."
+    if (weak := fit["trait_correlation"].abs() < WEAK).any():
+        yield f"Barely related to the trait: {_named(fit['item'][weak])}."
     overlaps = fit.dropna(subset="overlap")[["item", "overlaps_with"]].to_numpy()
     if pairs := [" with ".join(pair) for pair in sorted({tuple(sorted(p)) for p in overlaps})]:
         yield (
@@ -145,8 +144,24 @@ def _could_be_unrelated(analysis: Analysis, trait: int) -> bool:
     return not chdtrc(pairs.sum(), (people * correlation**2)[pairs].sum()) < _UNRELATED
 
 
+def shown_differences(analysis: Analysis) -> tuple[str, pd.DataFrame] | None:
+    """Return a heading and the groups' differences as text, if they are too many for sentences."""
+    form = analysis.form
+    if form.by is None or len(analysis.differences) <= _MOST_SENTENCES:
+        return None
+    table = pd.concat(part for _, part in analysis.differences.groupby("trait", sort=False))
+    shown = table[["trait", "group"] if len(form.traits) > 1 else ["group"]].copy()
+    headings = ["difference", *interval_ends(analysis.draws.interval)]
+    shown[headings] = table[["mean", "lower", "upper"]].map("{:+z.2f}".format)
+    shown["sd ratio"] = table["sd_ratio"].map("{:.2f}".format)
+    return f"Each {form.by} against {form.groups[0]}, in sds:", shown.reset_index(drop=True)
+
+
 def difference_sentences(analysis: Analysis) -> Iterator[str]:
+    """Yield the groups' differences, if they are few."""
     form, width = analysis.form, percentage(analysis.draws.interval)
+    if form.by is None or len(analysis.differences) > _MOST_SENTENCES:
+        return
     for row in analysis.differences.to_dict("records"):
         trait = "the trait" if form.traits == ("trait",) else row["trait"]
         yield (
@@ -158,8 +173,11 @@ def difference_sentences(analysis: Analysis) -> Iterator[str]:
 def group_findings(analysis: Analysis) -> list[str]:
     form, dif = analysis.form, analysis.dif
     differing = dif[dif["differs"]].sort_values("p_dif", ascending=False, kind="stable")
+    likely = dif[(dif["p_dif"] > 0.5) & ~dif["item"].isin(differing["item"])]
+    doubtful = likely.sort_values("p_dif", ascending=False)["item"].drop_duplicates()
+    doubts = [f"Possibly differing, at over 50%: {_named(doubtful)}."] if doubtful.size else []
     if differing.empty:
-        return [f"No item clearly functions differently by {form.by}."]
+        return [f"No item clearly functions differently by {form.by}.", *doubts]
     names = _named(differing["item"].drop_duplicates())
     sentences = [f"Functioning differently by {form.by}: {names}."]
     for row in differing[:_MOST_DIFFERING].to_dict("records"):
@@ -179,16 +197,17 @@ def group_findings(analysis: Analysis) -> list[str]:
             f"Most items must anchor the groups to one scale, so {_named(held)} had to as well. "
             "The groups' differences depend on that choice."
         )
-    return sentences
+    return sentences + doubts
 
 
 def format_analysis(analysis: Analysis) -> str:
     """Return the data as read, the items, the traits, the groups and the checks."""
-    closing = findings(analysis)
-    if analysis.form.by is not None:
-        closing = [*difference_sentences(analysis), *closing]
+    closing = [*difference_sentences(analysis), *findings(analysis)]
     closing = [*map(printable, closing), str(analysis.draws.diagnosis)]
     parts = [format_sections(facts(analysis)), _items(analysis), _traits(analysis)]
+    if differences := shown_differences(analysis):
+        title, table = differences
+        parts.append(f"{printable(title)}\n{format_table(list(table), table.to_numpy().tolist())}")
     return "\n\n".join([*parts, "\n".join(closing)])
 
 

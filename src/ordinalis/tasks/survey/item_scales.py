@@ -18,6 +18,7 @@ from ordinalis.io.values import listing, number_of, text_of
 
 _USUAL_TOPS = (5, 7, 10)  # a numbered scale that ends here is complete
 _MOST_NAMED = 200  # the limit on a survey's items
+_MOST_EXPLAINED = 3  # items at fault: a grid of them usually has one cause
 _FEW_ANSWERS = 30  # so few may well miss several levels
 
 
@@ -158,7 +159,10 @@ def _one_error(
     stray = {item: e.labels for item, e in faults.items() if isinstance(e, StrayLabels)}
     labels = list(dict.fromkeys(label for each in stray.values() for label in each))
     stray = stray if len(stray) > 1 else {}
-    lines = [str(error) for item, error in faults.items() if item not in stray]
+    others = [item for item in faults if item not in stray]
+    lines = [str(faults[item]) for item in others[:_MOST_EXPLAINED]]
+    if rest := others[_MOST_EXPLAINED:]:
+        lines.append(f"Nor can these be read: {listing(rest, _MOST_NAMED)}.")
     if stray:
         names = listing(stray, _MOST_NAMED)
         lines.insert(0, f"{names} hold {listing(labels, 50)}, {stray_advice(labels)}")
