@@ -13,6 +13,7 @@ from importlib import import_module
 import numpy as np
 
 LEAST_PASSED = 0.95  # of the fits, by their own checks
+_FEWEST_REPLICATES = 4  # however long they take
 WIDEST = 1.7  # the intervals, against those that the errors call for
 MOST_OVERCLAIMED = 0.07  # so 95% intervals must hold the truth 88% of the time
 
@@ -59,6 +60,7 @@ class Setting:
 
 @dataclass(frozen=True)
 class Score:
+    replicates: int
     passed: float
     seconds: float  # of CPU, for each replicate
     covered: float = np.nan  # for claims, the share that are true
@@ -80,23 +82,27 @@ def all_settings():
     return {name: each for m in modules for name, each in getattr(m, "SETTINGS", {}).items()}
 
 
-def score(setting, replicates, seed):
+def score(setting, replicates, seed, most_seconds=np.inf):
     start = time.process_time()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        outcomes = [
-            setting.replicate(np.random.default_rng(each), {"seed": each, "threads": 1})
-            for each in range(seed, seed + replicates)
-        ]
+        outcomes = []
+        for each in range(seed, seed + replicates):
+            sampling = {"seed": each, "threads": 1}
+            outcomes.append(setting.replicate(np.random.default_rng(each), sampling))
+            if len(outcomes) >= _FEWEST_REPLICATES and time.process_time() - start > most_seconds:
+                break
+    replicates = len(outcomes)
     passed = np.mean([outcome.passed for outcome in outcomes])
     seconds = (time.process_time() - start) / replicates
     if isinstance(outcomes[0], Claims):
         chance, true = _joined(outcomes, "chance", "true")
-        return Score(passed, seconds, true.mean(), chance.mean())
+        return Score(replicates, passed, seconds, true.mean(), chance.mean())
     truth, estimate, lower, upper = _joined(outcomes, "truth", "estimate", "lower", "upper")
     error = np.sqrt(np.mean((estimate - truth) ** 2))
     width = np.sqrt(np.mean((upper - lower) ** 2)) / (2 * 1.96 * error)
     return Score(
+        replicates,
         passed,
         seconds,
         np.mean((lower <= truth) & (truth <= upper)),

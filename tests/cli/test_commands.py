@@ -253,4 +253,5 @@ def test_the_documented_commands_run(cli):
     Path("examples").symlink_to(EXAMPLES)
     page = (EXAMPLES.parent / "docs/command-line.md").read_text()
     lines = page.partition("```sh\n")[2].partition("```")[0].splitlines()
-    assert [cli(*shlex.split(line)[1:], "--seed", 1).status for line in lines] == [0] * 5
+    assert [cli(*shlex.split(line)[1:], "--seed", 1).status for line in lines] == [0] * len(lines)
+    assert len(lines) >= 5

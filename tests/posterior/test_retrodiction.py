@@ -135,5 +135,6 @@ def test_headlines_from_a_sample_of_rows_agree_with_the_contrast_over_all():
     control, treated = found.at("arm", ["control", "treated"], high, found)
     assert found.fewest_rows < 5000
     # A random sample of as many rows would be out by about 0.002.
-    exact = fit.contrast("arm", at_least=4, proportional=True)["mean"].item()
+    each = [fit.predict(table.assign(arm=arm), at_least=4) for arm in ("control", "treated")]
+    exact = (each[1]["mean"] - each[0]["mean"]).mean()
     assert (treated - control).mean() == pytest.approx(exact, abs=1e-4)

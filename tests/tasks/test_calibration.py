@@ -56,7 +56,11 @@ def test_a_dropped_jacobian_is_caught(monkeypatch):
 @pytest.mark.parametrize(
     ("formula", "options"),
     [
-        ("y ~ x + (1 + x | judge)", {}),
+        # Priors with light tails, whose data are quicker to fit. The benchmark has the defaults.
+        (
+            "y ~ x + (1 + x | judge)",
+            {"priors": {"sd_judge": od.HalfNormal(1), "cut": od.InducedDirichlet(1)}},
+        ),
         ("mixed ~ x", KINDS["scales"][1]),
         KINDS["equidistant"],
         ("y ~ x", {"cuts": od.SymmetricCuts(), "link": "probit"}),

@@ -100,7 +100,7 @@ def test_rows_without_answers_need_no_weight_and_a_weight_may_be_zero(sample):
         ({"s": list("aaab")}, {"strata": "s"}, "'b' has only one respondent"),
         ({"c": 1}, {"clusters": "c"}, "only one cluster"),
         ({"id": [1, 2, 1, 2]}, {"strata": "s", "respondent": "id"}, "in more than one 's'"),
-        ({}, {"priors": {"cut": od.Normal(0, 2)}}, "leave out `survey_weights`"),
+        ({}, {"priors": {"cut": od.Normal(0, 2)}}, "leave out the survey's design"),
         ({"w": 1.5}, {"survey_weights": None, "weights": "w"}, "survey_weights"),
     ],
 )

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from ordinalis.advice import setting
 from ordinalis.arrays import Bools, Floats
 from ordinalis.inference.convergence import Statistics, compute_statistics
 from ordinalis.inference.samples import Attempt, Mode, Samples, Trajectories
@@ -69,7 +70,7 @@ _CAUSE_AND_REMEDY: dict[Kind, tuple[str, str]] = {
     ),
     "few_draws": (
         "The run is too short for precise estimates, or to show that the chains agree.",
-        "Ask for more draws, such as the default of 1,000.",
+        "Ask for more draws, such as the default {default_draws}.",
     ),
     "slow_cuts": (
         "The uniform cut update moves a cut by about 1/n a sweep, where n is the number of "
@@ -117,7 +118,7 @@ class Problem:
     @property
     def remedy(self) -> str:
         """What to change."""
-        return _CAUSE_AND_REMEDY[self.kind][1]
+        return _CAUSE_AND_REMEDY[self.kind][1].format(default_draws=setting("draws", 1000))
 
     def __str__(self) -> str:
         return f"{printable(self.finding)}\n  Likely cause: {self.cause}\n  Remedy: {self.remedy}"

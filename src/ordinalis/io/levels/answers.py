@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordinalis.advice import argument, kind_of_cuts
+from ordinalis.advice import argument, either, kind_of_cuts
 from ordinalis.arrays import Ints
 from ordinalis.errors import DataError
 from ordinalis.io.levels.codes import non_answers, number_codes, refusal
@@ -179,9 +179,10 @@ def _given_scale(levels: Any, name: str) -> Scale:
         )
     labels = [text_of(level) for level in as_list(levels)]
     if isinstance(levels, Set) or len(labels) < 2 or "" in labels:
+        example = either("levels", "[1, 2, 3, 4, 5]", "1,2,3,4,5")
         raise DataError(
             f"{argument('levels')} must list two or more levels of {name!r}, lowest to highest, "
-            f"such as [1, 2, 3, 4, 5]; got {levels!r}."
+            f"such as {example}; got {levels!r}."
         )
     _check_size(len(labels), name)
     numbers = [number_of(label) for label in labels]

@@ -32,6 +32,7 @@ class Adjacent(Family):
     name = "adjacent"
     pools_lower_levels = pools_higher_levels = False
     label = "adjacent-category"
+    item_model = "generalised partial credit"
     event = "the higher of two neighbouring levels"
     event_counting_down = "the one nearer {end} of two neighbouring levels"
     event_at_cut = "{above} rather than {below}"

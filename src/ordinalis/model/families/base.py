@@ -44,6 +44,7 @@ class Family(ABC):
     pools_higher_levels: ClassVar[bool]
 
     label: ClassVar[str]  # in a methods section: "a ... ordinal model"
+    item_model: ClassVar[str]  # its name in item response theory
     # The event whose odds an effect multiplies: at any cut; the same on a scale that counts down
     # to its {end}; and at the cut between the levels {below} and {above}, with {all_above} beyond.
     event: ClassVar[str]

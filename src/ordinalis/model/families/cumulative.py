@@ -28,6 +28,7 @@ class Cumulative(Family):
     name = "cumulative"
     ordered = pools_lower_levels = pools_higher_levels = True
     label = "cumulative"
+    item_model = "graded response"
     event = "a higher answer"
     event_counting_down = "an answer nearer {end}"
     event_at_cut = "{all_above}"

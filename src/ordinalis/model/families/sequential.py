@@ -31,6 +31,7 @@ class Sequential(Family):
     name = "sequential"
     pools_lower_levels, pools_higher_levels = False, True
     label = "sequential (stopping ratio)"
+    item_model = "sequential"
     event = "going past a level once it is reached"
     event_counting_down = "going on to an answer nearer {end} once a level is reached"
     event_at_cut = "going past {below} once it is reached"

@@ -23,7 +23,6 @@ from ordinalis.tasks.irt.item_fit import WEAK
 from ordinalis.tasks.irt.questionnaire import Questionnaire
 from ordinalis.words import abridged, counted, interval_ends, listed, percentage, printable
 
-_MODELS = {"cumulative": "graded response", "adjacent": "generalised partial credit"}
 _MOST_NAMED = 12
 _MOST_SCALES = 8
 _MOST_DIFFERING = 8  # items that each get a sentence
@@ -43,7 +42,7 @@ def heading(form: Questionnaire) -> str:
 
 def model_name(form: Questionnaire) -> str:
     """Return such as "graded response model"."""
-    return f"{_MODELS.get(form.family.name, form.family.label)} model"
+    return f"{form.family.item_model} model"
 
 
 def facts(analysis: Analysis) -> dict[str, list[str]]:
