@@ -102,15 +102,41 @@ def test_two_items_compared_very_often_get_their_plain_average():
     assert row["upper"] - row["lower"] == pytest.approx(2 * 1.96 * error, rel=0.1)
 
 
-@pytest.mark.parametrize("words", [("b", "tie (bothbad)", "a"), ("B>A", "A=B", "A>B"), None])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("b", "tie (bothbad)", "a"),
+        ("B>A", "A=B", "A>B"),
+        ("Loss", "Tie", "Win"),
+        "LDW",
+        "ADH",
+        None,
+    ],
+)
 def test_winners_in_words_are_points(words):
     table = battles()
     named = np.select([table["y"] > 0, table["y"] < 0], [table["a"], table["b"]], "Draw")
-    worded = named if words is None else np.array(words)[table["y"] + 1]
+    worded = named if words is None else np.array(list(words))[table["y"] + 1]
     found, plain = read(table.assign(y=worded, b=table["b"].str.upper())).cells, read(table).cells
     assert found.scales[0].scores == (0, 0.5, 1)
     assert_frame_equal(found.table, plain.table)
     assert (found.low.tolist(), found.count.tolist()) == (plain.low.tolist(), plain.count.tolist())
+
+
+@pytest.mark.parametrize("word", ["H", "home"])
+def test_a_home_win_is_a_loss_for_an_away_team_listed_first(word):
+    table = pd.DataFrame({"AwayTeam": ["p", "q"], "HomeTeam": ["q", "p"], "y": [word, "draw"]})
+    cells = read_rows(table, Roles("AwayTeam", opponent="HomeTeam"), "y", None, None, None).cells
+    assert dict(zip(cells.table["AwayTeam"], cells.low, strict=True)) == {"p": 0, "q": 1}
+
+
+def test_a_forgotten_column_of_verdicts_is_asked_for():
+    table = battles().rename(columns={"y": "Result"})
+    with pytest.raises(od.DataError, match=r"Who won.*`rating`: perhaps 'Result'"):
+        read(table, rating=None)
+    roles = Roles("winner", opponent="b")
+    named = read_rows(table.rename(columns={"a": "winner"}), roles, None, None, None, None)
+    assert named.cells.count.sum() == len(table)
 
 
 def test_margins_are_mirrored_so_that_zero_is_even():

@@ -27,6 +27,7 @@ _MOST_NAMED = 12
 _MOST_SCALES = 8
 _MOST_DIFFERING = 8  # items that each get a sentence
 _MOST_SENTENCES = 3  # differences between groups; more make a table
+_LIKELY = 0.75  # to function differently
 _DOMINANT = 8  # a loading, in logits, that leaves an item under 5% of noise
 _UNRELATED = 0.01  # a p-value
 _UNRELIABLE = 0.6
@@ -172,9 +173,11 @@ def difference_sentences(analysis: Analysis) -> Iterator[str]:
 def group_findings(analysis: Analysis) -> list[str]:
     form, dif = analysis.form, analysis.dif
     differing = dif[dif["differs"]].sort_values("p_dif", ascending=False, kind="stable")
-    likely = dif[(dif["p_dif"] > 0.5) & ~dif["item"].isin(differing["item"])]
+    likely = dif[(dif["p_dif"] > _LIKELY) & ~dif["item"].isin(differing["item"])]
     doubtful = likely.sort_values("p_dif", ascending=False)["item"].drop_duplicates()
-    doubts = [f"Possibly differing, at over 50%: {_named(doubtful)}."] if doubtful.size else []
+    doubts = []
+    if doubtful.size:
+        doubts.append(f"Over {_LIKELY:.0%} likely to differ, but not surely: {_named(doubtful)}.")
     if differing.empty:
         return [f"No item clearly functions differently by {form.by}.", *doubts]
     names = _named(differing["item"].drop_duplicates())

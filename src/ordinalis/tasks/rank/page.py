@@ -41,7 +41,10 @@ def rank_sections(view: RankView, plots: "RankPlots") -> Iterator[Section]:
         yield Section("Quality and polarisation", [Picture(plots.polarisation(), reading)])
     yield Section("Where averages mislead", _reversals(view))
     yield Section("The table", [_ranking(view, view.table, _IN_REPORT)])
-    if tables := [_ranking(view, table, _PLOTTED, name) for name, table in view.categories]:
+    tables: list[Part] = []
+    for name, table in view.categories:
+        tables += [name, _ranking(view, table, _PLOTTED)]
+    if tables:
         reading = "Each category is ranked from its own ratings alone."
         yield Section(f"By {view.by}", [Picture(plots.categories(), reading), *tables])
     if "raters" in view.tables:
@@ -61,7 +64,7 @@ def notebook_sections(view: RankView) -> list[Section]:
     return [Section("The ranking", parts), checks]
 
 
-def _ranking(view: RankView, table: pd.DataFrame, most: int, caption: str = "") -> Table:
+def _ranking(view: RankView, table: pd.DataFrame, most: int) -> Table:
     lower, upper = interval_ends(view.interval)
     shown = table.rename(columns={"raw_mean": "average", "lower": lower, "upper": upper})
     shown["rank_lower"] = list(map(rank_range, table["rank_lower"], table["rank_upper"]))
@@ -71,7 +74,7 @@ def _ranking(view: RankView, table: pd.DataFrame, most: int, caption: str = "") 
     shown = shown.rename(columns={"rank_lower": ranks, "p_best": "P(best)"})
     scores = dict.fromkeys(["average", "expected", lower, upper], f"z.{view.decimals}f")
     formats = {**scores, "quality": "z.2f", "polarisation": ".2f"}
-    return Table(shown, caption, {**formats, "P(best)": percent}, most)
+    return Table(shown, "", {**formats, "P(best)": percent}, most)
 
 
 def _reversals(view: RankView) -> list[Part]:

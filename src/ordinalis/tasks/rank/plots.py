@@ -69,8 +69,9 @@ class RankPlots:
             require_whole("top", top, 1)
         whole, roles = self._of.table, self._of.roles
         table = whole.iloc[:top].set_index("item").rename_axis(roles.noun)
-        which = f"The best {len(table):,}" if len(table) < len(whole) else "Ranking"
-        title = f"{which} of {' against '.join(roles.sides)}"
+        title = f"Ranking of {' against '.join(roles.sides)}"
+        if len(table) < len(whole):
+            title += f": the best {len(table):,} of {len(whole):,}"
         figure = forest(table, title, estimate="expected", xlabel=self._axis, reference=None)
         if len(table) <= MOST_NAMED:
             averages = table["raw_mean"].to_numpy(), np.arange(len(table))

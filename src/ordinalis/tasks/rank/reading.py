@@ -11,7 +11,7 @@ import pandas as pd
 from ordinalis.advice import argument
 from ordinalis.arrays import Bools, Floats
 from ordinalis.errors import DataError
-from ordinalis.io.reading.tables import Tally, check_missing, tally
+from ordinalis.io.reading.tables import Tally, check_missing, column_names, tally
 from ordinalis.io.reduction.cells import Cells, read_cells
 from ordinalis.io.reduction.columns import as_labels
 from ordinalis.io.reduction.count_tables import melt_counts
@@ -77,6 +77,9 @@ def read_rows(
     rows = tally(data, used)
     points: Floats | None = None
     if rating is None:
+        verdicts.question_absent_rating(
+            [n for n in column_names(data, used) if n not in used], roles
+        )
         rating, points = spare_name("won", used), np.ones(len(rows.table))
     elif roles.opponent is not None and levels is None:
         points = verdicts.points_of_winners(rows.table, roles, rating, missing)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Bools, Floats
+from ordinalis.errors import DataError
 from ordinalis.io.levels.scales import Scale
 from ordinalis.io.reduction.cells import Cells
 from ordinalis.io.reduction.columns import as_labels
@@ -17,8 +19,15 @@ from ordinalis.model.terms.versus import items_in, on_both_sides
 from ordinalis.tasks.rank.roles import Roles, codes, regrouped
 
 _TIE = re.compile(r"(tie|tied|draw|drawn|equal|same|neither|both|a=b)\b.*")
-_FIRST = ("a", "first", "left", "home", "model a", "model_a", "a>b", "b<a")
-_SECOND = ("b", "second", "right", "away", "model b", "model_b", "b>a", "a<b")
+_FIRST = ("a", "first", "left", "model a", "model_a", "a>b", "b<a")
+_SECOND = ("b", "second", "right", "model b", "model_b", "b>a", "a<b")
+_OUTCOMES = (  # of the first item, as leagues write them
+    dict.fromkeys(("win", "won", "w"), 1.0)
+    | dict.fromkeys(("loss", "lose", "lost", "l"), 0.0)
+    | dict.fromkeys(("d", "t"), 0.5)
+)
+_VERDICT_COLUMN = re.compile(r"winner|verdict|result|outcome|margin|preference|rating|score")
+_WINNER_COLUMN = re.compile(r"win|won|chosen|prefer|better|best|^w(?![a-z])")
 _DECISIVE = {"a>>b": 1.0, "b>>a": 0.0}
 
 
@@ -41,10 +50,24 @@ def points_of_winners(
             return np.where(is_absent, np.nan, 0.5 + 0.5 * first - 0.5 * second)
     win = 0.75 if _DECISIVE.keys() & set(words) else 1.0
     points = dict.fromkeys(_FIRST, win) | dict.fromkeys(_SECOND, 1 - win) | _DECISIVE
+    home = 1 - win if "away" in roles.item.lower() else win
+    points |= _OUTCOMES | {"home": home, "away": 1 - home}
     points |= {fold(roles.sides[0]): win, fold(roles.sides[1]): 1 - win}
+    if "h" in words:
+        points |= {"h": home, "a": 1 - home}
     if not words or not all(word in points or tie for word, tie in zip(words, ties, strict=True)):
         return None
     return np.array([*(points.get(word, 0.5) for word in words), np.nan])[verdict.codes]
+
+
+def question_absent_rating(unused: list[str], roles: Roles) -> None:
+    """Refuse to take the first item for the winner, where a column of verdicts was forgotten."""
+    found = [name for name in unused if _VERDICT_COLUMN.search(name.lower())]
+    if found and not _WINNER_COLUMN.search(roles.item.lower()):
+        raise DataError(
+            f"Who won each comparison? Give that column as {argument('rating')}: perhaps "
+            f"{listing(found, 4)}. If {roles.item!r} always won, rename it 'won'."
+        )
 
 
 def _same(item: pd.Categorical, winner: pd.Categorical) -> Bools:
