@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.metrics import log_loss
@@ -154,3 +155,19 @@ def test_the_truth_has_the_best_expected_score(seed, levels):
         for p in (truth, other)
     )
     assert honest < wrong
+
+
+def test_sparse_columns_give_what_dense_ones_do(data):
+    X, y = data[0][["site"]], data[1]
+    sparse, dense = (
+        make_pipeline(OneHotEncoder(sparse_output=kind), classifier()).fit(X, y).predict_proba(X)
+        for kind in (True, False)
+    )
+    assert_allclose(sparse, dense)
+    with pytest.raises(od.DataError, match="too many to fill in"):
+        classifier().fit(csr_array((300, 10**6)), y)
+
+
+def test_fractional_weights_are_refused_in_the_estimators_terms(data):
+    with pytest.raises(od.DataError, match="must hold whole counts"):
+        classifier().fit(*data, sample_weight=np.full(300, 0.5))

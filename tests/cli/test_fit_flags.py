@@ -72,3 +72,15 @@ def test_the_ways_to_write_priors():
 def test_bad_flags_are_explained(cli, ratings, flags, message):
     finished = cli("fit", "ratings.csv", "y ~ x", *flags)
     assert finished.status == 2 and message in finished.err
+
+
+def test_slim_changes_only_what_is_saved(cli, ratings):
+    call = ("fit", "ratings.csv", "y ~ x + (1 | g)", "--seed", 1)
+    done = cli(*call, "--save", "saved", "--slim", "--forget", "g")
+    fit = od.fit("y ~ x + (1 | g)", ratings, seed=1)
+    assert done.out == cli(*call).out
+    expected = fit.slim(forget="g").predict(ratings[:3])
+    pd.testing.assert_frame_equal(od.load("saved").predict(ratings[:3]), expected)
+    assert "Add --save" in cli(*call, "--slim").err
+    assert "Leave out --mle" in cli(*call, "--slim", "--mle", "--save", "other").err
+    assert "Add --slim" in cli(*call, "--forget", "g", "--save", "other").err

@@ -237,3 +237,12 @@ def test_months_and_quarters_keep_their_gaps(written, between):
 def test_mistakes_are_named(formula, message):
     with pytest.raises(od.OrdinalisError, match=message):
         od.Model(f"y ~ {formula}", survey().assign(id=range(90)))
+
+
+def test_a_curve_says_when_it_leaves_the_data_and_its_trend_is_not_drawn_alone():
+    rows = survey(200)
+    fit = od.fit("y ~ s(x) + arm", rows, seed=1)
+    assert len(fit.curve("X", at=rows.x.median()).attrs["notes"]) == 1
+    assert "beyond the data" in fit.curve("x", at=rows.x.max() + 1).attrs["notes"][1]
+    names = [label.get_text() for label in fit.plot.effects().axes[0].get_yticklabels()]
+    assert names and all(name.startswith("arm") for name in names)

@@ -64,7 +64,7 @@ def test_a_slim_file_is_small_and_predicts_within_its_monte_carlo_error(fit, tab
     assert (abs(found.mean(["chain", "draw"]) - full.mean(["chain", "draw"])) < 5 * error).all()
     sampled = [variable.name for variable in fit.draws.variables if variable.role != "derived"]
     assert slim.summary(sampled).equals(fit.summary(sampled)) and slim.diagnose().ok
-    assert "each of 50 of person are kept" in str(slim)
+    assert "every person are kept (50 in all)" in str(slim)
     assert copy.deepcopy(slim).predict(table[:5]).equals(slim.predict(table[:5]))
 
 
@@ -124,3 +124,31 @@ def test_every_kind_of_model_scores_a_few_rows_with_their_counts(kind):
     counted, repeated = fit.score(rows), fit.score(rows.loc[rows.index.repeat(rows.n)].assign(n=1))
     assert counted.answers == rows.n.sum() and counted.log_score < 0 < counted.rps < 1
     assert counted.elpd == pytest.approx(repeated.elpd)
+
+
+def test_a_slim_fit_averages_over_a_population(fit, table):
+    slim, census = fit.slim(), table[:6].assign(people=[1, 2, 3, 4, 5, 6])
+    rows = slim.predict(census, of="mean")["mean"]
+    average = slim.predict(population=census, weights="people", of="mean")
+    assert_allclose(average["mean"], np.average(rows, weights=census.people), rtol=1e-5)
+    assert "each row counting once" in slim.predict(population=census).attrs["notes"][0]
+    with pytest.warns(od.CheckWarning, match="No site of the population is in the data"):
+        slim.predict(population=census.assign(site="elsewhere"))
+
+
+def test_a_number_of_draws_is_not_taken_for_true(fit, tmp_path):
+    with pytest.raises(od.OrdinalisError, match="True or False"):
+        fit.save(tmp_path / "fit", slim=100)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + arm", "y ~ x + (1 | site)"])
+def test_a_maximum_likelihood_fit_scores_its_own_predictions(formula):
+    rng = np.random.default_rng(2)
+    rows = survey(300).assign(y=rng.integers(3, size=300), site=rng.integers(10, size=300))
+    rows["y"] += rows.site % 2
+    best = od.mle(formula, rows[rows.site > 1], missing=[99])
+    new = rows[:40].assign(y=[99, *rows.y[1:40]])
+    chances = best.predict(new[1:])["mean"].to_numpy().reshape(39, -1)
+    score = best.score(new)
+    assert_allclose(score.log_score, np.log(chances[range(39), new.y[1:]]).mean(), rtol=1e-5)
+    assert score.answers == 39

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import ordinalis as od
 from ordinalis.tasks.survey.group_order import natural_order
+from ordinalis.tasks.survey.text import _signed_intervals
 
 FORMULA = '=HYPERLINK("x")'
 
@@ -110,3 +111,22 @@ def test_groups_come_in_their_natural_order(order, random):
 @pytest.mark.parametrize("labels", ["north|south", "May|Smith", "control|post office", "A1|B2"])
 def test_other_groups_have_no_order(labels):
     assert natural_order(labels.split("|")) is None
+
+
+def test_a_tracker_leads_with_the_promoter_score_and_draws_its_trend(table):
+    waves = table.assign(month=np.repeat(["May", "June"], 100))
+    levels = {"recommend": range(11)}
+    tracker = od.survey(waves, items=["liked", "recommend"], wave="month", levels=levels, seed=1)
+    answers, trends, *_ = tracker.sections()
+    topline = next(part.frame for part in answers.parts if hasattr(part, "frame"))
+    june = waves.recommend[100:]
+    expected = 100 * ((june >= 9).mean() - (june <= 6).mean())
+    assert topline.at["liked", "NPS"] == ""
+    assert abs(float(topline.at["recommend", "NPS"].split()[0]) - expected) <= 1
+    titles = [part.title for part in trends.parts]
+    assert titles == ["Top-box share by month", "Net Promoter Score by month"]
+
+
+def test_an_end_near_zero_keeps_its_side():
+    change = pd.DataFrame({"mean": [-0.036], "lower": [-0.07], "upper": [-0.002]})
+    assert _signed_intervals(change, 0, 100) == ["-4 (-7 to -0.2)"]

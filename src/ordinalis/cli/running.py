@@ -33,6 +33,11 @@ class Run:
         self.extra_words = context.args  # those that follow no flag of their own
         self._writes = {"report": "report", "save": "save", **writes}  # the methods, by flag
         self.csv_table: Callable[[Any], Any] = lambda result: result.tables()["table"]
+        self.written: dict[str, Result] = {}  # what a flag writes, if not the result itself
+
+    @property
+    def is_saving(self) -> bool:
+        return self._given["save"] is not None
 
     @property
     def sampling(self) -> dict[str, Any]:
@@ -107,7 +112,7 @@ class Run:
             self.tell(verdict.partition("\n")[0] if style == "table" else verdict)
         for name, method in self._writes.items():
             if (path := self._given.get(name)) is not None:
-                getattr(result, method)(path)
+                getattr(self.written.get(name, result), method)(path)
         if not checks.ok:
             raise Exit(CHECKS_FAILED)
 

@@ -273,7 +273,10 @@ class _Reader:
         elif name == "bs":
             valid, wanted = value in ("cr", "tp"), '"cr" or "tp"'
         elif name == "k":
-            valid, wanted = isinstance(value, int), "a whole number. Name any groups with by="
+            valid, wanted = (
+                isinstance(value, int),
+                "a whole number. A curve has one column; name groups with by=",
+            )
         elif name == "constraints":
             valid, wanted = value == "center", '"center"'
         else:

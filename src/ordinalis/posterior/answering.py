@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordinalis.advice import argument
 from ordinalis.arrays import Bools
 from ordinalis.errors import OrdinalisError
 from ordinalis.inference.sampling import Progress
@@ -17,9 +16,8 @@ from ordinalis.inference.settings import NUTS
 from ordinalis.model.assembly import ordinal_target
 from ordinalis.model.design import Design
 from ordinalis.model.tables import Groups
-from ordinalis.posterior.answers.averages import Average
+from ordinalis.posterior.answers.averages import Average, rows_or_average
 from ordinalis.posterior.answers.contrasts import Comparison, Contrast
-from ordinalis.posterior.answers.curves import extrapolation_notes
 from ordinalis.posterior.answers.derived import Derived
 from ordinalis.posterior.answers.estimability import Estimability
 from ordinalis.posterior.answers.odds import OddsRatio, odds_ratios
@@ -220,24 +218,14 @@ class Answering:
         self, new: Any, groups: Groups, options: Mapping[str, Any]
     ) -> tuple[Prediction | Average, list[str]]:
         """Return a question about rows, or about their average, and notes on what it rests on."""
-        whom = {name: options.get(name) for name in ("population", "weights", "by")}
-        question = {name: value for name, value in options.items() if name not in whom}
-        if all(value is None for value in whom.values()):
-            prediction = Prediction(self.design, self.parameters, new, groups, question)
-            beyond = extrapolation_notes(self.design.encoding, prediction.cases.encoded)
-            return prediction, [*self._prediction_notes(prediction), *beyond]
-        if new is not None:
-            raise OrdinalisError(
-                "`new` gives a prediction for each row, so it takes no `population`, "
-                f"{argument('weights')} or {argument('by')}. To average over a table, give it as "
-                "`population` alone."
-            )
-        average = Average(self.design, self.parameters, groups, question, **whom)
-        rows, notes = average.population.table, average.notes
+        asked, notes = rows_or_average(self.design, self.parameters, new, groups, options)
+        if isinstance(asked, Prediction):
+            return asked, [*self._prediction_notes(asked), *notes]
+        rows = asked.population.table
         if (unfixed := self.unfixed(rows)).any():
             notes = [*notes, self.unfixed_note("this average", rows[unfixed])]
             warn_at_caller(notes[-1])
-        return average, notes
+        return asked, notes
 
     def _prediction_notes(self, prediction: Prediction) -> list[str]:
         """Return a note on the predicted rows that the data do not fix, and warn of them."""

@@ -78,6 +78,8 @@ def key_drivers(
         f"Each line is the change in the {quantity} when that one predictor goes from the one "
         f"value to the other, with the others as they are in the data.{scope}",
     )
+    if groups := [name for name in design.spec.groups if name not in design.spec.predictors]:
+        notes.append(f"Groups are not ranked: for {listed(groups)}, use contrast.")
     if unfixed:
         notes.append(f"The data do not fix the effects of {listed(unfixed)}, so the prior decides.")
     columns = ["from", "to", *ESTIMATES, "p_positive"]

@@ -106,7 +106,7 @@ def _averages(
     design, basis = fitted.design, fitted.basis(column, values)
     averages, notes = found.at(column, values, score, basis.model), []
     if (groups := default_groups(design, column)) != "fitted":
-        notes.append(f"This is {groups_phrase(design, groups)}.")
+        notes.append(f"This is {groups_phrase(design.encoding, groups)}.")
     notes += [*Nesting(design, column).notes, *found.derived.notes(column), *basis.notes]
     for rows in found.rows_at(column, values) if fitted.has_unfixed_rows else ():
         if (unfixed := fitted.unfixed(rows)).any():

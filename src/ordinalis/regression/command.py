@@ -34,6 +34,12 @@ def fit(
         int | None, option("N", "With --mle: quadrature nodes; 1 is Laplace's method.", min=1)
     ] = None,
     interval: o.Interval = 0.95,
+    slim: Annotated[
+        bool, Option("--slim", help="With --save: keep no rows and fewer draws, only to predict.")
+    ] = False,
+    forget: Annotated[
+        list[str] | None, option("COLUMNS", "With --slim: groups whose labels are not kept.")
+    ] = None,
 ) -> Any:
     """Fit an ordinal regression.
 
@@ -52,12 +58,20 @@ def fit(
         raise OrdinalisError("Maximum likelihood has no priors. Leave out --mle or --priors.")
     if nodes is not None and not mle:
         raise OrdinalisError("--nodes is for maximum likelihood. Add --mle, or leave it out.")
+    if slim and (mle or not run.is_saving):
+        remedy = "Leave out --mle or --slim." if mle else "Add --save FILE."
+        raise OrdinalisError(f"--slim is for saving a Bayesian fit. {remedy}")
+    if forget and not slim:
+        raise OrdinalisError("--forget is for a slim fit. Add --slim, or leave it out.")
     model: dict[str, Any] = {"scale": scale, "family": family, "cuts": _cuts(cuts)}
     model |= {"counts": run.columns(counts), "interval": interval}
     if mle:
         return od.mle(formula, run.data, nodes=nodes, **model, **run.reading)
     model["priors"] = read_priors(priors or ())
-    return od.fit(formula, run.data, **model, **run.reading, **run.sampling)
+    result = od.fit(formula, run.data, **model, **run.reading, **run.sampling)
+    if slim:
+        run.written["save"] = result.slim(forget=run.columns(forget))
+    return result
 
 
 def _cuts(text: str) -> Any:

@@ -1,35 +1,36 @@
-"""The result of fitting an ordinal model."""
+"""A fit with its rows: the answers and the criticism that need the data."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ordinalis.errors import CheckWarning
+from ordinalis.errors import CheckWarning, OrdinalisError
 from ordinalis.files import FilePath
 from ordinalis.model.design import Design
 from ordinalis.model.source import Source
 from ordinalis.model.tables import Groups
 from ordinalis.posterior.answering import Answering
+from ordinalis.posterior.answers.averages import Average
 from ordinalis.posterior.answers.curves import CurveAlong
 from ordinalis.posterior.answers.odds import ratio_table
+from ordinalis.posterior.answers.predictions import Prediction
 from ordinalis.posterior.answers.tables import with_notes
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.criticism.cut_effects import cut_effects
 from ordinalis.posterior.criticism.datatree import to_datatree
-from ordinalis.posterior.criticism.held_out import HeldOutScore, held_out_score
 from ordinalis.posterior.criticism.model_check import ModelCheck
 from ordinalis.posterior.criticism.sensitivity import power_scale
-from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.drivers import key_drivers
 from ordinalis.posterior.saving.archive import texts
 from ordinalis.posterior.saving.storage import Saved
 from ordinalis.posterior.saving.stored_design import pack_design, unpack_design
 from ordinalis.regression.criticism import Loo, PriorSensitivity, ProportionalOdds
+from ordinalis.regression.predicting import Predicting
 from ordinalis.regression.slim import DRAWS as SLIM_DRAWS, SlimFit
 from ordinalis.report.progress import ProgressBar
 from ordinalis.report.result import Checks, Result
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Result):
+class Fit(Predicting):
     """A fitted model. Print it for the data as read, the priors, the estimates and the checks.
 
     A table's `interval` is the probability of its central intervals. By default it is the fit's
@@ -55,11 +56,6 @@ class Fit(Result):
     notes: tuple[str, ...] = ()  # what the prior alone determines
     _source: Source = field(default_factory=Source)
     _threads: int | None = None  # for refits
-
-    @property
-    def posterior(self) -> "xr.Dataset":
-        """The draws, read-only. Every variable starts with `chain, draw`; labels are text."""
-        return self.draws.posterior
 
     @cached_property
     def _answering(self) -> Answering:
@@ -74,22 +70,10 @@ class Fit(Result):
         """The draws in the form that predictions read."""
         return self._answering.parameters
 
-    def _interval(self, interval: float | None) -> float:
-        return self.draws.with_interval(interval).interval
-
-    def summary(
-        self, variables: str | Iterable[str] | None = None, *, interval: float | None = None
-    ) -> pd.DataFrame:
-        """Return a row, such as `coef[age]`, for each element of `variables` (by default all).
-
-        The columns are `mean`, `sd`, `lower`, `upper`, `ess_bulk`, `ess_tail` and `r_hat`.
-        A pinned or fixed element has sd 0 and no R-hat.
-        """
-        return self.draws.with_interval(interval).summary(variables)
-
-    def diagnose(self) -> Diagnosis:
-        """Return the checks: `.ok`, `.divergences` and `.problems`. Print it for the remedies."""
-        return self.draws.diagnosis
+    def _prediction(
+        self, new: Any, groups: Groups, options: Mapping[str, Any]
+    ) -> tuple[Prediction | Average, list[str]]:
+        return self._answering.predict(new, groups, options)
 
     def check_model(self) -> ModelCheck:
         """Return whether the model reproduces the data, and whether the priors are driving it.
@@ -97,43 +81,6 @@ class Fit(Result):
         It has `.ok`, `.reproduces_data`, `.misfits` and `.prior_driven`. Print it for the words.
         """
         return self._answering.check
-
-    def predict(
-        self,
-        new: Any = None,
-        groups: Groups = "fitted",
-        *,
-        interval: float | None = None,
-        **options: Any,
-    ) -> pd.DataFrame:
-        """Return each row's chance of each level: `row`, `level`, `mean`, `lower`, `upper`.
-
-        Args:
-            new: a table, whose rows are numbered from 0. By default the distinct rows of the
-                data's predictors, which the result then shows too.
-            groups: "fitted" (an unseen group is drawn from the population), "typical" (effects 0)
-                or "population" (averaged over new groups).
-
-        Options:
-            at_least, at_most, quantile, of="mean": another quantity in place of the levels. The
-                first three also take lists.
-            population, weights: a table to average over (post-stratification), and its column of
-                counts or shares. The result then has no `row`.
-            by: columns within whose values to average, over `population` or else over the data.
-                An empty list averages over all the data.
-        """
-        interval = self._interval(interval)
-        prediction, notes = self._answering.predict(new, groups, options)
-        table = prediction.table(interval)
-        return with_notes(table, notes) if notes else table
-
-    def predict_draws(
-        self, new: Any = None, groups: Groups = "fitted", **options: Any
-    ) -> "xr.DataArray":
-        """Return the draws behind `predict`, as `chain, draw, row, level`: up to 2 GB of them."""
-        prediction, notes = self._answering.predict(new, groups, options)
-        draws = prediction.draws(self.draws.chains)
-        return draws.assign_attrs(notes=notes) if notes else draws
 
     def contrast(
         self,
@@ -226,14 +173,6 @@ class Fit(Result):
     def _loo(self) -> Loo:
         return Loo.of(self.design, self.draws, self.parameters)
 
-    def score(self, data: Any, groups: Groups = "fitted", *, missing: Any = None) -> HeldOutScore:
-        """Return how well the fit predicts the answers in a table that it has not seen.
-
-        The result has `.log_score` and `.rps`, the ranked probability score, with their standard
-        errors. `groups` is as in `predict`, and `missing` is by default that of the fit.
-        """
-        return held_out_score(self.parameters, data, groups, missing, self._source)
-
     def prior_sensitivity(self) -> PriorSensitivity:
         """Return how much each parameter depends on the priors, by power-scaling these draws."""
         return PriorSensitivity(**vars(power_scale(self.design, self.draws)))
@@ -272,6 +211,10 @@ class Fit(Result):
 
     def save(self, path: FilePath, *, slim: bool = False) -> None:
         """Write the fit and its rows to one file for `od.load`; or, if `slim`, only `slim()`."""
+        if slim not in (True, False):
+            raise OrdinalisError(
+                "`slim` is True or False. To choose the draws, save fit.slim(draws)."
+            )
         Result.save(self.slim() if slim else self, path)
 
     def text(self) -> str:
@@ -279,9 +222,6 @@ class Fit(Result):
 
     def facts(self) -> dict[str, list[str]]:
         return fit_sections(self.design, self.draws, self.notes)
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {"table": self.summary().reset_index()}
 
     def checks(self) -> Checks:
         return replace(Checks.of(self.draws.diagnosis), remarks=self.check_model().sentences)
@@ -296,9 +236,6 @@ class Fit(Result):
             "verdict": " ".join(check.sentences),
         }
         return {"seed": self.draws.samples.seed, "model_check": model_check}
-
-    def heading(self) -> str:
-        return " ".join(self.design.spec.formula.split())
 
     def sections(self) -> Iterable["Section"]:
         from ordinalis.regression.page import report_sections

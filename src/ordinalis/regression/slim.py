@@ -1,11 +1,9 @@
 """A fit without its data, for a service that only predicts."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
-
-import pandas as pd
 
 from ordinalis.errors import OrdinalisError
 from ordinalis.io.values import as_list
@@ -13,25 +11,21 @@ from ordinalis.model.design import Design
 from ordinalis.model.encoding import Encoding
 from ordinalis.model.source import Source
 from ordinalis.model.tables import Groups
-from ordinalis.posterior.answers.curves import extrapolation_notes
+from ordinalis.posterior.answers.averages import Average, rows_or_average
 from ordinalis.posterior.answers.predictions import Prediction
-from ordinalis.posterior.answers.tables import with_notes
 from ordinalis.posterior.core.parameters import Parameters
-from ordinalis.posterior.criticism.held_out import HeldOutScore, held_out_score
-from ordinalis.posterior.diagnostics import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.saving.archive import expect, require, texts
 from ordinalis.posterior.saving.slimming import slim_draws, without_groups
 from ordinalis.posterior.saving.storage import Saved
 from ordinalis.posterior.saving.stored_encoding import pack_encoding, unpack_encoding
-from ordinalis.report.result import Checks, Result
+from ordinalis.regression.predicting import Predicting
+from ordinalis.report.result import Checks
 from ordinalis.report.text import fit_sections, format_estimates
 from ordinalis.report.typesetting import format_sections
 from ordinalis.words import counted
 
 if TYPE_CHECKING:
-    import xarray as xr
-
     from ordinalis.report.pages.report import Section
 
 DRAWS = 400  # put a probability's Monte Carlo error at a twentieth of its posterior sd
@@ -41,11 +35,11 @@ _NEED_ROWS = (
 )
 
 
-class _NoRows(OrdinalisError, AttributeError):
+class NoRowsError(OrdinalisError, AttributeError):
     """It is an `AttributeError` too, for the sake of `hasattr` and of notebooks."""
 
     @classmethod
-    def for_(cls, what: str) -> "_NoRows":
+    def for_(cls, what: str) -> "NoRowsError":
         return cls(
             f"{what} needs the rows that were fitted, and a slim fit keeps none. Use the full fit; "
             "this one can predict and score the rows of a table."
@@ -53,12 +47,13 @@ class _NoRows(OrdinalisError, AttributeError):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SlimFit(Result):
+class SlimFit(Predicting):
     """What `Fit.slim` returns: some of the draws, and no rows. Its checks are the full fit's."""
 
     encoding: Encoding
     draws: Draws
     _facts: Mapping[str, list[str]]
+    _source: Source = field(default_factory=Source)
 
     @classmethod
     def of(
@@ -75,7 +70,7 @@ class SlimFit(Result):
         facts["Slim"] = [
             f"{counted(few.total, 'draw')} kept, and no rows",
             *(
-                f"the label and estimates of each of {size:,} of {name} are kept"
+                f"the label and estimates of every {name} are kept ({size:,} in all)"
                 if size
                 else f"nothing is kept of any {name}: each is predicted as a new one"
                 for name, size in sizes.items()
@@ -85,58 +80,19 @@ class SlimFit(Result):
 
     def __getattr__(self, name: str) -> Any:
         if name in _NEED_ROWS:
-            raise _NoRows.for_(name)
+            raise NoRowsError.for_(name)
         raise AttributeError(f"'SlimFit' object has no attribute {name!r}")
 
     @cached_property
-    def _parameters(self) -> Parameters:
+    def parameters(self) -> Parameters:
         return Parameters(self.encoding, self.draws, self.draws.samples.seed)
 
-    @property
-    def posterior(self) -> "xr.Dataset":
-        """The draws that were kept."""
-        return self.draws.posterior
-
-    def summary(
-        self, variables: str | Iterable[str] | None = None, *, interval: float | None = None
-    ) -> pd.DataFrame:
-        """Return the table of `Fit.summary`."""
-        return self.draws.with_interval(interval).summary(variables)
-
-    def diagnose(self) -> Diagnosis:
-        """Return the checks of the full fit."""
-        return self.draws.diagnosis
-
-    def _prediction(self, new: Any, groups: Groups, question: Mapping[str, Any]) -> Prediction:
-        if not question.keys().isdisjoint(("population", "weights", "by")):
-            raise _NoRows.for_("An average")
-        if new is None:
-            raise _NoRows.for_("A prediction without a table")
-        return Prediction(None, self._parameters, new, groups, question)
-
-    def predict(
-        self,
-        new: Any = None,
-        groups: Groups = "fitted",
-        *,
-        interval: float | None = None,
-        **question: Any,
-    ) -> pd.DataFrame:
-        """Return predictions for the rows of `new`, as `Fit.predict` does."""
-        prediction = self._prediction(new, groups, question)
-        table = prediction.table(self.draws.with_interval(interval).interval)
-        notes = extrapolation_notes(self.encoding, prediction.cases.encoded)
-        return with_notes(table, notes) if notes else table
-
-    def predict_draws(
-        self, new: Any = None, groups: Groups = "fitted", **question: Any
-    ) -> "xr.DataArray":
-        """Return the draws behind `predict`."""
-        return self._prediction(new, groups, question).draws(self.draws.chains)
-
-    def score(self, data: Any, groups: Groups = "fitted", *, missing: Any = None) -> HeldOutScore:
-        """Return the scores of `Fit.score`."""
-        return held_out_score(self._parameters, data, groups, missing, Source())
+    def _prediction(
+        self, new: Any, groups: Groups, options: Mapping[str, Any]
+    ) -> tuple[Prediction | Average, list[str]]:
+        if new is None and options.get("population") is None:
+            raise NoRowsError.for_("A prediction without a table")
+        return rows_or_average(None, self.parameters, new, groups, options)
 
     def text(self) -> str:
         shown = [each.name for each in self.draws.variables if each.role == "structural"]
@@ -146,20 +102,14 @@ class SlimFit(Result):
     def facts(self) -> dict[str, list[str]]:
         return dict(self._facts)
 
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {"table": self.summary().reset_index()}
-
     def checks(self) -> Checks:
         return Checks.of(self.draws.diagnosis)
 
     def json_fields(self) -> dict[str, Any]:
         return {"seed": self.draws.samples.seed}
 
-    def heading(self) -> str:
-        return " ".join(self.encoding.spec.formula.split())
-
     def sections(self) -> Iterable["Section"]:
-        raise _NoRows.for_("A report")
+        raise NoRowsError.for_("A report")
 
     def to_saved(self) -> Saved:
         details, arrays = pack_encoding(self.encoding)

@@ -13,6 +13,8 @@ from ordinalis.posterior.draws import Draws
 from ordinalis.report.typesetting import abridged_rows, format_number, format_table
 from ordinalis.words import interval_ends, printable
 
+_GROUP_LANDMARKS = (0.025, 0.25, 0.5, 0.75, 0.975)  # fewer, where each group has its own
+
 
 class CurveTable(NamedTuple):
     caption: str
@@ -41,7 +43,7 @@ def curve_tables(design: Design, draws: Draws) -> Iterator[CurveTable]:
 
 
 def _rows(curve: CurveAlong, parameters: Parameters, interval: float) -> list[list[str]]:
-    points = curve.points(LANDMARKS[::2] if curve.by else LANDMARKS)
+    points = curve.points(_GROUP_LANDMARKS if curve.by else LANDMARKS)
     effects = curve.effects(parameters, points)
     names = value_names(curve.design, curve.column, points[curve.column].tolist())
     if curve.by:

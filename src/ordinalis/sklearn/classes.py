@@ -40,7 +40,10 @@ def ordered_levels(y: Any, declared: list[Any] | None) -> Any:
     except DataError:
         if len(present) <= 2:  # either order gives a model of one against the other
             return present
-        raise
+        raise DataError(
+            f"The order of the classes {listing(present)} is not known. Pass `levels` with them "
+            "all, from lowest to highest."
+        ) from None
     if (places.low < 0).any() or len(set(places.low)) < len(present):
         raise DataError(
             f"The classes {listing(present)} are not each one level of a scale. Correct them, or "

@@ -6,6 +6,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
@@ -34,6 +35,7 @@ from ordinalis.sklearn.folds import with_known_levels, without_constants
 from ordinalis.words import counted, quote
 
 _RULES = ("mode", "median")
+_MOST_DENSE = 100_000_000  # values of a sparse X, which take 0.8 GB filled in
 
 
 class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -87,6 +89,7 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True  # on classes that have no order
+        tags.input_tags.sparse = True
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -99,6 +102,11 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_consistent_length(table, y, count)
         if not count.any():
             raise DataError("Every sample weight is zero, so there is nothing to fit.")
+        if not np.allclose(count, count.astype(float).round(), rtol=0, atol=1e-6):
+            raise DataError(
+                "`sample_weight` must hold whole counts of how often each row occurs. For a "
+                "survey's weights, use od.fit with `survey_weights`."
+            )
         if declared is None:
             check_classification_targets(y)
         table, y, count = table[count != 0], y[count != 0], count[count != 0]
@@ -131,7 +139,7 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             isinstance(c, str) for c in frame.columns
         )
         validate_data(
-            self, X if is_table else (X := check_array(X)), y, reset=reset, skip_check_array=True
+            self, X if is_table else (X := _dense(X)), y, reset=reset, skip_check_array=True
         )
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
         if is_table:
@@ -171,6 +179,17 @@ class OrdinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self.rule == "median":
             return self.levels_[(by_level.cumsum(axis=1)[:, :-1] < 0.5).sum(axis=1)]
         return self.levels_[by_level.argmax(axis=1)]
+
+
+def _dense(X: Any) -> Any:
+    """Return an array of numbers. A one-hot encoder gives a sparse one by default."""
+    X = check_array(X, accept_sparse="csr")
+    if issparse(X) and X.shape[0] * X.shape[1] > _MOST_DENSE:
+        raise DataError(
+            f"X is sparse, and its {X.shape[0]:,} rows by {X.shape[1]:,} columns are too many to "
+            "fill in. Pass a table with the categories as they are, in place of one-hot columns."
+        )
+    return X.toarray() if issparse(X) else X
 
 
 def _unused(name: str, table: pd.DataFrame) -> str:

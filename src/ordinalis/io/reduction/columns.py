@@ -172,7 +172,7 @@ def as_counts(column: pd.Series, *, missing: Any = None) -> Floats:
 
 def _likewise(faulty: pd.Series) -> str:
     others = faulty.drop_duplicates().iloc[1:]
-    return f"; so {'is' if len(others) == 1 else 'are'} {listing(others)}" if len(others) else ""
+    return f"; likewise {listing(others)}" if len(others) else ""
 
 
 def _require_every_digit(column: pd.Series, values: Any) -> None:

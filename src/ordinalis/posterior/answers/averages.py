@@ -12,17 +12,19 @@ from ordinalis.arrays import Bools, Floats
 from ordinalis.errors import OrdinalisError
 from ordinalis.model.design import Design
 from ordinalis.model.tables import Groups
+from ordinalis.posterior.answers.curves import extrapolation_notes
 from ordinalis.posterior.answers.populations import (
     Population,
     by_columns,
     groups_phrase,
     stratum_labels,
 )
-from ordinalis.posterior.answers.predictions import ESTIMATES, MAX_DRAWN, labelled_draws
+from ordinalis.posterior.answers.predictions import ESTIMATES, MAX_DRAWN, Prediction, labelled_draws
 from ordinalis.posterior.answers.questions import Question
 from ordinalis.posterior.core.cases import Cases, require_groups
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.core.quantiles import mean_and_interval
+from ordinalis.posterior.draws import warn_at_caller
 from ordinalis.words import counted, listed
 
 if TYPE_CHECKING:
@@ -34,7 +36,7 @@ class Average:
 
     def __init__(
         self,
-        design: Design,
+        design: Design | None,  # a population table needs none
         parameters: Parameters,
         groups: Groups,
         options: Mapping[str, Any],
@@ -45,11 +47,12 @@ class Average:
     ) -> None:
         require_groups(groups)
         self.question, by = Question.asked(options, ("mean",)), by_columns(design, by, population)
-        needed = design.encoding.needed_columns(ignore_groups=groups != "fitted")
+        encoding = parameters.encoding
+        needed = encoding.needed_columns(ignore_groups=groups != "fitted")
         self.population = Population(design, needed, by, population, weights)
         self.cases = Cases.of_table(parameters, self.population.table, groups)
-        self.labels = self.question.labels(design.encoding)
-        scope = filter(None, [self.population.words, groups_phrase(design, groups, by)])
+        self.labels = self.question.labels(encoding)
+        scope = filter(None, [self.population.words, groups_phrase(encoding, groups, by)])
         self.notes = [f"Averaged over {', '.join(scope)}.", *self._new_groups()]
 
     def _new_groups(self) -> list[str]:
@@ -61,6 +64,14 @@ class Average:
                     f"The data have no answers from {counted(len(unseen), 'value')} of {term.name} "
                     f"({listed(list(unseen))}), so the model predicts for them as for new ones."
                 )
+                if (
+                    self.cases.encoded[term].groups.level >= len(term.levels)
+                ).all() and term.levels:
+                    warn_at_caller(
+                        f"No {term.name} of the population is in the data, which have "
+                        f"{listed(list(term.levels))}. Check that both write them alike, or pass "
+                        'groups="population".'
+                    )
         return list(dict.fromkeys(notes))
 
     def _gather(self, reduce: Callable[[Floats], Floats], size: int) -> tuple[Floats, Bools]:
@@ -94,3 +105,25 @@ class Average:
         values = values if labels else values[0]
         labels[self.question.dimension] = np.array(self.labels, object)
         return labelled_draws(values, chains, labels, "prediction")
+
+
+def rows_or_average(
+    design: Design | None,
+    parameters: Parameters,
+    new: Any,
+    groups: Groups,
+    options: Mapping[str, Any],
+) -> tuple[Prediction | Average, list[str]]:
+    """Return the question about rows, or about their average, that `options` ask, with notes."""
+    whom = {name: options.get(name) for name in ("population", "weights", "by")}
+    question = {name: value for name, value in options.items() if name not in whom}
+    if all(value is None for value in whom.values()):
+        prediction = Prediction(design, parameters, new, groups, question)
+        return prediction, extrapolation_notes(parameters.encoding, prediction.cases.encoded)
+    if new is not None:
+        raise OrdinalisError(
+            "`new` gives a prediction for each row, so it takes no `population`, `weights` or "
+            "`by`. To average over a table, give it as `population` alone."
+        )
+    average = Average(design, parameters, groups, question, **whom)
+    return average, average.notes

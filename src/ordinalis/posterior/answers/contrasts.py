@@ -134,7 +134,7 @@ class Comparison:
         self.population = Population(design, others, by, population, weights)
         named = [self.column, *by, *self.nesting.carried]
         scope = ", ".join(
-            filter(None, [self.population.words, groups_phrase(design, groups, named)])
+            filter(None, [self.population.words, groups_phrase(design.encoding, groups, named)])
         )
         self.notes = [f"Averaged over {scope}.", *self.nesting.notes]
         self.notes += self.derived.notes(self.column)

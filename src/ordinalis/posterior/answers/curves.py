@@ -15,7 +15,12 @@ from ordinalis.model.design import Design
 from ordinalis.model.encoding import Encoding
 from ordinalis.model.part import Encoded
 from ordinalis.model.terms.predictor import Predictor
-from ordinalis.posterior.answers.comparisons import ordered_values, typical_value, value_names
+from ordinalis.posterior.answers.comparisons import (
+    match_label,
+    ordered_values,
+    typical_value,
+    value_names,
+)
 from ordinalis.posterior.answers.derived import Derived
 from ordinalis.posterior.answers.predictions import ESTIMATES, Prediction
 from ordinalis.posterior.answers.tables import with_notes
@@ -124,6 +129,11 @@ class CurveAlong:
     def table(self, parameters: Parameters, at: Any, interval: float) -> pd.DataFrame:
         """Return a line for each quantity at each of some values, or else at many."""
         points = self.points() if at is None else self._points_at(at)
+        notes, encoding = [self.meaning], self.design.encoding
+        if extrapolation_notes(
+            encoding, encoding.encode(self._completed(points), ignore_groups=True)
+        ):
+            notes.append("Some values lie beyond the data, where the curve is only continued.")
         if self.predictor is not None:
             found = mean_and_interval(self.effects(parameters, points), interval=interval)
             table = pd.DataFrame(found, columns=list(ESTIMATES))
@@ -141,7 +151,7 @@ class CurveAlong:
                 **{self.column: convert(points[self.column], unit="D").dt.round("s")}
             )
         shown = points.rename(columns={name: f"{name}_" for name in table})
-        return with_notes(pd.concat([shown, table], axis=1), [self.meaning])
+        return with_notes(pd.concat([shown, table], axis=1), notes)
 
     @property
     def meaning(self) -> str:
@@ -174,6 +184,8 @@ def _chosen_column(design: Design, column: str | None) -> str:
     curved, predictors = curved_columns(design.encoding), design.spec.predictors
     if column is None and len(curved or predictors) == 1:
         return (curved or predictors)[0]
+    if isinstance(column, str):
+        column = match_label(column, list(predictors)) or column
     if column not in predictors:
         asked = "Name a column" if column is None else f"The model has no predictor {column!r}"
         raise OrdinalisError(f"{asked}. It has {listing(predictors) or 'none'}.")

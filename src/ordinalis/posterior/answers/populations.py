@@ -16,6 +16,7 @@ from ordinalis.io.reduction.cells import group_rows
 from ordinalis.io.reduction.columns import as_labels
 from ordinalis.io.values import as_list, listing, text_of
 from ordinalis.model.design import Design
+from ordinalis.model.encoding import Encoding
 from ordinalis.model.tables import Groups
 from ordinalis.posterior.answers.comparisons import ordered_values
 from ordinalis.posterior.answers.questions import PAIRWISE, Question
@@ -41,11 +42,13 @@ def default_groups(design: Design, column: str, named: Collection[str] = ()) -> 
     return "population" if is_general and has_population else "fitted"
 
 
-def groups_phrase(design: Design, groups: Groups, named: Collection[str] = ()) -> str:
+def groups_phrase(encoding: Encoding, groups: Groups, named: Collection[str] = ()) -> str:
     """Say which groups an average is over, apart from those that are `named`. Empty if none."""
-    pooled = design.encoding.needed_columns(ignore_groups=True)
+    pooled = encoding.needed_columns(ignore_groups=True)
     names = [
-        c for c in design.spec.groups if c not in pooled and (groups != "fitted" or c not in named)
+        c
+        for c in encoding.spec.groups
+        if c not in pooled and (groups != "fitted" or c not in named)
     ]
     if not names:
         return ""
@@ -102,24 +105,35 @@ def model_column(design: Design, name: Any, verb: str) -> str:
         raise DataError(f"The model has no column {name!r} to {verb}. {remedy}") from None
 
 
-def by_columns(design: Design, by: Any, population: Any) -> list[str]:
+def by_columns(design: Design | None, by: Any, population: Any) -> list[str]:
     """Return the columns to average within: any of a population table, or else the model's."""
     names = list(dict.fromkeys(map(str, as_list(by))))
-    return [model_column(design, n, "split by") for n in names] if population is None else names
+    if design is None or population is not None:
+        return names
+    return [model_column(design, name, "split by") for name in names]
 
 
 class Population:
     """The rows to average over, of a table or else of the data, in the strata that `by` makes."""
 
     def __init__(
-        self, design: Design, columns: Sequence[str], by: list[str], table: Any, weights: str | None
+        self,
+        design: Design | None,
+        columns: Sequence[str],
+        by: list[str],
+        table: Any,
+        weights: str | None,
     ) -> None:
         self.table, weight = _rows_to_average(design, [*columns, *by], table, weights)
         self.strata, self.stratum = _strata_of(self.table, by)
         self.weight = weight / np.bincount(self.stratum, weight)[self.stratum]
         self.words = "the answers in the data" if table is None else "the population table"
-        if weights := design.spec.survey.survey_weights if table is None else weights:
+        if design is not None and table is None:
+            weights = design.spec.survey.survey_weights
+        if weights:
             self.words += f", weighted by {weights}"
+        elif table is not None:
+            self.words += ", each row counting once"
         self.words += f", within each {listed(by)}" if by else ""
 
     def averages(self, cases: Cases, question: Question) -> Iterator[tuple[Scale, Ints, Floats]]:
@@ -154,7 +168,7 @@ def stratum_labels(strata: pd.DataFrame) -> dict[str, Any]:
 
 
 def _rows_to_average(
-    design: Design, columns: list[str], population: Any, weights: str | None
+    design: Design | None, columns: list[str], population: Any, weights: str | None
 ) -> tuple[pd.DataFrame, Floats]:
     """Return these columns of the data or of a population table, with each row's weight."""
     if population is None:
@@ -163,6 +177,7 @@ def _rows_to_average(
                 "weights names a column of the population table, so it needs population too. "
                 "The data's counts and survey weights are always respected."
             )
+        assert design is not None
         return distinct_table(design.cells.table[list(dict.fromkeys(columns))], design.cells.count)
     if not isinstance(weights, str | None):
         raise OrdinalisError(

@@ -171,6 +171,12 @@ def effects_figure(design: Design, draws: Draws, of: Any = None, term: Any = Non
         raise OrdinalisError(f"term= picks among a grouping's effects, and {of!r} is no grouping.")
     elif not choices:
         table = table.iloc[own]
+    elif name == "coef":
+        # A smooth's trend is only a part of it, and `curve` draws the whole.
+        is_trend = np.zeros(len(table), bool)
+        for each in encoding.location.terms:
+            is_trend[each.coefficients] = bool(each.curve)
+        table = table if is_trend.all() else table[~is_trend]
     if name == "coef" and len(table) > _MOST_UNSORTED and (not choices or len(terms) == 1):
         table = table.sort_values("mean", ascending=False, kind="stable")
     meaning, reference, answer = "", None, design.spec.answer

@@ -30,6 +30,7 @@ from ordinalis.words import counted
 
 MOST_PANELS = 40
 MOST_STRATA = 200  # in the overview that takes the place of so many panels
+_MOST_NAMED = 20  # strata in that overview
 _SAMPLE_PANELS = 6  # below an overview
 _QUANTILES = np.arange(1, 10) / 10
 _SHADES = ("#CFE3F2", "#A6CBE6", "#78B0D8", "#4B94C8")
@@ -69,7 +70,7 @@ def retrodictive_figure(
         else:
             label_x(axes, labels, 84 // columns)
         name = wrapped(names[k], 84 // columns)
-        size = f"n = {answers[k]:,.0f}"
+        size = f"{'weighted ' * (strata.cells.sample is not None)}n = {answers[k]:,.0f}"
         joint = ", " if len(name.split("\n")[-1]) + len(size) < 84 // columns else "\n"
         axes.set_title(f"{name}{joint}{size}" if name else size, fontsize=9, y=1, pad=3)
     top = max(observed[shown].max(), np.quantile(simulated[shown], 0.9, axis=-1).max())
@@ -111,6 +112,9 @@ def _draw_means(
     if len(order) < total:
         which = f"the {len(order)} with the most answers, of {total:,}"
     axes.set(xticks=[], ylabel=f"mean {label(answer, 20)}")
+    names = [strata.values[k] for k in order]
+    if not needs_slant(names, 84) and len(names) <= _MOST_NAMED:
+        label_x(axes, names, 84)
     axes.set_xlabel(f"{label(strata.column, 24)}: {which}, in order of simulated mean", size=9)
 
 

@@ -95,7 +95,14 @@ class Facts:
     lines: Mapping[str, Sequence[str]]
 
 
-Part = str | Table | Picture | Points | Facts  # a str is a paragraph
+@dataclass(frozen=True)
+class Heading:
+    """A heading within a section."""
+
+    text: str
+
+
+Part = str | Heading | Table | Picture | Points | Facts  # a str is a paragraph
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +13,11 @@ from scipy.special import ndtr, stdtr
 from ordinalis.arguments import require_interval
 from ordinalis.errors import DataError, OrdinalisError
 from ordinalis.io.reading.tables import column_names
+from ordinalis.model.source import Source
 from ordinalis.model.tables import Groups, Values
 from ordinalis.posterior.answers.predictions import Prediction
 from ordinalis.posterior.core.parameters import Parameters
+from ordinalis.posterior.criticism.held_out import HeldOutScore, held_out_score
 from ordinalis.posterior.saving.archive import expect, require, texts
 from ordinalis.posterior.saving.storage import Saved
 from ordinalis.posterior.saving.stored_design import pack_design, unpack_design
@@ -38,6 +40,8 @@ class MaximumLikelihood(Fitted, Result):
     `estimates` has a row for each parameter, such as `coef[age]` or `sd_judge[Intercept]`, and the
     columns `estimate`, `se`, `lower` and `upper`. On a boundary the last three are NaN.
     """
+
+    _source: Source = field(default_factory=Source)
 
     @property
     def aic(self) -> float:
@@ -90,15 +94,22 @@ class MaximumLikelihood(Fitted, Result):
                 f'{error} To predict without naming the groups, pass groups="population" for the '
                 'average over them, or "typical" for effects of 0.'
             ) from None
-        encoding, values = self.design.encoding, self._values
-        if groups == "fitted" and any(
-            drawn.cases.encoded[grouping].groups.unseen for grouping in encoding.groupings
-        ):
-            # A new group's effects are averaged over draws from the population.
-            samples = self._parameters.samples
-            values = {name: each.repeat(samples, axis=-1) for name, each in values.items()}
-        best = Prediction(self.design, Parameters(encoding, values, 0), new, groups, question)
+        has_new_groups = groups == "fitted" and any(
+            drawn.cases.encoded[each].groups.unseen for each in self.design.encoding.groupings
+        )
+        best = Prediction(self.design, self._at_estimates(has_new_groups), new, groups, question)
         return drawn.table(interval).assign(mean=best.table(interval)["mean"])
+
+    def score(self, data: Any, groups: Groups = "fitted", *, missing: Any = None) -> HeldOutScore:
+        """Return the held-out scores of `Fit.score`, for the predictions at the estimates."""
+        may_be_new = groups == "fitted" and bool(self.design.encoding.groupings)
+        return held_out_score(self._at_estimates(may_be_new), data, groups, missing, self._source)
+
+    def _at_estimates(self, for_new_groups: bool) -> Parameters:
+        """Return the estimates, repeated if new groups must be averaged over their population."""
+        samples = self._parameters.samples if for_new_groups else 1
+        values = {name: each.repeat(samples, axis=-1) for name, each in self._values.items()}
+        return Parameters(self.design.encoding, values, 0)
 
     @cached_property
     def _parameters(self) -> Parameters:

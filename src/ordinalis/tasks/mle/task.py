@@ -9,6 +9,7 @@ from ordinalis.io.survey_design import DesignColumns
 from ordinalis.model.counted import read_design
 from ordinalis.model.cuts.base import Cuts
 from ordinalis.model.cuts.free import FreeCuts
+from ordinalis.model.source import Source
 from ordinalis.model.spec import ModelSpec
 from ordinalis.posterior.draws import warn_at_caller
 from ordinalis.tasks.mle.fitting import maximise_likelihood
@@ -51,10 +52,13 @@ def mle(
     spec = ModelSpec(formula, scale, link, family, cuts, weights, survey=survey)
     require_formulas(spec)
     # An end that nobody chose would put a cut at infinity.
-    design, _ = read_design(
+    design, count_columns = read_design(
         spec, with_encoding(data, encoding), counts, levels, missing, whole=False
     )
-    fit = MaximumLikelihood(**vars(maximise_likelihood(design, nodes, float(interval))))
+    source = Source(missing=missing, counts=count_columns)
+    fit = MaximumLikelihood(
+        **vars(maximise_likelihood(design, nodes, float(interval))), _source=source
+    )
     if not (checks := fit.checks()).ok:
         warn_at_caller(checks.verdict)
     return fit

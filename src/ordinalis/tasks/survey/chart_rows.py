@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from ordinalis.report.charts.figures import INK, annotate_rows, label, wrapped
 
 _LONGEST_NAME, _WORDS_OF_CONTEXT = 55, 2
-_LONGEST_HEADING = 60
+_LONGEST_HEADING = 60  # beside the longest names of groups
+_ACROSS = 95  # characters of a heading and of those names together
 _STEM_ENDS = re.compile(r"[-\u2013\u2014]|.*[:?\u2026]|.*\.\.\.")  # the last word of a grid's stem
 
 
@@ -53,12 +54,14 @@ def with_named_rows(
     figure = draw(table)
     axes = figure.axes[0]
     if headings:
-        axes.set_yticks(rows, list(map(wrapped, groups)), linespacing=1.0)
+        names = list(map(wrapped, groups))
+        axes.set_yticks(rows, names, linespacing=1.0)
+        room = max(_LONGEST_HEADING, _ACROSS - max(map(len, "\n".join(names).split("\n"))))
     for row, question in headings.items():
         axes.text(
             0,
             row + 0.1,
-            label(question, _LONGEST_HEADING),
+            label(question, room),
             transform=axes.get_yaxis_transform(),
             va="center",
             size=9,

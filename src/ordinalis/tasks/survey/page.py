@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ordinalis import __version__
 from ordinalis.report.pages.closing import checks_section, sampling_sentences
-from ordinalis.report.pages.report import Facts, Part, Picture, Points, Section, Table
+from ordinalis.report.pages.report import Facts, Heading, Part, Picture, Points, Section, Table
 from ordinalis.tasks.survey.item_fits import METHOD
 from ordinalis.tasks.survey.text import MOST_ROWS, POINTS, comparisons, overview, topline
 from ordinalis.tasks.survey.view import SurveyView, named
@@ -77,7 +78,9 @@ def _topline(view: SurveyView) -> list[Part]:
         f"Percentages of {whom}, with {view.width} intervals. The boxes count only those who "
         "answered, and net is the top box less the bottom box."
     )
-    return [Table(table, caption, most=MOST_ROWS)] if len(table := topline(view)) else []
+    table = topline(view)
+    caption += f" {_PROMOTERS}" * ("NPS" in table)
+    return [Table(table, caption, most=MOST_ROWS)] if len(table) else []
 
 
 def _boxes(view: SurveyView) -> Points:
@@ -99,10 +102,13 @@ def _trends(view: SurveyView, plots: "SurveyPlots") -> Iterator[Part]:
     from ordinalis.tasks.survey.trend_plot import MOST_PANELS
 
     charts = []
-    for by in (None, *view.by) if len(view.waves) > 1 else ():
-        items = list(dict.fromkeys(block.item for block in view.blocks if block.by == by))
-        charts += [(by, items[k : k + MOST_PANELS]) for k in range(0, len(items), MOST_PANELS)]
-    yield from (Picture(plots.trend(by=by, items=own)) for by, own in charts[:_MOST_CHARTS])
+    for by, measure in product((None, *view.by) if len(view.waves) > 1 else (), ("top_box", "nps")):
+        blocks = [each for each in view.blocks if each.by == by and measure in dict(each.measures)]
+        items = list(dict.fromkeys(block.item for block in blocks))
+        pages = (items[k : k + MOST_PANELS] for k in range(0, len(items), MOST_PANELS))
+        charts += [(measure, by, own) for own in pages]
+    for measure, by, own in charts[:_MOST_CHARTS]:
+        yield Picture(plots.trend(measure, by=by, items=own))
     yield from _left_out(len(charts))
 
 
@@ -143,7 +149,7 @@ def _tables(table: pd.DataFrame, width: str) -> list[Part]:
         headed = [(str(item), own.drop(columns="item")) for item, own in by_item]
     parts: list[Part] = []
     for question, own in headed:
-        parts += [question] if question else []
+        parts += [Heading(question)] if question else []
         parts.append(Table(own.drop(columns="NPS", errors="ignore"), most=MOST_ROWS))
         if "NPS" in own and len(promoters := own.loc[own["NPS"] != "", [own.columns[0], "NPS"]]):
             parts += [_PROMOTERS, Table(promoters, most=MOST_ROWS)]

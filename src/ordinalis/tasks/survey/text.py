@@ -41,14 +41,18 @@ def topline(view: SurveyView) -> pd.DataFrame:
         "top_box": "top box",
         "bottom_box": "bottom box",
         "net": "net",
+        "nps": "NPS",
         "no_answer": "no answer",
     }
     table = {}
     for measure, heading in columns.items():
         rows = view.rows(measure)
         rows = rows[rows["by"].isna() & (rows["wave"] == view.waves[-1] if view.wave else True)]
-        table[heading] = pd.Series(_intervals(rows, "{:z.0f}", 100), rows["item"].map(view.texts))
-    return pd.DataFrame(table).dropna(axis=1, how="all").rename_axis("question")
+        cells = _signed_intervals(rows, 0) if measure == "nps" else _intervals(rows, "{:z.0f}", 100)
+        table[heading] = pd.Series(cells, rows["item"].map(view.texts))
+    # An item that lacks a measure must not reorder the questions.
+    shown = pd.DataFrame(table, index=table["top box"].index).dropna(axis=1, how="all")
+    return shown.fillna("").rename_axis("question")
 
 
 def comparisons(view: SurveyView) -> pd.DataFrame:
@@ -56,10 +60,10 @@ def comparisons(view: SurveyView) -> pd.DataFrame:
     measures = ("top_box", "expected", "superiority")
     box, score, wins = (view.rows(measure, differences=True) for measure in measures)
     columns = {
-        "top box": _intervals(box, "{:+z.0f}", 100),
+        "top box": _signed_intervals(box, 0, 100),
         "observed": _formatted(100 * box["observed"], "{:+z.0f}"),
         "P(higher)": list(map(_chance, box["p_positive"])),
-        "mean score": _intervals(score, "{:+z.2f}"),
+        "mean score": _signed_intervals(score, 2),
         "P(A > B)": _intervals(wins, "{:.2f}"),
     }
     return _with_promoters(view, box, columns, differences=True)
@@ -72,7 +76,7 @@ def _with_promoters(
     table = pd.DataFrame({"item": box["item"].map(view.texts), "group": box["name"], **columns})
     if len(promoters := view.rows("nps", differences=differences)):
         table["NPS"] = ""
-        table.loc[box["item"].isin(promoters["item"]), "NPS"] = _intervals(promoters, "{:+z.0f}")
+        table.loc[box["item"].isin(promoters["item"]), "NPS"] = _signed_intervals(promoters, 0)
     return table
 
 
@@ -126,3 +130,15 @@ def _chance(chance: float) -> str:
 def _intervals(table: pd.DataFrame, style: str, unit: float = 1) -> list[str]:
     layout = f"{style} ({style} to {style})"
     return [layout.format(*row) for row in unit * table[["mean", "lower", "upper"]].to_numpy()]
+
+
+def _signed_intervals(table: pd.DataFrame, decimals: int, unit: float = 1) -> list[str]:
+    """Write changes. An end near 0 gets another digit, since its side of 0 is what readers seek."""
+
+    def end(value: float) -> str:
+        return f"{value:+.{decimals + (round(value, decimals) == 0)}f}"
+
+    rows = unit * table[["mean", "lower", "upper"]].to_numpy()
+    return [
+        f"{mean:+z.{decimals}f} ({end(low)} to {end(high)})" for mean, low, high in rows.tolist()
+    ]
