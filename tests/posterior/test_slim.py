@@ -152,3 +152,6 @@ def test_a_maximum_likelihood_fit_scores_its_own_predictions(formula):
     score = best.score(new)
     assert_allclose(score.log_score, np.log(chances[range(39), new.y[1:]]).mean(), rtol=1e-5)
     assert score.answers == 39
+    rows = best.predict(new, of="mean")["mean"]
+    average = best.predict(population=new.assign(people=range(40)), weights="people", of="mean")
+    assert_allclose(average["mean"], np.average(rows, weights=range(40)), rtol=1e-5)

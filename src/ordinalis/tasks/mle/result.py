@@ -15,7 +15,8 @@ from ordinalis.errors import DataError, OrdinalisError
 from ordinalis.io.reading.tables import column_names
 from ordinalis.model.source import Source
 from ordinalis.model.tables import Groups, Values
-from ordinalis.posterior.answers.predictions import Prediction
+from ordinalis.posterior.answers.averages import rows_or_average
+from ordinalis.posterior.answers.tables import with_notes
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.criticism.held_out import HeldOutScore, held_out_score
 from ordinalis.posterior.saving.archive import expect, require, texts
@@ -85,7 +86,7 @@ class MaximumLikelihood(Fitted, Result):
         """
         require_interval(interval := self.interval if interval is None else interval)
         try:
-            drawn = Prediction(self.design, self._parameters, new, groups, question)
+            drawn, notes = rows_or_average(self.design, self._parameters, new, groups, question)
         except DataError as error:
             names = self.design.spec.groups if groups == "fitted" and new is not None else ()
             if not names or set(names) <= set(column_names(new)):
@@ -97,8 +98,10 @@ class MaximumLikelihood(Fitted, Result):
         has_new_groups = groups == "fitted" and any(
             drawn.cases.encoded[each].groups.unseen for each in self.design.encoding.groupings
         )
-        best = Prediction(self.design, self._at_estimates(has_new_groups), new, groups, question)
-        return drawn.table(interval).assign(mean=best.table(interval)["mean"])
+        estimates = self._at_estimates(has_new_groups)
+        best, _ = rows_or_average(self.design, estimates, new, groups, question)
+        table = drawn.table(interval).assign(mean=best.table(interval)["mean"])
+        return with_notes(table, notes) if notes else table
 
     def score(self, data: Any, groups: Groups = "fitted", *, missing: Any = None) -> HeldOutScore:
         """Return the held-out scores of `Fit.score`, for the predictions at the estimates."""
