@@ -34,6 +34,7 @@ _CHEAP = 5000  # below this work for a gradient, the rest of a fit costs more th
 _OVERDISPERSION = 2.0  # of the starts, which R-hat needs (Gelman and Rubin, 1992)
 _MOST_DISPERSED = 900  # effects: more, each a little too wide, are together far outside
 _DEEPEST_START = 20  # in log density, below what overdispersion explains in a normal
+_STEEPEST_START = 20  # in the gradient's root mean square, which is about 2 in a normal
 _MOST_RETAKEN, _RETAKEN_CHANGE = 1.0, 0.7  # gradients on retaking, for each step; the step's change
 _WALLED, _LEAST_ROUND = 3.0, 10  # the retaking that shows a wall, and the draws that must show it
 _MOST_FULL = 200  # coordinates whose whole covariance may be learnt
@@ -41,6 +42,7 @@ _LEAST_DRAWS_FOR_FULL, _DRAWS_PER_COORDINATE = 400, 8
 _MOST_THINNING = 8
 _BATCH_WORK = 1e8  # about a tenth of a second, between chances to report progress and to stop
 _FIRST_BATCH, _BATCH_GROWTH = 50, 4
+_FIRST_CAUTION = 30  # times its planned work that a draw is taken to cost, until some are seen
 _BATCH_VALUES = 1 << 19  # 32 MB of draws and gradients
 
 
@@ -52,7 +54,9 @@ def _overdispersed(program: Program, is_global: Bools, rng: np.random.Generator)
     for _ in range(50):
         values, gradients = program.evaluate(points)
         is_high = peak - values < _DEEPEST_START + _OVERDISPERSION**2 * program.size
-        if (fine := is_high & np.isfinite(gradients).all(axis=1)).all():
+        # Far up a wall, no step is short enough.
+        is_gentle = np.square(gradients).sum(axis=1) < _STEEPEST_START**2 * (4 + program.size)
+        if (fine := is_high & is_gentle).all():
             break
         points[~fine] *= 0.8
     return points
@@ -135,7 +139,8 @@ class AdaptiveChains:
 
     def batches(self, count: int) -> Iterator[Batch]:
         """Make `count` draws, a little at a time."""
-        program, work, size = self.chains.program, float(self.work_per_draw), _FIRST_BATCH
+        program, size = self.chains.program, _FIRST_BATCH
+        work = float(_FIRST_CAUTION * self.work_per_draw)
         while count:
             size = max(1, int(min(size, count, _BATCH_WORK / work, _BATCH_VALUES / program.size)))
             batch = self.chains.advance(size, self.parameters)

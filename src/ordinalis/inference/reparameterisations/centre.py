@@ -24,6 +24,7 @@ _MOST_ROUNDS = 12
 _PATIENCE = 2  # rounds that fall short of the best
 _MUCH_DATA = 2000  # the work of a gradient, for each effect
 _MANY_EFFECTS = 2000
+_DEAR_CURVATURE = 3e7  # its work, past which a search with four pairs takes many seconds
 _FIRST_SPREAD = 0.2  # of each effect, before anything is known of it
 
 
@@ -93,8 +94,10 @@ def _best(rounds: Iterator[_Round]) -> _Round | None:
     return best
 
 
-def _pairs_of_offsets(effects: int, work: int, *, spiky: bool) -> int:
+def _pairs_of_offsets(effects: int, work: int, probes: int, *, spiky: bool) -> int:
     if work > _MUCH_DATA * max(50, effects):  # costly to average over, but nearly normal
+        return 1
+    if work * probes > _DEAR_CURVATURE:
         return 1
     if effects > _MANY_EFFECTS:  # their errors cancel in the sums that set their sd
         return 2 if spiky else 1
@@ -110,7 +113,7 @@ def rescale(target: Target, density: Program, rng: np.random.Generator) -> tuple
     spiky = target.scales.size > 0 or any(each.on_scale for each in target.populations)
     averaged = effects & (spiky | (latent.probe >= len(latent.dense)))
     if effects.any():
-        pairs = _pairs_of_offsets(int(averaged.sum()), density.work, spiky=spiky)
+        pairs = _pairs_of_offsets(int(averaged.sum()), density.work, latent.probes, spiky=spiky)
         offsets = standard_offsets(size, np.flatnonzero(averaged), pairs, rng)
         # An average fails where some of its points lie behind a wall.
         for standard in (offsets, unaveraged):

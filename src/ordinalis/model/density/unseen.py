@@ -56,7 +56,9 @@ def share_coordinates(
     if not sure:
         other = np.minimum(other, UNSEEN)
     unseen: Bools = own < UNSEEN
-    z = builder.claim(np.where(unseen, 0.0, start), hyper=hyper, answers=own)
+    # Where the wall may lie anywhere, the data may touch even an unseen level.
+    answers = own if sure else np.maximum(own, UNSEEN)
+    z = builder.claim(np.where(unseen, 0.0, start), hyper=hyper, answers=answers)
     pieces = [(np.flatnonzero(~unseen), z[np.flatnonzero(~unseen)])]
     for few in (False, True):
         if not (index := np.flatnonzero(unseen & ((other < 1) == few))).size:
