@@ -32,10 +32,6 @@ class Device:
     fires: Callable = lambda result, *arguments: True
 
 
-def nothing(*_, **__):
-    return None
-
-
 def unrescaled(rescale, target, *rest):
     return rescale(replace(target, populations=()), *rest)
 
@@ -84,11 +80,6 @@ DEVICES = {
     ),
     "ridges": Device(warmup.WarmUp, "_straighten", lambda _, self, seen, *rest: seen),
     "staged steps": Device(adaptation.AdaptiveChains, "__init__", short_steps),
-    "unwarped restart": Device(
-        warmup.WarmUp,
-        "_restart_unwarped",
-        nothing,
-    ),
     "repeated runs": Device(
         control.Controller, "run", one_run, lambda _, controller: len(controller.attempts) > 1
     ),
@@ -139,10 +130,11 @@ def measure(seed, without=None):
 
         return watched
 
-    def count_draws(charge, account, stats):
-        before = account.used
-        charge(account, stats)
-        gradients.append(account.used - before)
+    def count_draws(charge, account, stats, work):
+        charge(account, stats, work)
+        alone = budget.Budget()
+        charge(alone, stats, 1)
+        gradients.append(alone.used)
 
     def count_set_up(evaluate, program, points):
         gradients.append(-(-len(points) // 4))
@@ -155,7 +147,7 @@ def measure(seed, without=None):
         for label, device in DEVICES.items():
             wrap(stack, device.owner, device.name, device.off if label == without else watch(label))
         diagnosis = od.fit(
-            case.formula, case.table, **case.options, seed=seed, threads=1
+            case.formula, case.table, **case.options, seed=seed, threads=1, progress=False
         ).diagnose()
     # Heavy tails are the posterior's, whatever the sampler does.
     passed = set(diagnosis.failed) <= {"heavy_tails"}

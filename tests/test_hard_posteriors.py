@@ -90,3 +90,13 @@ def test_many_items_with_very_many_ratings_each_sample_in_few_steps(ratings):
     fit = od.fit("y ~ (1 | item)", table, scale="(1 | item)", weights="n", seed=1)
     assert_clean(fit)
     assert steps(fit) < 8
+
+
+def test_alike_models_scored_repeatedly_on_each_prompt_sample_in_few_steps():
+    rng = np.random.default_rng(0)
+    model, prompt, _ = np.indices((4, 40, 3)).reshape(3, -1)
+    latent = rng.normal(0, 0.1, 40)[prompt] + rng.normal(0, 2, (4, 40))[model, prompt]
+    table = {"y": np.digitize(latent + rng.logistic(size=480), [-2, 0, 2]), "m": model, "p": prompt}
+    fit = od.fit("y ~ (1 | m) + (1 | p) + (1 | m:p)", table, seed=1)
+    assert_clean(fit)
+    assert steps(fit) < 16

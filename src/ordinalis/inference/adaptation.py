@@ -34,7 +34,6 @@ _CHEAP = 5000  # below this work for a gradient, the rest of a fit costs more th
 _OVERDISPERSION = 2.0  # of the starts, which R-hat needs (Gelman and Rubin, 1992)
 _MOST_DISPERSED = 900  # effects: more, each a little too wide, are together far outside
 _DEEPEST_START = 20  # in log density, below what overdispersion explains in a normal
-_STEEPEST_START = 20  # in the gradient's root mean square, which is about 2 in a normal
 _MOST_RETAKEN, _RETAKEN_CHANGE = 1.0, 0.7  # gradients on retaking, for each step; the step's change
 _WALLED, _LEAST_ROUND = 3.0, 10  # the retaking that shows a wall, and the draws that must show it
 _MOST_FULL = 200  # coordinates whose whole covariance may be learnt
@@ -54,9 +53,7 @@ def _overdispersed(program: Program, is_global: Bools, rng: np.random.Generator)
     for _ in range(50):
         values, gradients = program.evaluate(points)
         is_high = peak - values < _DEEPEST_START + _OVERDISPERSION**2 * program.size
-        # Far up a wall, no step is short enough.
-        is_gentle = np.square(gradients).sum(axis=1) < _STEEPEST_START**2 * (4 + program.size)
-        if (fine := is_high & is_gentle).all():
+        if (fine := is_high & np.isfinite(gradients).all(axis=1)).all():
             break
         points[~fine] *= 0.8
     return points
@@ -144,7 +141,7 @@ class AdaptiveChains:
         while count:
             size = max(1, int(min(size, count, _BATCH_WORK / work, _BATCH_VALUES / program.size)))
             batch = self.chains.advance(size, self.parameters)
-            self.budget.charge(batch.stats)
+            self.budget.charge(batch.stats, program.work)
             yield batch
             # Retaken steps can make draws thousands of times as dear, which only trying shows.
             retaking = program.work * batch.stats[:, Stat.RETAKEN, 0].mean()

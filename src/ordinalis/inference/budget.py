@@ -1,4 +1,4 @@
-"""The limit on a fit's work. It counts gradients, not seconds, so a seed still fixes the draws."""
+"""The limit on a fit's work. It counts operations, not seconds, so a seed still fixes the draws."""
 
 import math
 from collections.abc import Iterable
@@ -7,9 +7,9 @@ from dataclasses import replace
 from ordinalis.arrays import Floats
 from ordinalis.inference.nuts import NutsParameters, Stat
 
-# For each draw asked for, the larger of these. The first, in `Program.work`, comes to well under a
-# minute for 1,000 draws. The second is for large data, where sound fits take 2 to 16.
-_WORK, _GRADIENTS = 2e7, 64
+# For each draw asked for, the larger of these. The first, in `Program.work`, comes to about half a
+# minute for 1,000 draws. The second is for large data, where sound fits take 2 to 16 gradients.
+_WORK, _GRADIENTS = 2.5e7, 40
 _FEWEST_DRAWS = 1000  # fewer need as much warm-up
 _REPEATING_SHARE = 1 / 3  # a more careful run costs at least twice as much as the last
 # Past the limit, a draw may still cost what it does in a sound fit: up to 15 short steps.
@@ -17,7 +17,7 @@ _FRUGAL_DEPTH, _FRUGAL_HALVINGS = 4, 2
 
 
 class Budget:
-    """The gradients that four chains may use in all their runs, warm-up included."""
+    """The work that four chains may do in all their runs, warm-up included."""
 
     def __init__(self, limit: float = math.inf) -> None:
         self.limit, self.used = limit, 0.0
@@ -25,7 +25,7 @@ class Budget:
 
     @classmethod
     def for_draws(cls, draws: int, gradient_work: int) -> "Budget":
-        return cls(max(draws, _FEWEST_DRAWS) * max(_WORK / gradient_work, _GRADIENTS))
+        return cls(max(draws, _FEWEST_DRAWS) * max(_WORK, _GRADIENTS * gradient_work))
 
     @property
     def is_spent(self) -> bool:
@@ -35,10 +35,10 @@ class Budget:
     def allows_another_run(self) -> bool:
         return self.used < _REPEATING_SHARE * self.limit
 
-    def charge(self, stats: Floats) -> None:
-        """Count the gradients of some draws. Chains move in step, so each costs its longest."""
+    def charge(self, stats: Floats, gradient_work: int) -> None:
+        """Count the work of some draws. Chains move in step, so each costs its longest."""
         gradients = stats[:, Stat.STEPS].max(axis=1).sum() + stats[:, Stat.RETAKEN, 0].sum()
-        self.used += self._branches * gradients
+        self.used += self._branches * gradients * gradient_work
 
     def of_one_among(self, branches: int) -> "Budget":
         """Return a budget for one branch of a run, which no other branch's timing can affect."""

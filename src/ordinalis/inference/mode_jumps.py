@@ -88,7 +88,7 @@ class JumpingChains:
             lanes, chains = self.part == k, self.parts[k].chains
             chains.place(lanes, self._points, *evaluated[k])
             batch = chains.advance(1, self._budget.affordable(self._parameters[k]))
-            self._budget.charge(batch.stats)
+            self._budget.charge(batch.stats, chains.program.work)
             np.copyto(self._points.T, batch.points[0], where=lanes)
             np.copyto(stats, batch.stats[0], where=lanes)
         stats[Stat.LOG_DENSITY] += self._log_volumes[self.part]

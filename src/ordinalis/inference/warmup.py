@@ -46,11 +46,6 @@ class WarmUp:
             self.sampler.shorten_steps()
         if slowness > 1:
             self.sampler.lengthen_trajectories(slowness)
-            if self.sampler.whitening.may_warp:
-                self._restart_unwarped()
-
-    def _restart_unwarped(self) -> None:
-        self.sampler = self.sampler.restarted(self.sampler.whitening.unwarped())
 
     @property
     def _may_extend(self) -> bool:

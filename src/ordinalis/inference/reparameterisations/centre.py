@@ -4,8 +4,10 @@ The joint mode has every group sd at 0. In rescaled coordinates the Jacobian sup
 determinant, so alternating between the two kinds of coordinate finds the marginal mode.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,7 +30,9 @@ _DEAR_CURVATURE = 3e7  # its work, past which a search with four pairs takes man
 _FIRST_SPREAD = 0.2  # of each effect, before anything is known of it
 
 
-_Round = tuple[Smoothed, Curvature]  # a rescaled density, and its mode in the hyperparameters
+class _Round(NamedTuple):
+    found: Curvature  # the mode in the hyperparameters
+    density: Callable[[], Smoothed]  # makes the rescaled density to sample
 
 
 class _Search:
@@ -41,7 +45,9 @@ class _Search:
         self.priors = PopulationPriors(target)
         self.shares = None if target.shares is None else ShareMaps(target, target.shares)
 
-    def _rescaled(self, mode: Curvature, offsets: Floats, centre: Floats) -> Smoothed:
+    def _rescaled(
+        self, mode: Curvature, offsets: Floats, centre: Floats, *, searching: bool = False
+    ) -> Smoothed:
         rescaled, shares = Smoothed(self.density, self.standard), self.shares
         if shares is not None:
             rescaled = rescaled.through(shares.of_groups(mode, offsets))
@@ -50,8 +56,16 @@ class _Search:
                 is_share = np.isin(np.arange(self.density.size), shares.index)
                 mixed = Smoothed(rescaled.program, np.where(is_share, self.standard, offsets))
                 mode = Curvature(mixed, mode.point * ~is_share, self.latent)
-            rescaled = rescaled.through(rescaling_map(self.target, mode, self.priors))
+            rescaled = rescaled.through(
+                rescaling_map(self.target, mode, self.priors, searching=searching)
+            )
         return rescaled if shares is None else rescaled.through(shares.of_base(centre))
+
+    def _for_sampling(
+        self, searched: Smoothed, mode: Curvature, offsets: Floats, centre: Floats
+    ) -> Smoothed:
+        may_nest = len(self.target.populations) > 1
+        return self._rescaled(mode, offsets, centre) if may_nest else searched
 
     def rounds(self) -> Iterator[_Round]:
         """Yield the result of each round, until they settle or fail."""
@@ -62,13 +76,13 @@ class _Search:
             steps = 15 if not is_averaged else 3 if done else 6
             mode = maximise(Smoothed(self.density, offsets), point, self.latent, _TOLERANCE, steps)
             centre = np.where(self.target.effects, 0.0, mode.point)
-            rescaled = self._rescaled(mode, offsets, centre)
+            rescaled = self._rescaled(mode, offsets, centre, searching=True)
             found = maximise(
                 rescaled, centre, Structure(size, hyper), _TOLERANCE / 2, min(steps, 6)
             )
             if not np.isfinite(found.value + found.response.sum()):
                 return
-            yield rescaled, found
+            yield _Round(found, partial(self._for_sampling, rescaled, mode, offsets, centre))
             moved = (found.point - centre)[hyper]
             climb = Root(mode).times(mode.gradient[None], transposed=True)
             settled = (
@@ -86,8 +100,8 @@ def _best(rounds: Iterator[_Round]) -> _Round | None:
     """Return the round that finds the most mass. Where the normal fits badly, later ones drift."""
     best = next(rounds, None)
     while best is not None:
-        bar = best[1].value - _TOLERANCE
-        better = next((each for each in islice(rounds, _PATIENCE) if each[1].value > bar), None)
+        bar = best.found.value - _TOLERANCE
+        better = next((each for each in islice(rounds, _PATIENCE) if each.found.value > bar), None)
         if better is None:
             break
         best = better
@@ -118,5 +132,5 @@ def rescale(target: Target, density: Program, rng: np.random.Generator) -> tuple
         # An average fails where some of its points lie behind a wall.
         for standard in (offsets, unaveraged):
             if best := _best(_Search(target, density, latent, standard).rounds()):
-                return best[0], best[1].point
+                return best.density(), best.found.point
     return Smoothed(density, unaveraged), maximise(density, target.start, latent, _TOLERANCE).point

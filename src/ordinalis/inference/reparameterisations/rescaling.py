@@ -92,8 +92,8 @@ def _integrate_out_children(members: Sequence[_Member], mode: Curvature) -> None
 class _Rescaling:
     """Builds the map from standard coordinates to the model's, around one conditional mode."""
 
-    def __init__(self, target: Target, mode: Curvature) -> None:
-        self.point, self.mode = target.density.point, mode
+    def __init__(self, target: Target, mode: Curvature, *, searching: bool) -> None:
+        self.point, self.mode, self.searching = target.density.point, mode, searching
         self.dense = mode.structure.dense
         self.place = np.full(self.point.size, -1)
         self.place[self.dense] = np.arange(len(self.dense))
@@ -142,8 +142,10 @@ class _Rescaling:
         rise alone, and their pupils then have nothing to make up.
         """
         moved, rest = effects - self.mode.point[index], self.globals
-        # The data's precision alone: what others can make up for does not depend on this prior.
-        own = np.sqrt(np.maximum(self.mode.among(index[:, None]).ravel() - prior, 0.01 * prior))
+        precision = self.mode.among(index[:, None]).ravel()
+        # What others can make up for depends on the data's precision alone. But the search for the
+        # centre holds them still while it averages, and would then be trapped at a small sd.
+        own = np.sqrt(np.maximum(precision - (0 if self.searching else prior), 0.01 * prior))
         shared = (
             self.mode.between(index, rest) / own[:, None] @ covariance_root(self.mode.among(rest))
         )
@@ -203,9 +205,11 @@ class _Rescaling:
         return Graph(self.point, self.terms, output=output)
 
 
-def rescaling_map(target: Target, mode: Curvature, priors: PopulationPriors) -> Graph:
+def rescaling_map(
+    target: Target, mode: Curvature, priors: PopulationPriors, *, searching: bool
+) -> Graph:
     """Return the map from standard coordinates to the effects, around one conditional mode."""
-    rescaling, members = _Rescaling(target, mode), []
+    rescaling, members = _Rescaling(target, mode, searching=searching), []
     for population, prior in zip(target.populations, priors.precisions(mode.point), strict=True):
         together = rescaling.place[population.index[0, 0]] >= 0
         members.append(_Member(population, prior, together, mode.among(population.index.T)))

@@ -43,21 +43,12 @@ class Whitening:
     linear: Smoothed  # before any bend or warp
     program: Program
     log_volume: float  # the constant part of the log Jacobian, which `program` leaves out
-    may_warp: bool = True
-
-    def unwarped(self) -> "Whitening":
-        """Return the whitening without its bends and warps.
-
-        Those suit the centre. A tail that they wrongly squeeze becomes very long, and traps chains.
-        """
-        return replace(self, program=self.linear.program, may_warp=False)
 
     def straightened(self, leaders: Ints, rng: np.random.Generator) -> "Whitening":
         """Return a whitening that follows the ridges which these coordinates lead."""
         density = straightened(self.linear, self.structure, leaders)
         whitening = whiten(self.target, density, np.zeros(self.structure.size), rng)
-        whitening = replace(whitening, log_volume=self.log_volume + whitening.log_volume)
-        return whitening if self.may_warp else whitening.unwarped()
+        return replace(whitening, log_volume=self.log_volume + whitening.log_volume)
 
 
 def _linear_map(root: Root, directions: Floats, stretches: Floats) -> Graph:

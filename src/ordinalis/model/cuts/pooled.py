@@ -17,7 +17,7 @@ from ordinalis.model.density.target import FEW_LEVELS, Builder
 from ordinalis.model.findings import Evidence, Finding
 from ordinalis.model.part import PriorDraws
 from ordinalis.model.priors.assignment import Element, Parameter, Priors
-from ordinalis.model.priors.dirichlet import draw_simplex, log_dirichlet, log_powers
+from ordinalis.model.priors.dirichlet import Dirichlet, draw_simplex, log_dirichlet, log_powers
 from ordinalis.model.priors.normal import HalfNormal
 from ordinalis.model.priors.scalars import draw_each, log_density_at
 from ordinalis.model.tables import ByName, Groups, Tables, Values, padded
@@ -54,13 +54,18 @@ class PooledCuts(Cuts):
                 "Pooled cuts are drawn from their population, so 'cut' takes no prior. "
                 "Set priors on 'cut_base' and 'cut_spread'."
             )
-        return _PooledCutpoints.learn(self, training, answer_count=training.cells.count.sum())
+        cells = training.cells
+        counts = np.bincount(
+            (cells.low + cells.high) // 2, cells.count, len(cells.scales[0].labels)
+        )
+        base = training.location.defaults.cut_base(counts)
+        return _PooledCutpoints.learn(self, training, default_base=base)
 
 
 @dataclass(frozen=True, eq=False)
 class _PooledCutpoints(Cutpoints):
     request: PooledCuts
-    answer_count: float
+    default_base: Dirichlet
 
     @property
     def has_population(self) -> bool:
@@ -75,7 +80,7 @@ class _PooledCutpoints(Cutpoints):
         yield Parameter(self.cut_variable(role="effect"), drawn_from=("cut_base", "cut_spread"))
         yield self.baseline_parameter()
         base = Variable("cut_base", ("level",), (levels,), domain="simplex")
-        default = {len(levels): self.defaults.cut_base(len(levels), self.answer_count)}
+        default = {len(levels): self.default_base}
         yield Parameter(base, ("shares",), default_by_size=default)
         spread = Variable("cut_spread", (), (), domain="positive")
         yield Parameter(spread, ("number",), elements=(Element("", (), HalfNormal(1)),))

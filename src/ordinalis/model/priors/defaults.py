@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from ordinalis.arrays import Floats
 from ordinalis.formula.columns import Column
 from ordinalis.model.priors.base import ScalarPrior
 from ordinalis.model.priors.dirichlet import Dirichlet
@@ -11,7 +14,7 @@ from ordinalis.model.priors.student_t import StudentT
 
 _LEAST_CONCENTRATION = 0.1  # below it, shares that the data barely fix are very slow to sample
 _LEAST_BASE_CONCENTRATION = 0.2
-_BASE_WORTH = 0.015  # of the answers; more moves the mean of a piled-up scale by a standard error
+_HARMLESS_PULL = 0.5  # standard errors
 _SHORT_SCALE = 5  # levels, up to which the uniform prior does little harm
 
 
@@ -43,14 +46,22 @@ class Defaults:
     def shares(self, size: int) -> Dirichlet:
         return Dirichlet(max(1 / size, _LEAST_CONCENTRATION))
 
-    def cut_base(self, levels: int, answers: float) -> Dirichlet:
-        """Return a uniform prior, unless that would be worth too many of the answers.
+    def cut_base(self, counts: Floats) -> Dirichlet:
+        """Return a uniform prior, unless that would move the mean of these piled-up answers.
 
         Each group's own prior keeps its shares from 0 whatever the base. So the data cannot rule
-        out a base share of 0, and a sparse prior puts much of the posterior on that plateau.
+        out a base share of 0, and a needlessly sparse prior puts the posterior on that plateau.
         """
-        affordable = max(_BASE_WORTH * answers, _SHORT_SCALE**2 / levels) / levels
-        return Dirichlet(float(f"{min(1, max(affordable, _LEAST_BASE_CONCENTRATION)):.2g}"))
+        levels, answers = len(counts), counts.sum()
+        if levels <= _SHORT_SCALE:
+            return Dirichlet(1)
+        places = np.arange(levels) - (levels - 1) / 2
+        mean = counts @ places / answers
+        error = np.sqrt(counts @ (places - mean) ** 2) / answers
+        # How far one answer at each level would move the mean.
+        pull = max(levels * abs(mean) / answers, 1e-12)
+        harmless = _HARMLESS_PULL * error / pull
+        return Dirichlet(round(float(np.clip(harmless, _LEAST_BASE_CONCENTRATION, 1)), 1))
 
 
 class Format1Defaults(Defaults):
@@ -71,5 +82,5 @@ class Format1Defaults(Defaults):
     def shares(self, size: int) -> Dirichlet:
         return Dirichlet(1)
 
-    def cut_base(self, levels: int, answers: float) -> Dirichlet:
+    def cut_base(self, counts: Floats) -> Dirichlet:
         return Dirichlet(1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -204,8 +204,8 @@ def _fit_ordinal(
     design: Design, truth: Values, refitting: Refitting, rng: np.random.Generator
 ) -> tuple[Draws, dict[str, Any]]:
     cells = simulated_cells(design, truth, next_seed(rng), ranges=True)
-    # Default priors depend on the predictors alone, so this design has those of the truth.
-    design = design_from_cells(design.spec, cells)
+    # A default prior may depend on the answers, but must stay the one that gave the truth.
+    design = replace(design_from_cells(design.spec, cells), priors=design.priors)
     drawn = refitting.fit(design, rng, check=False)
     cases = Cases(Parameters(design.encoding, _beside_draws(truth, drawn), 0), design.rows)
     logs = cases.log_probabilities(cells.low, cells.high)
