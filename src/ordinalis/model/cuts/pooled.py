@@ -58,14 +58,14 @@ class PooledCuts(Cuts):
         counts = np.bincount(
             (cells.low + cells.high) // 2, cells.count, len(cells.scales[0].labels)
         )
-        base = training.location.defaults.cut_base(counts)
-        return _PooledCutpoints.learn(self, training, default_base=base)
+        base = training.location.defaults.base_concentration(counts)
+        return _PooledCutpoints.learn(self, training, base_concentration=base)
 
 
 @dataclass(frozen=True, eq=False)
 class _PooledCutpoints(Cutpoints):
     request: PooledCuts
-    default_base: Dirichlet
+    base_concentration: float  # of the default prior
 
     @property
     def has_population(self) -> bool:
@@ -80,7 +80,7 @@ class _PooledCutpoints(Cutpoints):
         yield Parameter(self.cut_variable(role="effect"), drawn_from=("cut_base", "cut_spread"))
         yield self.baseline_parameter()
         base = Variable("cut_base", ("level",), (levels,), domain="simplex")
-        default = {len(levels): self.default_base}
+        default = {len(levels): Dirichlet(self.base_concentration)}
         yield Parameter(base, ("shares",), default_by_size=default)
         spread = Variable("cut_spread", (), (), domain="positive")
         yield Parameter(spread, ("number",), elements=(Element("", (), HalfNormal(1)),))

@@ -46,22 +46,22 @@ class Defaults:
     def shares(self, size: int) -> Dirichlet:
         return Dirichlet(max(1 / size, _LEAST_CONCENTRATION))
 
-    def cut_base(self, counts: Floats) -> Dirichlet:
-        """Return a uniform prior, unless that would move the mean of these piled-up answers.
+    def base_concentration(self, counts: Floats) -> float:
+        """Return 1 for the base of pooled cuts, unless that would move the mean of these answers.
 
         Each group's own prior keeps its shares from 0 whatever the base. So the data cannot rule
         out a base share of 0, and a needlessly sparse prior puts the posterior on that plateau.
         """
         levels, answers = len(counts), counts.sum()
         if levels <= _SHORT_SCALE:
-            return Dirichlet(1)
+            return 1.0
         places = np.arange(levels) - (levels - 1) / 2
         mean = counts @ places / answers
         error = np.sqrt(counts @ (places - mean) ** 2) / answers
         # How far one answer at each level would move the mean.
         pull = max(levels * abs(mean) / answers, 1e-12)
         harmless = _HARMLESS_PULL * error / pull
-        return Dirichlet(round(float(np.clip(harmless, _LEAST_BASE_CONCENTRATION, 1)), 1))
+        return round(float(np.clip(harmless, _LEAST_BASE_CONCENTRATION, 1)), 1)
 
 
 class Format1Defaults(Defaults):
@@ -82,5 +82,5 @@ class Format1Defaults(Defaults):
     def shares(self, size: int) -> Dirichlet:
         return Dirichlet(1)
 
-    def cut_base(self, counts: Floats) -> Dirichlet:
-        return Dirichlet(1)
+    def base_concentration(self, counts: Floats) -> float:
+        return 1.0
