@@ -58,7 +58,7 @@ class PooledCuts(Cuts):
         counts = np.bincount(
             (cells.low + cells.high) // 2, cells.count, len(cells.scales[0].labels)
         )
-        base = training.location.defaults.base_concentration(counts)
+        base = training.location.defaults.base_concentration(counts.astype(float))
         return _PooledCutpoints.learn(self, training, base_concentration=base)
 
 
