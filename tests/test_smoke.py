@@ -47,7 +47,7 @@ def test_a_survey_and_give_n_give_their_tables_and_plots():
     survey = od.survey(TABLE, items=["y"], by="g", seed=1)
     assert set(survey.table["group"]) >= {"café", "b"}
     stages = od.give_n(EXAMPLES / "simulated_give_n.csv", toys=15, stage="age", seed=1)
-    assert stages.posterior["stage_prob"].shape[2] == len(stages.table)
+    assert stages.diagnose().ok and stages.posterior["stage_prob"].shape[2] == len(stages.table)
     assert stages.plot.stage_by().axes[0].texts
 
 

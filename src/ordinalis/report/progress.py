@@ -8,7 +8,7 @@ from typing import Any
 from ordinalis.words import printable
 
 # Seconds: before a bar appears; of work from which to judge the pace; and of a wait worth a word.
-_PATIENCE, _PACED, _SLOW = 1.0, 2.0, 30.0
+_PATIENCE, _PACED, _SLOW = 1.0, 4.0, 30.0
 
 
 class ProgressBar:
