@@ -121,8 +121,10 @@ def test_the_likelihood_is_that_of_the_reported_curve(options, digits):
     )
     cuts = np.pad(values["cut"], [(1, 1), (0, 0)], constant_values=(-np.inf, np.inf))
     location = predictor("", "s(x, k=6)")
-    below, above = (expit((cuts[cells.low + k] - location) / np.exp(log_scale)) for k in (0, 1))
-    assert_allclose(found, cells.count @ np.log(above - below), rtol=1e-8)
+    lower, upper = ((cuts[cells.low + k] - location) / np.exp(log_scale) for k in (0, 1))
+    # expit(upper) - expit(lower), in a form that keeps its digits in the upper tail.
+    chances = expit(upper) * expit(-lower) * -np.expm1(lower - upper)
+    assert_allclose(found, cells.count @ np.log(chances), rtol=1e-8)
 
 
 def test_a_straight_line_comes_out_straight():

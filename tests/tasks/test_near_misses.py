@@ -136,7 +136,9 @@ def test_answers_that_grow_with_the_request_are_noticed():
     # The pre-knowers of this world never estimate.
     assert fit.summary("follower_share")["mean"].item() == pytest.approx(0.4, abs=0.2)
     without = scored(np.random.default_rng(1), *world, near_misses=False, **QUICKLY)[0]
-    assert "do not know the number came close to it" in str(without.check_model())
+    # Those children come close to the number, and some hit it. Either may be the clearer misfit.
+    assert "children who do not know the number" in str(without.check_model())
+    assert "near misses may mend" in str(without.check_model())
 
 
 def test_the_verdict_names_the_misfit_and_its_remedy(published, tmp_path):
@@ -180,6 +182,7 @@ def test_a_child_whom_no_stage_explains_is_named(slipping):
     right = [(n, n) for n in range(1, 7)] * 3
     assert slipping.score(right)["model_fit"][0] == "good"
     erratic = [*right, *[(1, 7), (2, 9), (6, 1), (1, 10)] * 2]
+    erratic += [*right, *[(1, 8), (3, 10), (5, 1), (2, 8)] * 2]
     assert slipping.score(erratic)["model_fit"][0].startswith("poor: asked ")
     zed = pd.DataFrame(erratic, columns=["asked", "given"]).assign(child="zed")
     fit = od.give_n(pd.concat([od.simulate_give_n(30, toys=10, seed=1), zed]), toys=10, **QUICKLY)

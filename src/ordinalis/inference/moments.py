@@ -55,6 +55,13 @@ class Moments:
         jumps = np.square(np.diff(np.concatenate(self._kept, axis=1)[0], axis=0)).mean(axis=(0, 2))
         return 1 - jumps / (2 * self.variances[0, self.watched])
 
+    @property
+    def separation(self) -> float:
+        """The most that a watched coordinate varies between chains, over its variance in one."""
+        draws = np.concatenate(self._kept, axis=1)[0]
+        ratios = draws.mean(axis=0).var(axis=-1) / draws.var(axis=0).mean(axis=-1)
+        return float(np.nan_to_num(ratios).max(initial=0))
+
     def standardising(self, *, full: bool) -> tuple[Floats, Floats]:
         """Return the shift, and the scales or their matrix, that would make the posterior standard.
 

@@ -15,6 +15,7 @@ _SHORTEST = 40  # iterations in which a metric can be learnt; fewer only tune th
 _SETTLING_ROUNDS, _WINDOW_ROUNDS, _FINAL_ROUNDS = 5, 3, 4  # changes of the step in each phase
 _FIRST_WINDOW, _MOST_WINDOWS = 50, 3  # later windows double, as Stan's do
 _NON_NORMAL = 2.5  # beyond which a coordinate's shape is wrong; a Laplace distribution has 2
+_SEPARATED = 4.0  # the chains' means have twice the sd of one chain's draws
 _SLUGGISH = 0.5  # the lag-1 autocorrelation at which a draw is worth a third of one
 _OFTEN_UNTURNED = 0.3  # the share of trajectories cut short, at which longer ones might help
 _MOST_STRAIGHTENINGS = 3  # at most one for each run
@@ -66,6 +67,8 @@ class WarmUp:
         for number in range(_MOST_WINDOWS):
             length = max(window, _FIRST_WINDOW << number) if number else window
             seen = self._tune(self.sampler, length, _WINDOW_ROUNDS)
+            # Chains far apart may be in different modes, which new chains would lose.
+            may_straighten = may_straighten and seen.separation < _SEPARATED
             if may_straighten and self._non_normality(seen).max() > _NON_NORMAL:
                 seen, may_straighten = self._straighten(seen, settling, length), False
             self.sampler.standardise(seen)

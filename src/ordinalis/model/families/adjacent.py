@@ -60,7 +60,7 @@ class Adjacent(Family):
         return _range_kernel(self.link)
 
     def steepness(self, levels: int) -> float:
-        return levels / 2  # the log odds of two levels add up those of every cut between them
+        return 0.6 * levels  # the log odds of two levels add up those of every cut between them
 
     def log_probabilities(self, values: CutValues) -> Node:
         sets = values.sets
