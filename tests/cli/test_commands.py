@@ -243,6 +243,7 @@ def test_formulas_are_defused_and_numbers_are_not():
 
 
 @pytest.mark.parametrize("name", ["ratings", "survey", "trial", "give_n", "questionnaire"])
+@pytest.mark.recorded_seeds
 def test_the_examples_are_what_their_script_writes(name):
     table = runpy.run_path(EXAMPLES / "simulate.py")[name]()
     written = table.to_csv(index=False, lineterminator="\n")

@@ -14,7 +14,7 @@ _RNG = np.random.default_rng(2)
 TABLE = pd.DataFrame(
     {
         "y": _RNG.integers(1, 6, 90),
-        "x": _RNG.normal(1, 3, 90),
+        "x": _RNG.permutation(stats.norm(1, 3).ppf((np.arange(90) + 0.5) / 90)),
         "z": _RNG.normal(2, 1, 90),
         "t": _RNG.integers(0, 2, 90),
         "a": _RNG.choice(list("pqr"), 90),

@@ -1,5 +1,6 @@
 """The repeating of runs, and modes, on densities whose answers are known exactly."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -100,8 +101,8 @@ def test_modes_that_only_the_chains_find_are_sampled_by_the_next_run():
 def test_without_a_next_run_they_fail_the_checks_and_are_named():
     diagnosis = sampled(without_hints(), chains=24, warmup=100).diagnosis
     assert len(diagnosis.attempts) == 1
-    assert "x[0] = 40" in diagnosis.problems[0].finding
-    assert "x[0] = -40" in diagnosis.problems[0].finding
+    named = re.findall(r"x\[0\] = (-?\d+\.?\d*)", diagnosis.problems[0].finding)
+    assert sorted(map(float, named[:2])) == pytest.approx([-40, 40], abs=0.5)
 
 
 @dataclass

@@ -226,7 +226,9 @@ def test_every_form_of_new_trials_scores_alike(fit, tmp_path):
 
 def test_new_children(fit, by_age):
     assert fit.score(right(11, 13))["stage"][0] == "cardinal"  # requests that were never fitted
-    assert fit.next_request()["request"][0] in (2, 3, 4)
+    # Nearly every child knows "one", so that request tells the least.
+    first, one = fit.next_request(), fit.next_request(among=[1])
+    assert first["information"][0] > one["information"][0]
     young, old = (
         by_age.score([(1, 1)], age=age, language="English")["cardinal"][0] for age in (25, 53)
     )
