@@ -100,3 +100,24 @@ def test_centred_slopes_are_reported_at_the_origin():
     at_mean = np.sqrt(sd[0] ** 2 + 2 * mean * cor * sd[0] * sd[1] + (mean * sd[1]) ** 2)
     assert_allclose(at_mean, 1, rtol=0.9)  # the points lie near the start, where this sd is 1
     assert (sd[0] > 10).all()
+
+
+@pytest.mark.parametrize("scale", [None, "(1 | row)"])
+def test_groups_of_one_answer_have_their_sd_held_and_leave_the_population_right(scale):
+    rng = np.random.default_rng(1)
+    x = np.arange(1000) % 2
+    y = np.digitize(x + rng.normal(0, 2, 1000) + rng.logistic(size=1000), [-1, 1])
+    table = {"y": y, "x": x, "row": np.arange(1000)}
+    fit = od.fit("y ~ x + (1 | row)", table, scale=scale, seed=1)
+    assert fit.diagnose().ok and any("holds it at 1," in note for note in fit.notes)
+    found = fit.contrast("x", at_least=1, groups="population")["mean"].item()
+    assert found == pytest.approx((y[x == 1] >= 1).mean() - (y[x == 0] >= 1).mean(), abs=0.06)
+
+
+def test_a_prior_given_for_groups_of_one_answer_is_kept_and_mle_refuses_them():
+    table = {"y": np.arange(101) % 3, "row": np.arange(101) % 100}
+    fit = od.fit("y ~ (1 | row)", table, priors={"sd_row": od.Fixed(2)}, seed=1)
+    assert (fit.posterior["sd_row"] == 2).all()
+    assert not any("holds it" in note for note in fit.notes)
+    with pytest.raises(od.IdentifiabilityError, match="hardly any group has two"):
+        od.mle("y ~ (1 | row)", table)

@@ -14,6 +14,7 @@ LAWS = {
     od.HalfNormal(2): stats.halfnorm(0, 2),
     od.Exponential(2): stats.expon(0, 0.5),
     od.Laplace(0.5, 2): stats.laplace(0.5, 2),
+    od.Gamma(0.5, 2): stats.gamma(0.5, scale=0.5),
 }
 
 

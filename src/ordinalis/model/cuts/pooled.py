@@ -17,7 +17,9 @@ from ordinalis.model.density.target import FEW_LEVELS, Builder
 from ordinalis.model.findings import Evidence, Finding
 from ordinalis.model.part import PriorDraws
 from ordinalis.model.priors.assignment import Element, Parameter, Priors
+from ordinalis.model.priors.base import ScalarPrior
 from ordinalis.model.priors.dirichlet import Dirichlet, draw_simplex, log_dirichlet, log_powers
+from ordinalis.model.priors.gamma import Gamma
 from ordinalis.model.priors.normal import HalfNormal
 from ordinalis.model.priors.scalars import draw_each, log_density_at
 from ordinalis.model.tables import ByName, Groups, Tables, Values, padded
@@ -83,7 +85,16 @@ class _PooledCutpoints(Cutpoints):
         default = {len(levels): Dirichlet(self.base_concentration)}
         yield Parameter(base, ("shares",), default_by_size=default)
         spread = Variable("cut_spread", (), (), domain="positive")
-        yield Parameter(spread, ("number",), elements=(Element("", (), HalfNormal(1)),))
+        yield Parameter(spread, ("number",), elements=(Element("", (), self._spread_prior),))
+
+    @property
+    def _spread_prior(self) -> ScalarPrior:
+        """The default. Where answers pile up, it has more mass near 0, as the base's has.
+
+        The "+ 1" gives each level a share of about `cut_spread`. Under a prior that is flat near 0,
+        the empty levels together get one answer's worth of it, which drags every group's mean.
+        """
+        return HalfNormal(1) if self.base_concentration == 1 else Gamma(0.5, 1)
 
     def few_groups(self, answers: float) -> float:
         # Many sets are each fixed by their own answers; a few move with their base.

@@ -8,12 +8,13 @@ from ordinalis.arrays import Floats
 from ordinalis.formula.columns import Column
 from ordinalis.model.priors.base import ScalarPrior
 from ordinalis.model.priors.dirichlet import Dirichlet
+from ordinalis.model.priors.fixed import Fixed
 from ordinalis.model.priors.induced_dirichlet import InducedDirichlet
 from ordinalis.model.priors.normal import HalfNormal, Normal
+from ordinalis.model.priors.repeats import NEAR_USUAL_SCALE_SD, USUAL_SCALE_SD, USUAL_SD, Repeats
 from ordinalis.model.priors.student_t import StudentT
 
 _LEAST_CONCENTRATION = 0.1  # below it, shares that the data barely fix are very slow to sample
-_LEAST_BASE_CONCENTRATION = 0.2
 _HARMLESS_PULL = 0.5  # standard errors
 _SHORT_SCALE = 5  # levels, up to which the uniform prior does little harm
 
@@ -26,6 +27,7 @@ class Defaults:
     intercept: float = 0.0  # the prior mean of a column that plays the part of one
     # The predictor is the log of a scale or of a gap, where a heavy tail would reach absurd values.
     is_log: bool = False
+    repeats: Repeats = "enough"  # among the groups whose sd is asked for
 
     def unit(self, column: Column) -> float:
         return column.unit
@@ -38,6 +40,10 @@ class Defaults:
         return StudentT(3, mean, 2.5 * self.width * unit)
 
     def sd(self, unit: float) -> ScalarPrior:
+        if self.repeats == "none":
+            return Fixed(USUAL_SCALE_SD if self.is_log else round(USUAL_SD * self.width, 2))
+        if self.repeats == "few" and self.is_log:
+            return NEAR_USUAL_SCALE_SD
         return HalfNormal(0.5 * unit) if self.is_log else self._large_effect(0, unit)
 
     def cut(self, levels: int) -> InducedDirichlet:
@@ -61,7 +67,7 @@ class Defaults:
         # How far one answer at each level would move the mean.
         pull = max(levels * abs(mean) / answers, 1e-12)
         harmless = _HARMLESS_PULL * error / pull
-        return round(float(np.clip(harmless, _LEAST_BASE_CONCENTRATION, 1)), 1)
+        return round(float(np.clip(harmless, _LEAST_CONCENTRATION, 1)), 1)
 
 
 class Format1Defaults(Defaults):

@@ -26,6 +26,7 @@ from ordinalis.model.density.target import FEW_LEVELS, coordinates_of
 from ordinalis.model.findings import Evidence, Finding, Partition
 from ordinalis.model.part import PriorDraws
 from ordinalis.model.priors.assignment import Element, Parameter, Priors, split_key
+from ordinalis.model.priors.repeats import further_answers, repeats_among
 from ordinalis.model.priors.scalars import add_priors, draw_scalar, log_density_at
 from ordinalis.model.tables import Groups, Tables, Values, add_groups
 from ordinalis.model.terms.base import (
@@ -102,9 +103,13 @@ class GroupTerm(Term[GroupRows]):
         for each, start, stop in zip(written, ends, ends[1:], strict=False):
             members = range(start, stop)
             blocks += [tuple(members)] if each.correlated else [(member,) for member in members]
-        population = NormalPopulation(role, name, terms, tuple(blocks), training.defaults)
-
         labels = group_labels(training.table, written[0].columns)
+        defaults = training.defaults
+        if all(each.terms == ((),) for each in written):  # slopes show in how answers spread
+            further = further_answers(labels.codes, count)
+            defaults = replace(defaults, repeats=repeats_among(further))
+        population = NormalPopulation(role, name, terms, tuple(blocks), defaults)
+
         levels, effect = tuple(labels.categories.tolist()), role.variable(f"effect_{name}")
         has_population = not any(split_key(key, [effect]) for key in training.given)
         for key in () if has_population else training.given:

@@ -178,6 +178,14 @@ class NormalPopulation:
         """Find sds that the data cannot bound."""
         priors, size = evidence.priors.of(self.sd), len(groups.labels)
         if all(prior.is_known for prior in priors):
+            if evidence.priors.is_default(self.sd):
+                yield Finding(
+                    f"Groups: in {self.name!r} each group has one answer, or nearly, so nothing "
+                    f"tells {self.sd!r} from the noise. Its prior holds it at "
+                    f"{priors[0].bounds[0]:g}, and the sizes of other effects rest on that. If "
+                    f"{self.name!r} only names the rows, drop its term.",
+                    False,
+                )
             return
         if all(prior.is_proper for prior in priors):
             if size == 1 or size >= evidence.cells.count.sum():

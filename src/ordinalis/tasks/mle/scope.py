@@ -122,6 +122,8 @@ def _require_spread(design: Design, grouping: GroupTerm) -> None:
         lack = "there is only one group"
     elif size >= cells.count.sum():
         lack = "each group has one answer"
+    elif grouping.population.defaults.repeats == "none":
+        lack = "hardly any group has two answers"
     elif (lowest >= highest).all() and any(term.carries_level for term in grouping.terms):
         lack = "no group gives two different answers"
     else:

@@ -13,6 +13,12 @@ from ordinalis.model.priors.base import Prior
 from ordinalis.model.priors.fixed import Fixed
 from ordinalis.model.priors.gamma_precision import GammaPrecision
 from ordinalis.model.priors.normal import HalfNormal
+from ordinalis.model.priors.repeats import (
+    NEAR_USUAL_SCALE_SD,
+    USUAL_SCALE_SD,
+    further_answers,
+    repeats_among,
+)
 from ordinalis.tasks.rank.roles import codes, totals
 
 SHIFT = 1.5  # the scale of a half-normal, under the logit
@@ -21,25 +27,17 @@ SHADE = 0.5  # the same for what shades a comparison: the matchup, or a rater's 
 # exactly alike would give every effect a spike with a long tail.
 NOISE = GammaPrecision(2, 0.08)
 
-# Many items with about one rating each say next to nothing about their sds, and the cuts then
-# follow those along a thin curved ridge, which takes minutes to sample. So the sds are held
-# nearer to usual values, or fixed.
-_MANY_ITEMS = 50
-_POLARISATION, _USUAL_POLARISATION = HalfNormal(0.25), GammaPrecision(4, 0.1)  # 0.11 to 0.3
-_USUAL_SD, _MOST_TELLING = 0.15, 10  # of log scales; the further ratings of one item that count
+_POLARISATION = HalfNormal(0.25)
 _LOGISTIC_VARIANCE, _COARSENING = np.pi**2 / 3, 0.85  # levels keep that much of a correlation
 
 
 def on_items(cells: Cells, column: str, width: float) -> tuple[Prior, Prior]:
     """Return the priors on the sds of the items' qualities, and of their log scales."""
     item = codes(cells, column)
-    ratings, quality = totals(item, cells.count), HalfNormal(SHIFT * width)
-    further = (ratings - 1).clip(0, _MOST_TELLING)
-    if len(ratings) < _MANY_ITEMS or further.mean() >= 1:
-        return quality, _POLARISATION
-    if further.sum() >= 2 * np.sqrt(len(ratings)):
-        return quality, _USUAL_POLARISATION
-    return Fixed(round(_rough_sd(cells, item, further) * width, 2)), Fixed(_USUAL_SD)
+    further, quality = further_answers(item, cells.count), HalfNormal(SHIFT * width)
+    if (repeats := repeats_among(further)) == "none":
+        return Fixed(round(_rough_sd(cells, item, further) * width, 2)), Fixed(USUAL_SCALE_SD)
+    return quality, NEAR_USUAL_SCALE_SD if repeats == "few" else _POLARISATION
 
 
 def _rough_sd(cells: Cells, item: Ints, further: Floats) -> float:
