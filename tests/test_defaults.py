@@ -121,3 +121,16 @@ def test_a_prior_given_for_groups_of_one_answer_is_kept_and_mle_refuses_them():
     assert not any("holds it" in note for note in fit.notes)
     with pytest.raises(od.IdentifiabilityError, match="hardly any group has two"):
         od.mle("y ~ (1 | row)", table)
+
+
+def test_three_judges_who_are_equally_noisy_pass_the_checks():
+    """Their scales' sd is nearly 0, with a long tail that its prior cuts off."""
+    rng = np.random.default_rng(1)
+    shares = np.diff(
+        expit(np.array([-1, 0, 1.5]) - np.c_[[-0.4, 0, 0.5]]), prepend=0, append=1, axis=1
+    )
+    judge, y = np.indices(shares.shape).reshape(2, -1)
+    table = {"y": y, "judge": judge, "n": rng.multinomial(10**6, shares).ravel()}
+    fit = od.fit("y ~ (1 | judge)", table, scale="(1 | judge)", weights="n", seed=1)
+    assert fit.diagnose().ok
+    assert fit.summary("scale_effect_judge")["mean"].abs().max() < 0.01

@@ -20,7 +20,7 @@ from ordinalis.inference.convergence import Statistics, compute_statistics
 from ordinalis.inference.samples import Samples
 from ordinalis.io.values import as_list
 from ordinalis.model.variables import Variable
-from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.diagnosis import Diagnosis
 
 if TYPE_CHECKING:
     import xarray as xr

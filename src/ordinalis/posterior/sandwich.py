@@ -13,6 +13,7 @@ sds stay as sampled: near 0 the logarithm has so long a tail that no linear map 
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -71,9 +72,11 @@ def draw_regression(
 
     `target` is that of `as_sampled(design)`. The checks are those of the sampler's own draws.
     """
+    bounded = design.priors.ensuring_variance(design.encoding.parameters.values())
+    draw = partial(draw_posterior, persist=persist, bounded=bounded)
     if design.cells.sample is None:
-        return draw_posterior(target, settings, plan, progress, persist=persist)
-    drawn = draw_posterior(_reporting_point(target), settings, plan, progress, persist=persist)
+        return draw(target, settings, plan, progress)
+    drawn = draw(_reporting_point(target), settings, plan, progress)
     values = dict(drawn.samples.values)
     points = values.pop(_POINT).reshape(-1, drawn.total)
     drawn = replace(

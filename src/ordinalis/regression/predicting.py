@@ -13,7 +13,7 @@ from ordinalis.posterior.answers.predictions import Prediction
 from ordinalis.posterior.answers.tables import with_notes
 from ordinalis.posterior.core.parameters import Parameters
 from ordinalis.posterior.criticism.held_out import HeldOutScore, held_out_score
-from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.diagnosis import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.report.result import Result
 

@@ -74,6 +74,17 @@ class Priors:
         """Return whether an element's prior was left to the default."""
         return name not in self or self.assigned[name].is_default[index]
 
+    def ensuring_variance(self, parameters: Iterable[Parameter]) -> list[str]:
+        """Return the variables whose posteriors must have a variance, however long their tails.
+
+        The chance of the answers is at most 1, so under proper priors a posterior has every moment
+        that its prior has. The defaults all have a variance, in units that suit the data.
+        """
+        if not all(prior.is_proper for name in self.assigned for prior in self.each(name)):
+            return []
+        given = {name for name, found in self.assigned.items() if not all(found.is_default)}
+        return [each.name for each in parameters if given.isdisjoint([each.name, *each.drawn_from])]
+
     def alpha(self, name: str, size: int) -> Floats:
         """Return a Dirichlet's concentrations. With separate cuts, `size` is one group's levels."""
         prior = self.assigned[name].by_size.get(size) or self.of(name)

@@ -11,7 +11,7 @@ from ordinalis.files import FilePath
 from ordinalis.inference.convergence import Statistics
 from ordinalis.inference.samples import Attempt, Mode, Samples, Trajectories
 from ordinalis.model.variables import Domain, Variable
-from ordinalis.posterior.diagnostics import Diagnosis, Kind, Problem
+from ordinalis.posterior.diagnosis import Diagnosis, Kind, Problem
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.saving.archive import (
     expect,

@@ -17,7 +17,7 @@ from ordinalis.posterior.core.cases import Cases
 from ordinalis.posterior.core.cell_tables import merged_cells
 from ordinalis.posterior.core.latent import Latent
 from ordinalis.posterior.core.parameters import Parameters
-from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.diagnosis import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.fitting import Plan
 from ordinalis.posterior.simulating.assumed import SIMULATED_ANSWERS, read_parameters, with_effects

@@ -7,7 +7,7 @@ import pandas as pd
 from ordinalis import __version__
 from ordinalis.model.design import Design
 from ordinalis.posterior.criticism.model_check import ModelCheck
-from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.diagnosis import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.report.curves import curve_tables
 from ordinalis.report.pages.report import Facts, Part, Points, Section, Table

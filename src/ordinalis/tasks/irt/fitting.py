@@ -9,7 +9,7 @@ from ordinalis.inference.sampling import Progress
 from ordinalis.inference.settings import NUTS
 from ordinalis.model.variables import require_memory
 from ordinalis.posterior.core.thinning import kept_draws
-from ordinalis.posterior.diagnostics import Problem
+from ordinalis.posterior.diagnosis import Problem
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.fitting import Plan, draw_posterior
 from ordinalis.tasks.irt.anchors import choose_free

@@ -10,7 +10,7 @@ from ordinalis.advice import argument
 from ordinalis.errors import OrdinalisError
 from ordinalis.files import FilePath, atomic_write
 from ordinalis.io.reading.data_file import with_encoding
-from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.diagnosis import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.saving.storage import Saved
 from ordinalis.report.result import Checks, Result

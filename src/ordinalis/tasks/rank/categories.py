@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.diagnosis import Diagnosis
 
 
 def joined_tables(whole: pd.DataFrame, parts: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

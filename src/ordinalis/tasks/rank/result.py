@@ -15,7 +15,7 @@ from ordinalis.errors import DataError, OrdinalisError
 from ordinalis.io.values import listing, text_of
 from ordinalis.posterior.answers.comparisons import match_label
 from ordinalis.posterior.core.quantiles import mean_and_interval
-from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.diagnosis import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.saving.archive import expect, texts
 from ordinalis.posterior.saving.storage import Saved, bundle, unbundle

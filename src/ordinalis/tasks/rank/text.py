@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.diagnosis import Diagnosis
 from ordinalis.report.typesetting import format_sections, format_table
 from ordinalis.tasks.rank.agreement import MEASURES
 from ordinalis.tasks.rank.methods import Methods

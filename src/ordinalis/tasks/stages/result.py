@@ -13,7 +13,7 @@ from ordinalis.advice import setting
 from ordinalis.arrays import Floats
 from ordinalis.io.values import as_list
 from ordinalis.posterior.criticism.datatree import posterior_for_arviz
-from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.diagnosis import Diagnosis
 from ordinalis.posterior.draws import Draws, warn_if_failed
 from ordinalis.posterior.saving.archive import texts
 from ordinalis.posterior.saving.storage import Saved

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ordinalis.posterior.diagnostics import Diagnosis, joint_diagnosis
+from ordinalis.posterior.diagnosis import Diagnosis, joint_diagnosis
 from ordinalis.regression.result import Fit
 from ordinalis.report.text import prior_lines
 from ordinalis.tasks.survey.accounts import data_lines

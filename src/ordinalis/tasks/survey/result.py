@@ -9,7 +9,7 @@ import pandas as pd
 from ordinalis.errors import DataError
 from ordinalis.files import FilePath
 from ordinalis.io.values import listing, text_of
-from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.diagnosis import Diagnosis
 from ordinalis.posterior.saving.storage import Saved
 from ordinalis.regression.result import Fit
 from ordinalis.report.result import Checks, Result

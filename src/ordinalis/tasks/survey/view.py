@@ -7,7 +7,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.diagnosis import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.report.text import format_sampling, format_scale
 from ordinalis.tasks.survey.blocks import Block, table_of

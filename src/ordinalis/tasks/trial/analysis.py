@@ -14,7 +14,7 @@ from ordinalis.model.design import Design
 from ordinalis.model.encoding import as_table
 from ordinalis.model.identifiability import check_identifiability
 from ordinalis.posterior.core.parameters import Parameters
-from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.diagnosis import Diagnosis
 from ordinalis.posterior.draws import Draws
 from ordinalis.posterior.fitting import Plan
 from ordinalis.regression.model import Model

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ordinalis.model.design import Design
-from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.diagnosis import Diagnosis
 from ordinalis.report.pages.closing import checks_section
 from ordinalis.report.pages.report import Facts, Part, Picture, Section, Table
 from ordinalis.tasks.trial.plots import TrialPlots

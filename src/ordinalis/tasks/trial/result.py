@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordinalis.arrays import Floats
 from ordinalis.model.design import Design
-from ordinalis.posterior.diagnostics import Diagnosis, Problem
+from ordinalis.posterior.diagnosis import Diagnosis, Problem
 from ordinalis.posterior.saving.archive import expect, texts
 from ordinalis.posterior.saving.storage import Saved, bundle, unbundle
 from ordinalis.regression.result import Fit

@@ -10,7 +10,7 @@ from ordinalis.inference.settings import NUTS, Gibbs
 from ordinalis.io.reading.data_file import with_encoding
 from ordinalis.io.reading.tables import column_names
 from ordinalis.model.priors.base import Prior
-from ordinalis.posterior.diagnostics import joint_diagnosis
+from ordinalis.posterior.diagnosis import joint_diagnosis
 from ordinalis.posterior.draws import warn_if_failed
 from ordinalis.posterior.fitting import Plan
 from ordinalis.regression.model import chosen_sampler

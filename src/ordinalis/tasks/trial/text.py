@@ -11,7 +11,7 @@ import pandas as pd
 from ordinalis.io.levels.scales import Scale
 from ordinalis.io.values import number_of, text_of
 from ordinalis.posterior.core.thinning import evenly_spaced
-from ordinalis.posterior.diagnostics import Diagnosis
+from ordinalis.posterior.diagnosis import Diagnosis
 from ordinalis.posterior.wording import level_name, level_span
 from ordinalis.report.typesetting import format_number, format_sections, format_table
 from ordinalis.tasks.trial.account import Account
