@@ -6,6 +6,7 @@ Constants with no source beside them were set by trial on benchmarks/robustness.
 import copy
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,7 +39,7 @@ _MOST_RETAKEN, _RETAKEN_CHANGE = 1.0, 0.7  # gradients on retaking, for each ste
 _WALLED, _LEAST_ROUND = 3.0, 10  # the retaking that shows a wall, and the draws that must show it
 _MOST_FULL = 200  # coordinates whose whole covariance may be learnt
 _LEAST_DRAWS_FOR_FULL, _DRAWS_PER_COORDINATE = 400, 8
-_MOST_THINNING = 8
+_MOST_THINNING, _MOST_WARM_UP_THINNING = 8, 2
 _BATCH_WORK = 1e8  # about a tenth of a second, between chances to report progress and to stop
 _FIRST_BATCH, _BATCH_GROWTH = 50, 4
 _FIRST_CAUTION = 30  # times its planned work that a draw is taken to cost, until some are seen
@@ -87,6 +88,7 @@ class AdaptiveChains:
         self.near_normal = settings.max_depth > 1
         self.extra_depth = 0  # doublings allowed beyond half a turn
         self.thin = 1
+        self._transition_work = 0.0  # as last seen in warm-up
 
     def restarted(self, whitening: Whitening) -> "AdaptiveChains":
         """Return new chains in other coordinates, which take as much care as these do."""
@@ -134,14 +136,22 @@ class AdaptiveChains:
         """That of a trajectory which does not turn back early, in the units of `Program.work`."""
         return self.chains.program.work * self.parameters.most_gradients
 
-    def batches(self, count: int) -> Iterator[Batch]:
+    def thin_within_budget(self, draws: int) -> None:
+        """Thin no more than lets all these draws be made alike, before the budget is spent."""
+        affordable = self.budget.left / max(draws * self._transition_work, 1)
+        self.thin = max(1, int(min(self.thin, affordable)))
+
+    def batches(self, count: int, most_thinning: int = _MOST_THINNING) -> Iterator[Batch]:
         """Make `count` draws, a little at a time."""
         program, size = self.chains.program, _FIRST_BATCH
         work = float(_FIRST_CAUTION * self.work_per_draw)
         while count:
             size = max(1, int(min(size, count, _BATCH_WORK / work, _BATCH_VALUES / program.size)))
-            batch = self.chains.advance(size, self.parameters)
-            self.budget.charge(batch.stats, program.work)
+            parameters = self.parameters
+            parameters = replace(parameters, thin=min(parameters.thin, most_thinning))
+            batch = self.chains.advance(size, parameters)
+            charged = self.budget.charge(batch.stats, program.work)
+            self._transition_work = charged / (size * parameters.thin)
             yield batch
             # Retaken steps can make draws thousands of times as dear, which only trying shows.
             retaking = program.work * batch.stats[:, Stat.RETAKEN, 0].mean()
@@ -163,7 +173,7 @@ class AdaptiveChains:
         tried: list[tuple[float, float]] = []  # each round's angle, and the one that it suggested
         for length in filter(None, np.diff(np.linspace(0, count, rounds + 1).astype(int))):
             stats = []
-            for batch in self.batches(length):
+            for batch in self.batches(length, _MOST_WARM_UP_THINNING):
                 moments.add(batch)
                 stats.append(batch.stats)
                 tick(len(batch.stats))

@@ -28,6 +28,10 @@ class Budget:
         return cls(max(draws, _FEWEST_DRAWS) * max(_WORK, _GRADIENTS * gradient_work))
 
     @property
+    def left(self) -> float:
+        return self.limit - self.used
+
+    @property
     def is_spent(self) -> bool:
         return self.used > self.limit
 
@@ -35,10 +39,11 @@ class Budget:
     def allows_another_run(self) -> bool:
         return self.used < _REPEATING_SHARE * self.limit
 
-    def charge(self, stats: Floats, gradient_work: int) -> None:
-        """Count the work of some draws. Chains move in step, so each costs its longest."""
+    def charge(self, stats: Floats, gradient_work: int) -> float:
+        """Count and return the work of some draws. Chains move in step, at the longest's cost."""
         gradients = stats[:, Stat.STEPS].max(axis=1).sum() + stats[:, Stat.RETAKEN, 0].sum()
         self.used += self._branches * gradients * gradient_work
+        return float(gradients * gradient_work)
 
     def of_one_among(self, branches: int) -> "Budget":
         """Return a budget for one branch of a run, which no other branch's timing can affect."""

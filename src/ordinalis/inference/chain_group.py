@@ -72,6 +72,7 @@ class ChainGroup:
         """Warm up and draw. Return False if a divergence stopped the run."""
         for warm_up in self.warm_ups:
             warm_up.run(warmup)
+            warm_up.sampler.thin_within_budget(request.draws * len(self.warm_ups))
         if len(self.samplers) == 1:
             return draw_in_branches(self.samplers[0], self.report, request)
         done = 0

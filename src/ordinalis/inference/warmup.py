@@ -10,6 +10,7 @@ import numpy as np
 from ordinalis.arrays import Floats
 from ordinalis.inference.adaptation import AdaptiveChains
 from ordinalis.inference.moments import Moments
+from ordinalis.inference.reparameterisations.ridges import walk_gradients
 
 _SHORTEST = 40  # iterations in which a metric can be learnt; fewer only tune the step
 _SETTLING_ROUNDS, _WINDOW_ROUNDS, _FINAL_ROUNDS = 5, 3, 4  # changes of the step in each phase
@@ -20,6 +21,7 @@ _SLUGGISH = 0.5  # the lag-1 autocorrelation at which a draw is worth a third of
 _OFTEN_UNTURNED = 0.3  # the share of trajectories cut short, at which longer ones might help
 _MOST_STRAIGHTENINGS = 3  # at most one for each run
 _LEADERS = 2  # of ridges, in one straightening
+_DEAR_WALK = 2e9  # the work of a walk along a ridge that takes some seconds
 
 
 class WarmUp:
@@ -27,7 +29,7 @@ class WarmUp:
 
     def __init__(self, sampler: AdaptiveChains, tick: Callable[[int], None], done: int = 0) -> None:
         self.sampler, self._tick = sampler, tick
-        self.iterations, self._straightenings = done, 0
+        self.iterations, self._straightenings, self._has_failed = done, 0, False
         self.least_normal: int | None = None  # the global coordinate that was last seen to be
 
     def run(self, count: int) -> None:
@@ -43,6 +45,7 @@ class WarmUp:
 
     def take_more_care(self, *, smaller_steps: bool, slowness: float) -> None:
         """Answer a failed run. `slowness` is how many times too alike its draws were."""
+        self._has_failed = True
         if smaller_steps:
             self.sampler.shorten_steps()
         if slowness > 1:
@@ -51,6 +54,16 @@ class WarmUp:
     @property
     def _may_extend(self) -> bool:
         return self.sampler.settings.warmup is None and not self.sampler.budget.is_spent
+
+    @property
+    def _walk_work(self) -> int:
+        whitening = self.sampler.whitening
+        return walk_gradients(whitening.structure) * whitening.linear.program.work
+
+    @property
+    def _repays_walk(self) -> bool:
+        """A dear walk waits until the chains have shown that they cannot do without it."""
+        return self._walk_work < _DEAR_WALK or self._has_failed or not self.sampler.near_normal
 
     def _tune(self, sampler: AdaptiveChains, count: int, rounds: int) -> Moments:
         self.iterations += count
@@ -68,7 +81,7 @@ class WarmUp:
             length = max(window, _FIRST_WINDOW << number) if number else window
             seen = self._tune(self.sampler, length, _WINDOW_ROUNDS)
             # Chains far apart may be in different modes, which new chains would lose.
-            may_straighten = may_straighten and seen.separation < _SEPARATED
+            may_straighten = may_straighten and seen.separation < _SEPARATED and self._repays_walk
             if may_straighten and self._non_normality(seen).max() > _NON_NORMAL:
                 seen, may_straighten = self._straighten(seen, settling, length), False
             self.sampler.standardise(seen)
@@ -82,6 +95,7 @@ class WarmUp:
         wrong = np.flatnonzero(before > _NON_NORMAL)
         order = np.lexsort([-before[wrong], ~np.isin(wrong, whitening.target.leading)])
         leaders = wrong[order[:_LEADERS]]
+        self.sampler.budget.used += len(leaders) * self._walk_work
         trial = self.sampler.restarted(whitening.straightened(leaders, self.sampler.rng))
         self._tune(trial, settling, _SETTLING_ROUNDS)
         found = self._tune(trial, window, _WINDOW_ROUNDS)

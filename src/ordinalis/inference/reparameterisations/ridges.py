@@ -23,6 +23,7 @@ _DEPTH = 9.0  # the fall in log density at which a walk ends
 _GENTLE, _STEEP = 1.5, 5.0  # changes in one stride that lengthen the next, or have it retaken
 _MOST_STRIDES = 16
 _TOLERANCE, _MOST_STEPS = 0.7, 4  # of the climb back to the crest after each stride
+_SOLVING_GRADIENTS = 20  # for each of its steps, beside those of the curvature
 
 
 class _Station(NamedTuple):
@@ -41,6 +42,11 @@ def _station(density: Smoothed, guess: Floats, followers: Structure) -> _Station
         log_widths[index] = -0.5 * np.log(precisions.clip(1e-6, 1e6))
     log_mass = density.log_mass(mode) if np.isfinite(log_widths).all() else np.nan
     return _Station(log_mass, mode.point, log_widths)
+
+
+def walk_gradients(structure: Structure) -> int:
+    """Return about how many gradients one walk takes."""
+    return _MOST_STRIDES * _MOST_STEPS * (structure.probes // 2 + _SOLVING_GRADIENTS)
 
 
 def _walk(density: Smoothed, leader: int, followers: Structure) -> list[_Station]:
