@@ -102,7 +102,7 @@ def test_loo_agrees_with_exact_refits_with_and_without_counts(fits):
 
 def test_an_answer_that_sways_the_fit_gets_a_warning():
     table = pd.concat([trial(), pd.DataFrame({"y": [1], "a": [0], "b": [9]})])
-    fit = od.fit("y ~ C(b)", table, priors={"coef": od.Normal(0, 20)}, seed=1)
+    fit = od.fit("y ~ C(b)", table, priors={"coef": od.Normal(0, 20)}, draws=20_000, seed=1)
     with pytest.warns(od.CheckWarning, match="unreliable for 1 of 41 answers"):
         loo = fit.loo()
     assert loo.cells.b[loo.pareto_k > loo.good_k].tolist() == [9]

@@ -139,5 +139,6 @@ def test_a_threshold_follows_its_number_and_can_still_be_compared(people, labels
 def test_a_contrast_names_rows_that_the_data_never_had(people):
     fit = od.fit("y ~ arm + dose", people.assign(dose=(people.arm == "b") * people.age), **QUICK)
     assert "dose is always 0 where arm is a" in said(fit.contrast("arm", proportional=True))
-    assert "runs from 0 to 80" in said(fit.contrast("dose", 200, proportional=True))
-    assert "runs from" not in said(fit.contrast("dose", 80, proportional=True))
+    most = people.age[people.arm == "b"].max()
+    assert f"runs from 0 to {most}" in said(fit.contrast("dose", 200, proportional=True))
+    assert "runs from" not in said(fit.contrast("dose", most, proportional=True))

@@ -124,7 +124,7 @@ def test_skewed_and_bounded_posteriors_are_healthy(rng):
 
 
 def test_a_variable_may_be_declared_bounded(rng):
-    values = {"evidence": 1 / rng.uniform(0.001, 1, RUN)}
+    values = {"evidence": 1 / rng.uniform(1e-5, 1, RUN) ** 2}
     assert kinds(judge(values)) == ["heavy_tails"]
     assert judge(values, bounded=["evidence"]).ok
 

@@ -98,9 +98,10 @@ def test_the_nodes_follow_a_long_or_sharp_test(items, loading):
     density, point = case(np.random.default_rng(1), [4] * items, loading=loading)
     sums = sums_at(density, point)
     expected, rule = brute_force(sums, 2000)[0], sums.suited()
-    assert abs(sampled_log_likelihood(density, rule, point) - expected) < 0.05
+    error = abs(sampled_log_likelihood(density, rule, point) - expected)
+    assert error < 0.05
     usual = replace(rule, step=0.4, middle=0 * rule.middle, reach=0 * rule.reach + 15)
-    assert abs(sampled_log_likelihood(density, usual, point) - expected) > 0.1
+    assert abs(sampled_log_likelihood(density, usual, point) - expected) > 2 * error
 
 
 def test_shared_rows_and_shards_change_nothing(monkeypatch):

@@ -52,10 +52,10 @@ def answer_logs(
         if not len(asked):
             continue
         entries = rule.table[:, asked].swapaxes(0, 1).reshape(-1, len(rule.answers))
-        kind, example = distinct_rows(entries.astype(float))
-        members = np.vstack([entries[example] == entry for entry in (1, 0, -1)]).astype(float)
-        subset, first = distinct_rows(members)
-        mass = matmul(members[first], base_rates[task])[subset]
+        kind, example = group_rows(list(entries.T.astype(int) + 1))
+        members = np.vstack([entries[example] == entry for entry in (1, 0, -1)])
+        subset, first = group_rows(list(members.T.astype(int)))
+        mass = matmul(members[first].astype(float), base_rates[task])[subset]
         size = len(example)
         favoured, neutral, avoided = mass[:size], mass[size : 2 * size], mass[2 * size :]
         normalisers = favoured * evidence[task] + (avoided * inverse[task] + neutral)
