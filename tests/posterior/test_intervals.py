@@ -61,3 +61,5 @@ def test_a_survey_takes_the_width_too(tmp_path):
     assert_allclose(limits(survey.top_box)[:, 0], beta.ppf(TAILS, 10.5, 30.5), atol=0.004)
     assert_allclose(limits(survey.compare("b", "a")), limits(survey.differences))
     assert "Intervals are 80%" in str(survey)
+    usual = od.survey(data, items=["q"], by="g", draws=10_000, seed=1)
+    assert_allclose(limits(usual.compare("b", "a", interval=0.8)), limits(survey.differences))

@@ -88,7 +88,7 @@ class Bootstrapped:
         bootstrap = Bootstrap(self.responses, self.settings)
         return LazyFits([item.name for item in self.view.items], partial(bootstrap_fit, bootstrap))
 
-    def compare(self, a: str, b: str, by: str | None) -> Iterator[Block]:
+    def compare(self, a: str, b: str, by: str | None, interval: float) -> Iterator[Block]:
         """Yield the differences of two groups, in one column of `by` or in any that has both."""
         bootstrap = Bootstrap(self.responses, self.settings)
         breakdowns = [
@@ -100,7 +100,7 @@ class Bootstrapped:
             for posterior in (p for each in breakdowns for p in bootstrap.posteriors(number, each)):
                 if a in (groups := posterior.groups) and b in groups:
                     pair = groups.index(a), groups.index(b)
-                    yield posterior.block([pair], self.settings.interval, only_pairs=True)
+                    yield posterior.block([pair], interval, only_pairs=True)
 
 
 def _summarise_item(bootstrap: Bootstrap, number: int) -> tuple[list[Block], list[str], Floats]:

@@ -47,7 +47,8 @@ class Fitted:
                 for item, own in cells.items()
             ],
             blocks=[
-                self._block(item, against(self.reference, self._groups(item))) for item in cells
+                self._block(item, against(self.reference, self._groups(item)), fit.draws.interval)
+                for item, fit in self.fits.items()
             ],
             by=(self._by,) if self._by else (),
             has_total=not self._by,
@@ -61,17 +62,17 @@ class Fitted:
             diagnosis=self._diagnosis(),
         )
 
-    def compare(self, a: str, b: str, by: str | None) -> Iterator[Block]:
+    def compare(self, a: str, b: str, by: str | None, interval: float) -> Iterator[Block]:
         """Yield the differences of two groups."""
         for item in self.fits if by in (None, self._by) else ():
             if a in (groups := self._groups(item)) and b in groups:
-                yield self._block(item, [(groups.index(a), groups.index(b))])
+                yield self._block(item, [(groups.index(a), groups.index(b))], interval)
 
     def _groups(self, item: str) -> tuple[str, ...]:
         table = self.fits[item].design.cells.table
         return tuple(table[self._by].cat.categories) if self._by else (EVERYONE,)
 
-    def _block(self, item: str, pairs: list[Pair]) -> Block:
+    def _block(self, item: str, pairs: list[Pair], interval: float) -> Block:
         fit, groups = self.fits[item], self._groups(item)
         cells = fit.design.cells
         measures, levels = basic_measures(cells.scales[0], self.top), len(cells.scales[0].labels)
@@ -86,7 +87,7 @@ class Fitted:
         shares = np.moveaxis(drawn.reshape(-1, len(groups), levels), 0, -1)
         order = dict.fromkeys([*(versus for _, versus in pairs), *range(len(groups))])
         draws = ((k, GroupDraws(measures.values @ shares[k], shares[k])) for k in order)
-        numbers = summarise(draws, counts / answers, measures, pairs, fit.draws.interval)
+        numbers = summarise(draws, counts / answers, measures, pairs, interval)
         names = item, self._by, None, groups, measures.names, measures.orderings
         return Block(*names, tuple(pairs), np.c_[answers, answers], *numbers)
 

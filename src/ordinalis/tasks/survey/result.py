@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ordinalis.arguments import require_interval
 from ordinalis.errors import DataError
 from ordinalis.files import FilePath
 from ordinalis.io.values import listing, text_of
@@ -75,13 +76,17 @@ class SurveyFit(Result):
     def _differences(self, blocks: Iterable[Block]) -> pd.DataFrame:
         return table_of(blocks, differences=True)[self.view.columns]
 
-    def compare(self, a: Any, b: Any, *, by: str | None = None) -> pd.DataFrame:
+    def compare(
+        self, a: Any, b: Any, *, by: str | None = None, interval: float | None = None
+    ) -> pd.DataFrame:
         """Return `differences` for any two groups or waves, on the items that both answered.
 
-        `by` keeps to one column of a banner.
+        `by` keeps to one column of a banner. `interval` is by default the survey's.
         """
+        interval = self.view.draws[0].interval if interval is None else interval
+        require_interval(interval)
         pair = text_of(a), text_of(b)
-        if not (blocks := list(self.analysis.compare(*pair, by))):
+        if not (blocks := list(self.analysis.compare(*pair, by, interval))):
             groups = dict.fromkeys(group for block in self.view.blocks for group in block.groups)
             raise DataError(
                 f"No item has both {listing(pair)}{f' in {by!r}' if by else ''}. The "
