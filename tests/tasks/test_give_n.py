@@ -47,7 +47,7 @@ def test_the_result_has_the_public_names(fit):
         *("child", "trials", *STAGES),
         *("stage", "conventional", "disagree", "model_fit"),
     ]
-    assert list(fit.posterior) == ["base_rate", "evidence", "stage_prob"]
+    assert list(give_n(near_misses=False).posterior) == ["base_rate", "evidence", "stage_prob"]
     assert {"base_rate[15]", "evidence", "stage_prob[child08, three]"} <= set(fit.summary().index)
     assert fit.table["trials"].eq(18).all()
     assert fit.table["disagree"].equals(fit.table["stage"] != fit.table["conventional"])

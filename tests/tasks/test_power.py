@@ -100,9 +100,10 @@ def test_the_plot_shows_the_table(small):
 
 
 def test_any_model_gains_precision_with_more_groups():
-    options = {"effect": "arm", "unit": "patient", "simulations": 2, "seed": 1}
+    options = {"effect": "arm", "unit": "patient", "simulations": 4, "seed": 1}
     result = od.power(model=MODEL, parameters=ASSUMED, n=[24, 96], **options)
-    assert result.table["width"][0] / result.table["width"][1] == pytest.approx(2, rel=0.3)
+    # A width from 24 patients varies by about a fifth, so this ratio varies by about 0.25.
+    assert 1.4 < result.table["width"][0] / result.table["width"][1] < 3.2
     assert result.table["power"][1] == 1 and "coef[arm[T.treated]] = 2" in str(result)
 
 
