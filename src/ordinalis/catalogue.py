@@ -4,7 +4,9 @@ So `import ordinalis` and `ordinalis --help` load neither pandas nor Numba.
 """
 
 import gc
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -36,11 +38,21 @@ def register(
 
 def find(name: str) -> Any:
     """Import and return the object that a public name stands for."""
-    # Modules are no garbage, but making them sets off collections that take a tenth of start-up.
+    module = PUBLIC[name]
+    with nullcontext() if module in sys.modules else _without_collections():
+        return getattr(import_module(module), name)
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Modules are no garbage, but collections among them would take a fifth of start-up."""
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        return getattr(import_module(PUBLIC[name]), name)
+        yield
     finally:
+        if not gc.get_freeze_count():  # or else this would thaw what the user froze
+            gc.freeze()
+            gc.unfreeze()  # into the oldest generation, which is seldom searched
         if was_collecting:
             gc.enable()

@@ -1,15 +1,17 @@
-"""Probability vectors from stick-breaking log odds, in which a Dirichlet has independent parts."""
+"""Probability vectors from the log odds of splits, in which a Dirichlet has independent parts."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from ordinalis.arrays import Floats
+from ordinalis.arrays import Floats, Ints
 from ordinalis.engine.functions import softplus
 from ordinalis.engine.graph import ZERO, Node
 from ordinalis.engine.linear import Linear, cumsum
 from ordinalis.model.density.target import Builder
 from ordinalis.model.density.unseen import against_few, share_coordinates
+
+_TRACE = 1e-9  # of the answers, at every level, so that a run of unused ones splits in its middle
 
 
 @dataclass(frozen=True)
@@ -45,19 +47,45 @@ def break_sticks(log_odds: Node, elements: int) -> Sticks:
     return Sticks(log_odds, hazard, Linear(len(passed), entries=entries))
 
 
-def sparse_log_simplex(builder: Builder, alpha: Floats) -> Node:
-    """Return the logs of a new Dirichlet(alpha) simplex, any share of which may prove large."""
-    if alpha.min() >= 1 or len(alpha) == 1:
-        return log_simplex(builder, alpha)
-    own, other = alpha[:-1], weight_beyond(alpha)
-    z = builder.claim(np.zeros(len(own)))
-    return _dirichlet(builder, against_few(builder, z, own, other) + np.log(own / other), alpha)
+def _splits(answers: Floats) -> Ints:
+    """Return the start, middle and stop of runs of steps, each split at its median answer."""
+    found, waiting = [], [(0, len(answers) - 1)]
+    while waiting:
+        start, stop = waiting.pop()
+        if stop - start > 1:
+            below = np.cumsum(answers[start + 1 : stop] + _TRACE)
+            middle = start + 1 + int(np.searchsorted(below, below[-1] / 2))
+            found.append((start, middle, stop))
+            waiting += [(middle, stop), (start, middle)]
+    return np.array(found)
 
 
-def _dirichlet(builder: Builder, log_odds: Node, alpha: Floats) -> Node:
-    log_probabilities = break_sticks(log_odds, len(alpha)).log_probabilities
-    builder.add(log_probabilities.dot(alpha))
-    return log_probabilities
+def log_steps(builder: Builder, alpha: Floats, answers: Floats) -> Node:
+    """Return the logs of new Dirichlet(alpha) steps, between levels with these shares of answers.
+
+    The data fix the height of a common level, and say little of a rare one. So common levels are
+    placed first, and each rarer one between its neighbours, which leaves no ridge between them.
+    """
+    if len(alpha) == 1:
+        return ZERO
+    start, middle, stop = _splits(answers).T
+    summed = np.r_[0, np.cumsum(alpha)]
+    own, other = summed[middle] - summed[start], summed[stop] - summed[middle]
+    if alpha.min() >= 1:
+        log_odds = share_coordinates(builder, np.log(own / other), own, other)
+    else:  # any share may prove large
+        z = builder.claim(np.zeros(len(own)))
+        log_odds = against_few(builder, z, own, other) + np.log(own / other)
+    split = np.repeat(np.arange(len(own)), stop - start)
+    step = np.concatenate([np.arange(*run) for run in zip(start, stop, strict=True)])
+    lower = step < middle[split]
+    entries = [
+        (log_odds, step[lower], split[lower], np.ones(lower.sum())),
+        (softplus(log_odds), step, split, -np.ones(len(step))),
+    ]
+    logs = Linear(len(alpha), entries=entries)
+    builder.add(logs.dot(alpha))  # with the Jacobian
+    return logs
 
 
 def log_simplex(
@@ -72,4 +100,6 @@ def log_simplex(
     weights = alpha if weights is None else weights
     centre = stick_log_odds(weights if start is None else start)
     log_odds = share_coordinates(builder, centre, weights[:-1], weight_beyond(weights))
-    return _dirichlet(builder, log_odds, alpha)
+    log_probabilities = break_sticks(log_odds, len(alpha)).log_probabilities
+    builder.add(log_probabilities.dot(alpha))
+    return log_probabilities

@@ -26,7 +26,7 @@ from ordinalis.io.levels.numeric_scales import far_codes
 from ordinalis.io.levels.scales import infer_scale
 from ordinalis.io.reduction.predictors import Use
 from ordinalis.io.values import listing, number_of
-from ordinalis.model.density.simplex import sparse_log_simplex
+from ordinalis.model.density.simplex import log_steps
 from ordinalis.model.density.summands import indicators
 from ordinalis.model.density.target import ModeHint
 from ordinalis.model.findings import Evidence, Finding, identifier_findings
@@ -115,7 +115,7 @@ class MonotonicTerm(Term[Ints]):
 
     def build(self, assembly: Assembly, rows: Ints, coef: SampledCoefficients) -> Contribution:
         builder = assembly.builder
-        steps = exp(sparse_log_simplex(builder, self._alpha(assembly.priors)))
+        steps = exp(log_steps(builder, self._alpha(assembly.priors), self.shares))
         builder.reported[self.steps] = steps
         effects = concatenate([0.0, cumsum(steps)]) * coef.values
         mean = effects.dot(self.shares)
