@@ -134,3 +134,19 @@ def test_three_judges_who_are_equally_noisy_pass_the_checks():
     fit = od.fit("y ~ (1 | judge)", table, scale="(1 | judge)", weights="n", seed=1)
     assert fit.diagnose().ok
     assert fit.summary("scale_effect_judge")["mean"].abs().max() < 0.01
+
+
+def test_a_row_identifier_as_a_group_is_named_wherever_it_matters(tmp_path):
+    table = {"y": np.arange(90) % 3, "x": np.arange(90) % 2, "id": np.arange(90)}
+    fit = od.fit("y ~ x + (1 | id)", table, seed=1)
+    assert "sd_id" in fit.check_model().prior_driven
+    assert "drop its term" in " ".join(fit.odds_ratios().attrs["notes"])
+    fit.report(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert page.index("drop its term") < page.index("How often y is")
+
+
+def test_items_rated_once_tie_and_rest_on_the_prior():
+    table = {"item": np.arange(110) % 100, "y": np.r_[np.arange(100) % 5, [0] * 10]}
+    printed = str(od.rank(table, rating="y", seed=1))
+    assert "It ties with 17 others" in printed and "Hardly any item has two" in printed

@@ -151,7 +151,9 @@ def test_a_repeated_run_takes_the_care_that_the_failure_calls_for():
         controlled(scripted(*failures, ()))[1] for failures in ([], [("acceptance",)], [("ess",)])
     )
     assert rough.rejection < plain.rejection == slow.rejection
-    assert slow.extra_depth > plain.extra_depth == rough.extra_depth
+    assert slow.thin > plain.thin == rough.thin
+    slower = controlled(scripted(("ess",), ("ess",), ()))[1]
+    assert slower.extra_depth > slow.extra_depth == plain.extra_depth
 
 
 def test_a_later_run_fails_if_it_never_goes_where_an_earlier_chain_stayed():

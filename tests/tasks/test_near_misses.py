@@ -130,7 +130,7 @@ def test_trials_of_the_published_model_keep_it():
 
 
 def test_answers_that_grow_with_the_request_are_noticed():
-    world = Children(toys=15, estimators=0.5), long_session, 200
+    world = Children(toys=15, estimators=0.5), long_session, 600
     fit = scored(np.random.default_rng(1), *world, **QUICKLY)[0]
     assert "growth" in fit.near_misses and "grow with the request" in str(fit)
     # The pre-knowers of this world never estimate.

@@ -140,7 +140,7 @@ def test_stage_probabilities_equal_enumeration(stage, link):
     trials = od.simulate_give_n(4, toys=6, requests=[1, 2, 3], repeats=1, seed=3)
     trials["site"] = np.repeat(["a", "b"], 6)
     run = {"chains": 3, "draws": 7, "sampler": od.NUTS(warmup=50), "seed": 1}
-    fit = od.give_n(trials, **COLUMNS, toys=6, stage=stage, link=link, **run)
+    fit = od.give_n(trials, **COLUMNS, toys=6, stage=stage, link=link, near_misses=False, **run)
     expected = []
     for chain, draw in itertools.product(range(3), range(7)):
         values = {name: x.values for name, x in fit.posterior.isel(chain=chain, draw=draw).items()}

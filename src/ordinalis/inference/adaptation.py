@@ -223,8 +223,12 @@ class AdaptiveChains:
         self.rejection = min(self.rejection, max(self.rejection / 4, _LEAST_REJECTION))
         self.largest_step /= 2
 
+    def thin_more(self, slowness: float) -> None:
+        """Keep one draw in as many more as the draws were too alike."""
+        self.thin = min(_MOST_THINNING, self.thin * math.ceil(slowness))
+
     def lengthen_trajectories(self, slowness: float = 1.0) -> None:
         """Allow trajectories twice as long, and thin the draws for any further `slowness`."""
         self._take_short_steps()
         self.extra_depth += 1
-        self.thin = min(_MOST_THINNING, self.thin * math.ceil(slowness / 2))
+        self.thin_more(slowness / 2)

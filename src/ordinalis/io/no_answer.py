@@ -41,11 +41,14 @@ _PHRASES = {
 }
 _PHRASE = re.compile("|".join(_PHRASES.values()))
 # These may also be a midpoint or a lowest level, so they count only at the end of a list.
+_DEPENDS = re.compile(
+    r"(it |that )?depends.*|(das |es )?kommt d(a)?rauf an|(ca|cela) depend|depende|dipende"
+)
 _LAST = re.compile(
-    r"(it |that )?depends.*|(have )?(never|not|haven'?t) heard( enough| of| about)?.*|"
+    r"(have )?(never|not|haven'?t) heard( enough| of| about)?.*|"
     r"(have )?(never|not|haven'?t) (used|tried|thought|decided).*|no experience.*|"
     r"(did|do|would)( not|n'?t) (use|vote|try|attend|apply).*|other( ?\(.*| please .*)?|"
-    r"none of (these|the above)|(das |es )?kommt d(a)?rauf an|(ca|cela) depend|depende|dipende"
+    r"none of (these|the above)"
 )
 _ASIDE = re.compile(r"[(\[]([^()\[\]]*)[)\]]")  # "(SPONT.)", "(do not read out)", "(N/A)"
 _JOINT = re.compile(r" ?[/,;] ?| - | or ")
@@ -64,7 +67,16 @@ def says_no_answer(words: str) -> bool:
 
 def says_no_answer_if_last(words: str) -> bool:
     """Whether folded words, as the last label of a scale, stand outside it."""
-    return bool(_LAST.fullmatch(_ASIDE.sub("", _bare(words)).strip(" .")))
+    return is_never_a_midpoint(words) or bool(_DEPENDS.fullmatch(_main(words)))
+
+
+def is_never_a_midpoint(words: str) -> bool:
+    """Whether folded words, such as "not used", may be a lowest level but no inner one."""
+    return bool(_LAST.fullmatch(_main(words)))
+
+
+def _main(words: str) -> str:
+    return _ASIDE.sub("", _bare(words)).strip(" .")
 
 
 def _bare(words: str) -> str:

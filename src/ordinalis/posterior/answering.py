@@ -86,7 +86,13 @@ class Answering:
     def check(self) -> ModelCheck:
         """Whether the model reproduces the data, and whether the priors are driving it."""
         unfixed = [f"coef[{name}]" for name in self._unfixed_coefficients]
-        return check_model(self.design, self.draws, self.pull, unfixed)
+        return check_model(self.design, self.draws, self.pull, [*unfixed, *self.held_sds])
+
+    @cached_property
+    def held_sds(self) -> dict[str, str]:
+        """The location's sds that the defaults fix, each with a note on what rests on it."""
+        populations = [each.population for each in self.design.encoding.location.groupings]
+        return {p.sd: note for p in populations for note in p.held_notes(self.design.priors)}
 
     def p_value(self, column: str) -> float:
         """Return that of one effect of `column` at every cut; NaN if there is nothing to test."""
@@ -137,7 +143,8 @@ class Answering:
         chance = "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
         if p >= DOUBT and proportional is None:
             return Basis(self, (f"It assumes {assumption}, which the data allow ({chance}).",))
-        verb = "contradict" if p < ALARM_RATE else "cast doubt on" if p < DOUBT else "allow"
+        is_clear = p * max(len(self._screened), 1) < ALARM_RATE
+        verb = "contradict" if is_clear else "cast doubt on" if p < DOUBT else "allow"
         finding = f"The data {verb} {assumption} ({chance})"
         # A correlated column's violation would otherwise be charged to this one.
         freed = free_columns(self.design, list(dict.fromkeys([column, *self.contradicted])), values)
@@ -152,8 +159,8 @@ class Answering:
         if freed.is_spread_only:
             change = f"the spread of the answers freed for {whose}, though not each cut"
         note = (
-            f"This answer is from a refit with {change}; proportional=True keeps the fitted "
-            "model's."
+            f"This answer is from a refit with {change}. In contrast(), proportional=True keeps "
+            "the fitted model's."
         )
         key = frozenset(freed.columns), type(freed.design.spec.cuts), freed.is_spread_only
         model = self._refit((*key, freed.spread_groups), freed.design)
@@ -253,6 +260,7 @@ class Answering:
             for name in self.design.spec.predictors
             if (sources := derived.sources(name))
         ]
+        notes += self.held_sds.values()
         if isinstance(ratios[0].key, tuple) or not self.contradicted:
             return ratios, notes
         return ratios, [

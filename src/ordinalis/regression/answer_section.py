@@ -45,7 +45,11 @@ def answer_section(fitted: Answering) -> Section:
     strata, parts = split_answers(design), list[Part]()
     if question := design.cells.questions.get(design.spec.answer):
         parts.append(f'{design.spec.answer} is the answer to "{question}"')
-    ratios, is_one = list(_odds_ratios(fitted)), len(strata.values) == 1
+    parts += fitted.held_sds.values()
+    ratios = [
+        part for part in _odds_ratios(fitted) if not (isinstance(part, str) and part in parts)
+    ]
+    is_one = len(strata.values) == 1
     for stratum in strata.largest(_MOST_SCALES):
         found = Headlines(design, draws, strata, stratum)
         if found.bands.name:

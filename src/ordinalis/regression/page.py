@@ -33,7 +33,7 @@ from ordinalis.report.pages.closing import (
 )
 from ordinalis.report.pages.report import Part, Picture, Section, Table
 from ordinalis.report.text import directions, shown_variables
-from ordinalis.words import interval_ends
+from ordinalis.words import interval_ends, listed
 
 _SIMULATIONS, _DRAWS = 1e6, (100, 500)  # cells x draws, and the bounds on draws
 _PANELS, _TRACES, _MOST_SLOPES, _MOST_CURVES = 9, 4, 2, 8
@@ -63,7 +63,7 @@ def report_sections(fitted: Answering, notes: Sequence[str]) -> Iterator[Section
         yield replace(checks, parts=[*checks.parts, *_traces(draws)])
         if not design.spec.survey:
             yield Section("Prior sensitivity", list(_sensitivity(design, draws)))
-        yield from _proportional_odds(design, draws)
+        yield from _proportional_odds(fitted)
     yield from model_sections(design, draws)
 
 
@@ -125,7 +125,8 @@ def _sensitivity(design: Design, draws: Draws) -> Iterator[Part]:
         yield Table(table, " ".join([caption, *found.notes]), formats, _MOST_SENSITIVE)
 
 
-def _proportional_odds(design: Design, draws: Draws) -> Iterator[Section]:
+def _proportional_odds(fitted: Answering) -> Iterator[Section]:
+    design, draws = fitted.design, fitted.draws
     if "coef" not in draws:
         return
     is_odds = design.spec.likelihood.has_proportional_odds
@@ -135,6 +136,11 @@ def _proportional_odds(design: Design, draws: Draws) -> Iterator[Section]:
         return
     found = ProportionalOdds(**vars(cut_effects(design, draws, None)))
     parts: list[Part] = [" ".join([found.verdict, *found.notes])]
+    if found.ok and (doubted := fitted.contradicted):
+        parts = [
+            f"The effect of {listed(doubted)} differs between cuts, by a test that is aimed at a "
+            "trend and at the ends of the scale. A test of all differences alike does not show it."
+        ]
     if not found.ok:
         table = found.table[found.table["differs"]].sort_values("p_value", kind="stable")
         table = table[["estimate", "lower", "upper", "common"]]

@@ -9,7 +9,7 @@ from ordinalis.errors import DataError
 from ordinalis.io.levels.numeric_scales import far_codes
 from ordinalis.io.levels.recognition import recognise
 from ordinalis.io.levels.wordings import word_key, wordings
-from ordinalis.io.no_answer import says_no_answer_if_last
+from ordinalis.io.no_answer import is_never_a_midpoint, says_no_answer_if_last
 from ordinalis.io.values import (
     as_missing,
     fold,
@@ -81,6 +81,9 @@ def non_answers(
         return found + [label for label in rest if says_no_answer_if_last(words_of(label))]
     while len(rest) > 2 and (_is_unsure(rest) or says_no_answer_if_last(words_of(rest[-1]))):
         found.append(rest.pop())
+    inner = [label for label in rest[1:-1] if is_never_a_midpoint(words_of(label))]
+    if inner and recognise([words_of(label) for label in rest if label not in inner]):
+        return found + inner
     # Beyond a wording that lacks an end, a strange label may be that end in other words. If it is
     # last and was chosen, the user must say; otherwise it stays.
     last = _foreign(rest, whole_only=rest[-1] in unused) if rest else []

@@ -1,5 +1,6 @@
 """What a recognised wording says of a scale: which way it runs, and where it ends."""
 
+import re
 from dataclasses import replace
 
 from ordinalis.advice import argument
@@ -10,6 +11,9 @@ from ordinalis.io.levels.wordings import Wording, word_key
 from ordinalis.io.values import listing, number_of
 
 _LONGEST = 101  # a slider from 0 to 100, with its ends in words
+# Markup, "a." or "I" before the words; and an aside, a number or an emoji after them.
+_DECORATION = re.compile(r"<[^<>]*>|^\(?[a-k][.)] |^i | ?\([^()]*\)$| \d+$|[^\w\s<>()]+$")
+_RECODED = "; codes "
 
 
 def by_meaning(scale: Scale, name: str, *, may_reverse: bool) -> Scale:
@@ -21,6 +25,9 @@ def by_meaning(scale: Scale, name: str, *, may_reverse: bool) -> Scale:
         return scale
     words = [words_of(label) for label in scale.labels]
     if (wording := wording_of(scale)) is None:
+        words = [_DECORATION.sub("", word).strip() for word in words]
+        wording = recognise(words) if all(words) and len(set(words)) == len(words) else None
+    if wording is None:
         # The ends alone show the direction, whatever stands between them.
         words[1:-1] = [""] * (len(words) - 2)
         if len({*words} - {""}) < 2 or not (wording := recognise([words[0], words[-1]])):
@@ -43,8 +50,13 @@ def by_meaning(scale: Scale, name: str, *, may_reverse: bool) -> Scale:
         f"The codes of {name!r} were {change} to follow its wording, so {labels[-1]!r} is highest "
         f"and scores {len(labels)}. For another order, give {argument('levels')}."
     )
-    source = f"standard wording: {wording.name}; codes {change}"
+    source = f"standard wording: {wording.name}{_RECODED}{change}"
     return replace(ranked_scale(labels, source), notes=(note,))
+
+
+def is_recoded(scale: Scale) -> bool:
+    """Whether the wording overruled the file's codes, so that a number could mean either."""
+    return _RECODED in scale.source
 
 
 def with_both_ends(scale: Scale, name: str) -> Scale:

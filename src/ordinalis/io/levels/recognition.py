@@ -37,7 +37,8 @@ _ONE_SIDED_FORMS = (
 )
 _MIDDLES = (
     "Neutral | Neither | About the same | The same | Same | No change | Unchanged | No difference "
-    "| No different | Stayed the same | Equal | Tie | Average"
+    "| No different | Stayed the same | Equal | Tie | Average | Stayed about the same "
+    "| Stay the same | Remained the same | About right | Just right | About the right amount"
 )
 # The lower word, then the higher. Pairs such as unclear and clear need no entry.
 _OPPOSITES = (
@@ -47,6 +48,7 @@ _OPPOSITES = (
     *(("poor", "good"), ("negative", "positive"), ("negatively", "positively"), ("false", "true")),
     *(("oppose", "support"), ("oppose", "favor"), ("oppose", "favour"), ("weak", "strong")),
     *(("sad", "happy"), ("slow", "fast"), ("useless", "useful"), ("boring", "interesting")),
+    *(("little", "much"), ("few", "many")),
 )
 _NEGATION = re.compile(r"(?:un|dis|in|im|ir|il|non-?)(.+)")
 # Longest first, so that "very much better" is not "much better" in the degree "very".

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -17,14 +18,15 @@ def read_json(text: str, name: str, *, lines: bool) -> pd.DataFrame:
     """Return the table in a JSON document, or in one with a record on each line."""
     try:
         lines = lines and not text.lstrip().startswith("[")
-        records = _line_records(text, name) if lines else _document_records(text, name)
+        records, orders = (_line_records(text, name), {}) if lines else _document(text, name)
         flat = [_flattened(record, name) for record in records]
     except RecursionError:
         raise DataError(f"{name} is nested too deeply to be a table.") from None
     if not flat:
         raise DataError(f"{name} is empty.")
     keys = dict.fromkeys(key for record in flat for key in record)
-    return pd.DataFrame({key: column_of([record.get(key) for record in flat]) for key in keys})
+    table = pd.DataFrame({key: column_of([record.get(key) for record in flat]) for key in keys})
+    return table.astype({key: order for key, order in orders.items() if key in keys})
 
 
 def _line_records(text: str, name: str) -> list[Record]:
@@ -37,18 +39,29 @@ def _line_records(text: str, name: str) -> list[Record]:
     return records
 
 
-def _document_records(text: str, name: str) -> list[Record]:
+def _document(text: str, name: str) -> tuple[list[Record], dict[str, pd.CategoricalDtype]]:
+    """Return the records, and the ordered categories of any Table Schema beside them."""
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":  # JSON Lines are often named .json
-            return _line_records(text, name)
+            return _line_records(text, name), {}
         raise DataError(f"{name} is not valid JSON: {error}.") from error
+    orders = dict(_declared_orders(document))
     if isinstance(document, dict):
         document = _records_within(document, name)
     if not _are_records(document):
         raise DataError(f'{name} must hold a list of records, such as [{{"item": "a", "y": 3}}].')
-    return document
+    return document, orders
+
+
+def _declared_orders(document: Any) -> Iterator[tuple[str, pd.CategoricalDtype]]:
+    match document:
+        case {"schema": {"fields": list(fields)}}:
+            for field in fields:
+                match field:
+                    case {"name": name, "ordered": True, "constraints": {"enum": list(levels)}}:
+                        yield name, pd.CategoricalDtype(levels, ordered=True)
 
 
 def _are_records(value: Any) -> bool:

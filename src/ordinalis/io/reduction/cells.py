@@ -14,10 +14,9 @@ from ordinalis.errors import DataError
 from ordinalis.io.faults import Faults
 from ordinalis.io.levels.answers import BLANK, LISTED, Answers, read_answers
 from ordinalis.io.levels.scales import Scale
-from ordinalis.io.reading.provenance import measure
 from ordinalis.io.reading.tables import check_missing, tally
 from ordinalis.io.reduction.columns import as_counts, as_labels
-from ordinalis.io.reduction.expansion import expansion_question, look_like_expansion
+from ordinalis.io.reduction.expansion import expansion_notes
 from ordinalis.io.reduction.lists import one_score_a_row
 from ordinalis.io.reduction.predictors import ORDERED, Use, read_predictor
 from ordinalis.io.reduction.sample import Sample
@@ -123,13 +122,7 @@ def read_cells(
             with faults.noted():
                 each = as_counts(table[weights], missing=missing)
                 count = each * repeats
-                in_doubt = measure(table[weights]) != "count"
-                if in_doubt and look_like_expansion(rows, [answer, *names], each, sparse=False):
-                    question = expansion_question(rows, weights, each)
-                    notes.append(
-                        f"{question} If weights, every interval is far too narrow: give them as "
-                        f"{argument('survey_weights')}."
-                    )
+                notes += expansion_notes(rows, [answer, *names], weights, each)
 
     reasons = {f"{answer} is empty": low == BLANK, f"{answer} is listed as missing": low == LISTED}
     reasons |= {f"{name} is missing": np.asarray(pd.isna(c)) for name, c in columns.items()}

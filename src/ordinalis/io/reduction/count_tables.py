@@ -11,11 +11,24 @@ from ordinalis.advice import argument
 from ordinalis.arrays import Floats
 from ordinalis.errors import DataError
 from ordinalis.io.faults import Faults
+from ordinalis.io.levels.codes import words_of
+from ordinalis.io.levels.recognition import recognise
 from ordinalis.io.levels.scales import infer_scale
+from ordinalis.io.levels.wordings import word_key
 from ordinalis.io.reading.provenance import without_totals
 from ordinalis.io.reading.tables import select
 from ordinalis.io.reduction.columns import as_counts
-from ordinalis.io.values import FAILED_CELLS, fold, is_total, listing, text_of
+from ordinalis.io.values import (
+    FAILED_CELLS,
+    Missing,
+    fold,
+    is_non_answer,
+    is_total,
+    listing,
+    text_of,
+)
+
+_COUNTING = re.compile(r"^(n|num|no of|number|count|votes|total|#) | (n|count|votes|total)$")
 
 
 def melt_counts(
@@ -24,6 +37,7 @@ def melt_counts(
     counts: Sequence[str],
     keep: Sequence[str],
     levels: Sequence[Any] | None = None,
+    missing: Any = None,
     answer: str = "answer",
     count: str = "count",
 ) -> pd.DataFrame:
@@ -43,7 +57,9 @@ def melt_counts(
             f"{argument('levels')} must give one label for each of the {len(counts)} "
             f"{argument('counts')}."
         )
-    counts, labels = _own_order(counts) if levels is None else (counts, map(text_of, levels))
+    counts, labels = (
+        _own_order(counts, missing) if levels is None else (counts, map(text_of, levels))
+    )
     table = select(data, [*keep, *counts])
     columns = []
     with Faults() as faults:
@@ -86,19 +102,41 @@ def _counts_of(column: pd.Series) -> Floats:
     return np.nan_to_num(counts)
 
 
-def _own_order(counts: Sequence[str]) -> tuple[list[str], list[str]]:
+def _own_order(counts: Sequence[str], missing: Any) -> tuple[list[str], list[str]]:
     """Return the columns from lowest to highest, and the label of each."""
-    names = list(counts)
+    absent = Missing.of(missing)
+    rest = [name for name in counts if is_non_answer(name) or absent.covers(name)]
+    names = [name for name in counts if name not in rest]
     parts = [re.fullmatch(r"(\D*?)((?<![^\W_])-)?(\d+(?:\.\d+)?)(\D*)", name) for name in names]
-    if len(found := [part for part in parts if part]) == len(names):
-        numbers = [float((part[2] or "") + part[3]) for part in found]
-        if len({fold(part[1]) for part in found}) == 1 and len(set(numbers)) == len(names):
-            order = np.argsort(numbers)
-            return [names[k] for k in order], [text_of(numbers[k]) for k in order]
+    found = [part for part in parts if part]
+    numbers = [float((part[2] or "") + part[3]) for part in found]
+    is_numbered = len(set(numbers)) == len(names) and len({fold(part[1]) for part in found}) == 1
+    by_number = [names[k] for k in np.argsort(numbers)]
+    worded = _in_order_of_words(names)
+    if is_numbered and worded in (None, by_number):
+        return by_number + rest, [text_of(number) for number in sorted(numbers)] + rest
+    ordered = (worded or _in_order_of_bands(names)) + rest
+    return ordered, ordered
+
+
+def _in_order_of_words(names: Sequence[str]) -> list[str] | None:
+    """Sort names by their wording, as in "1 - Strongly agree", "n_poor" or "losses"."""
+    for words in ([words_of(name) for name in names], [_uncounted(name) for name in names]):
+        if all(words) and len(set(words)) == len(names) > 1 and (wording := recognise(words)):
+            heights = [wording.rungs[word_key(word)][0] for word in words]
+            return [names[k] for k in np.argsort(heights)]
+    return None
+
+
+def _uncounted(name: str) -> str:
+    return _COUNTING.sub("", fold(name).replace("_", " ").replace(".", " "))
+
+
+def _in_order_of_bands(names: list[str]) -> list[str]:
+    """Sort names such as "0-4" and "5 or more". Any others stay as they were given."""
     try:
         heights = {fold(label): k for k, label in enumerate(infer_scale(names, "counts").labels)}
     except DataError:
-        return names, names
-    if all(fold(name) in heights for name in names):
-        names.sort(key=lambda name: heights[fold(name)])
-    return names, names
+        return names
+    is_known = all(fold(name) in heights for name in names)
+    return sorted(names, key=lambda name: heights[fold(name)]) if is_known else names

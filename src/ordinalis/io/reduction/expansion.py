@@ -1,13 +1,15 @@
 """Tell counts from expansion weights, which say how many people a respondent stands for."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
+from ordinalis.advice import argument
 from ordinalis.arrays import Floats
 from ordinalis.io.reading.lists import holds_lists
+from ordinalis.io.reading.provenance import measure
 from ordinalis.io.reading.tables import Tally
 
 # A table with gaps has small counts beside them; a respondent stands for dozens or thousands.
@@ -45,3 +47,16 @@ def expansion_question(rows: Tally, weights: str, counts: Floats) -> str:
         f"With {weights!r} as counts, {rows.repeats.sum():,.0f} rows are {total:,.0f} answers. Are "
         "these counts, or survey weights?"
     )
+
+
+def expansion_notes(
+    rows: Tally, columns: Sequence[str], weights: str, counts: Floats, *, sparse: bool = False
+) -> Iterator[str]:
+    """Yield a note if the weights that are taken as counts look like a survey's."""
+    in_doubt = measure(rows.table[weights]) != "count"
+    if in_doubt and look_like_expansion(rows, columns, counts, sparse=sparse):
+        yield (
+            f"{expansion_question(rows, weights, counts)} If weights, every interval is far too "
+            f"narrow. Leave them out, or give them to a regression or a survey as "
+            f"{argument('survey_weights')}."
+        )

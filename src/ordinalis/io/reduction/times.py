@@ -28,6 +28,13 @@ _LOCAL_DATE = re.compile(
     rf"(\d\d?)([-/.])(\d\d?)(?:\2{_YEAR}|(?<=/\d)/\d\d|(?<=/\d\d)/\d\d){_CLOCK}", re.IGNORECASE
 )
 _DURATION = re.compile(r"(?:-?\d+ days?,? \+?)?\d+:\d\d:\d\d(?:\.\d+)?")
+_RESPELLINGS = (
+    (re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? (?=.*\d)", re.IGNORECASE), ""),
+    (re.compile(rf"^(\d\d?)({_MONTH})({_YEAR})\b", re.IGNORECASE), r"\1 \2 \3"),
+    (re.compile(r" GMT([-+])(\d)(?!\d)"), r" GMT\g<1>0\2"),
+    (re.compile(r" GMT([-+]\d\d)$"), r" \1:00"),
+    (re.compile(r"(?<=[\dM]) (?:GMT(?=[-+])|[A-Z]{2,3}T$)"), ""),
+)
 # Months and quarters as they are written, with the frequency that pandas gives them.
 _PERIODS = {
     rf"{_YEAR}-(?:0[1-9]|1[0-2])": ("M", "%Y-%m"),
@@ -46,6 +53,7 @@ def typed_days(column: pd.Series) -> tuple[Floats, Time] | None:
 
 def written_days(texts: Sequence[str], name: str) -> tuple[Floats, Time] | None:
     """Return the days of distinct texts, if most are dates or durations. "" gives NaN."""
+    written, texts = texts, [_plainly(text) for text in texts]
     present = [text for text in texts if text]
     shapes = (_PLAIN_DATE, _LOCAL_DATE, _DURATION)
     others = [text for text in present if not any(shape.fullmatch(text) for shape in shapes)]
@@ -54,7 +62,7 @@ def written_days(texts: Sequence[str], name: str) -> tuple[Floats, Time] | None:
     column = pd.Series([text or None for text in texts], dtype=object)
     time: Time = "duration" if any(map(_DURATION.fullmatch, present)) else "date"
     if time == "duration":
-        days = (pd.to_timedelta(column, errors="coerce") / pd.Timedelta(days=1)).to_numpy(float)
+        days = np.array(pd.to_timedelta(column, errors="coerce") / pd.Timedelta(days=1), float)
     else:
         day_first = _is_day_first(present, name)
         is_local = np.array([bool(_LOCAL_DATE.fullmatch(text)) for text in texts])
@@ -62,13 +70,20 @@ def written_days(texts: Sequence[str], name: str) -> tuple[Floats, Time] | None:
         days = np.full(len(texts), np.nan)
         for rows, swapped in ((is_local, day_first), (~is_local, False)):
             days[rows] = _days(pd.to_datetime(column[rows], dayfirst=swapped, **options))
-    unread = {text for text, day in zip(texts, days, strict=True) if text and np.isnan(day)}
-    if unread := unread | set(others):
+    days[column.isin(others).to_numpy()] = np.nan
+    if unread := {text for text, day in zip(written, days, strict=True) if text and np.isnan(day)}:
         raise DataError(
             f"{name!r} holds {time}s, and also {listing(sorted(unread), 50)}. Correct these, or "
             f"list them in {argument('missing')}. If all are labels, write the column in C()."
         )
     return days, time
+
+
+def _plainly(text: str) -> str:
+    """Rewrite a weekday, "02Jan2024" or "GMT+1". A zone's letters are dropped, being ambiguous."""
+    for pattern, plain in _RESPELLINGS:
+        text = pattern.sub(plain, text)
+    return text
 
 
 def _is_day_first(texts: Sequence[str], name: str) -> bool:

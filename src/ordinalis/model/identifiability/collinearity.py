@@ -69,11 +69,13 @@ def _redundancy(
     extra = len(redundant) - 1
     cause += f" (and {extra:,} more of the columns are redundant)" * (extra > 0)
     where = " in the scale formula" * (side is audit.scale)
+    # One level of a factor cannot be dropped by itself.
+    drop = f"Drop the term of {culprit!r}" if "[T." in culprit else f"Drop {culprit!r}"
     if fatal:
         mend = audit.mend(columns.keys[involved[-1]])
-        text = f"so no one estimate is best. Drop {culprit!r}, or {mend}"
+        text = f"so no one estimate is best. {drop}, or {mend}"
     else:
-        text = f"so the prior alone sets its own effect. Drop {culprit!r} if that matters"
+        text = f"so the prior alone sets its own effect. {drop} if that matters"
     return Finding(f"Collinear columns{where}: {cause}, {text}.", fatal)
 
 

@@ -174,24 +174,28 @@ class NormalPopulation:
         if self.is_correlated:
             yield priors.of(self.cor).log_density_at(values[self.cor])
 
+    def held_notes(self, priors: Priors) -> Iterator[str]:
+        """Yield a note if the default fixes the sd, for want of repeated answers."""
+        if self.sd in priors and priors.is_default(self.sd) and priors.of(self.sd)[0].is_known:
+            yield (
+                f"Groups: in {self.name!r} each group has one answer, or nearly, so nothing tells "
+                f"{self.sd!r} from the noise. Its prior holds it at "
+                f"{priors.of(self.sd)[0].bounds[0]:g}, and the sizes of other effects rest on "
+                f"that. If {self.name!r} only names the rows, drop its term."
+            )
+
     def findings(self, groups: Partition, evidence: Evidence) -> Iterator[Finding]:
         """Find sds that the data cannot bound."""
         priors, size = evidence.priors.of(self.sd), len(groups.labels)
         if all(prior.is_known for prior in priors):
-            if evidence.priors.is_default(self.sd):
-                yield Finding(
-                    f"Groups: in {self.name!r} each group has one answer, or nearly, so nothing "
-                    f"tells {self.sd!r} from the noise. Its prior holds it at "
-                    f"{priors[0].bounds[0]:g}, and the sizes of other effects rest on that. If "
-                    f"{self.name!r} only names the rows, drop its term.",
-                    False,
-                )
+            yield from (Finding(note, False) for note in self.held_notes(evidence.priors))
             return
         if all(prior.is_proper for prior in priors):
             if size == 1 or size >= evidence.cells.count.sum():
                 lack = "there is only one group" if size == 1 else "each group has one answer"
                 text = f"Groups: in {self.name!r} {lack}, so {self.sd!r} rests on its prior."
-                yield Finding(text, False)
+                remedy = f" If {self.name!r} only names the rows, drop its term." * (size > 1)
+                yield Finding(text + remedy, False)
             return
         # For a large sd the likelihood falls as sd ** -n. Here n counts the groups whose effect the
         # answers bound on both sides, less one if a flat prior lets all the effects move together.

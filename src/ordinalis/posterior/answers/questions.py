@@ -10,6 +10,7 @@ import numpy as np
 
 from ordinalis.arrays import Floats
 from ordinalis.errors import DataError, OrdinalisError
+from ordinalis.io.levels.meaning import is_recoded
 from ordinalis.io.levels.scales import Scale
 from ordinalis.io.values import as_list, fold, listing, number_of, numbered, text_of
 from ordinalis.model.encoding import Encoding
@@ -65,7 +66,8 @@ class Question:
     def labels(self, encoding: Encoding) -> tuple[str, ...]:
         """Return the name of each quantity."""
         scale, *others = dict.fromkeys(encoding.scales)
-        if counts_down(scale) and not others:  # where "at least 2" would mean 2, 1 and 0
+        # Where "at least 2" would mean 2, 1 and 0, or could be taken for the file's codes.
+        if (counts_down(scale) or is_recoded(scale)) and not others:
             names = [_named_span(scale, *_places(scale, *ends)) for ends in self.ranges]
             origin = f", counted from {scale.labels[0]}"
         else:

@@ -101,13 +101,15 @@ def _items(analysis: Analysis, most: int) -> Table:
 
 def _dif(analysis: Analysis) -> Table:
     names = {**_ends(analysis), "loading_ratio": "loading ratio"}
-    table = analysis.dif[["item", "group", "shift", *names, "p_dif", "differs"]]
+    table = analysis.dif[["item", "group", "shift", *names, "p_dif", "differs", "anchor"]]
     table = table.sort_values("p_dif", ascending=False, kind="stable")
-    table["differs"] = table["differs"].map({True: "yes", False: ""})
+    for flag in ("differs", "anchor"):
+        table[flag] = table[flag].map({True: "yes", False: ""})
     formats: dict[str, Format] = dict.fromkeys(["shift", *names.values()], "z.2f")
     formats["P(differs)"] = percent
     table = table.rename(columns=names | {"p_dif": "P(differs)"})
-    return Table(table, "The likeliest to differ come first.", formats, _MOST_ROWS)
+    caption = "The likeliest to differ come first. Anchors were held alike, to compare the groups."
+    return Table(table, caption, formats, _MOST_ROWS)
 
 
 def _methods(analysis: Analysis) -> Iterator[str]:

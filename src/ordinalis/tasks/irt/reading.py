@@ -17,6 +17,7 @@ from ordinalis.io.reading.provenance import require_rows
 from ordinalis.io.reading.tables import Tally, check_missing, column_names, select
 from ordinalis.io.reduction.cells import drop_rows
 from ordinalis.io.reduction.columns import as_counts, as_labels
+from ordinalis.io.reduction.expansion import expansion_notes
 from ordinalis.io.values import as_list, listing, text_of
 from ordinalis.model.families.base import Family
 from ordinalis.posterior.answers.comparisons import match_label
@@ -166,6 +167,7 @@ def read_rows(
     if weights is not None:
         count = np.nan_to_num(as_counts(table[weights], missing=missing))
         unusable[f"{weights} is empty or 0"] = count == 0
+        notes += expansion_notes(rows, form.names, weights, count, sparse=True)
     if by is not None:
         labels = as_labels(table[by], missing=missing, notes=notes)
         unusable[f"{by} is missing"] = labels.codes < 0

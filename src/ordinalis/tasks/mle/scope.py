@@ -118,6 +118,7 @@ def _require_spread(design: Design, grouping: GroupTerm) -> None:
     """Refuse a grouping whose sds the answers cannot bound."""
     cells, size = design.cells, len(grouping.levels)
     lowest, highest = _partition(design, grouping).span(cells.high, cells.low)
+    remedy = "Drop that group term."
     if size == 1:
         lack = "there is only one group"
     elif size >= cells.count.sum():
@@ -125,10 +126,13 @@ def _require_spread(design: Design, grouping: GroupTerm) -> None:
     elif grouping.population.defaults.repeats == "none":
         lack = "hardly any group has two answers"
     elif (lowest >= highest).all() and any(term.carries_level for term in grouping.terms):
-        lack = "no group gives two different answers"
+        lack, remedy = (
+            "no group gives two different answers",
+            "Drop that group term, or use od.fit.",
+        )
     else:
         return
     raise IdentifiabilityError(
         f"Groups: in {grouping.name!r} {lack}, so {grouping.population.sd!r} has no estimate. "
-        "Drop that group term, or use od.fit."
+        + remedy
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordinalis.io.values import listing
+from ordinalis.model.priors.repeats import further_answers, repeats_among
 from ordinalis.posterior.draws import Draws
 from ordinalis.regression.result import Fit
 from ordinalis.report.text import fit_sections
@@ -14,7 +15,7 @@ from ordinalis.tasks.rank.items import Items
 from ordinalis.tasks.rank.matchups import are_copies
 from ordinalis.tasks.rank.panel import answers_are_fresh
 from ordinalis.tasks.rank.repeats import copied_columns
-from ordinalis.tasks.rank.roles import Roles, label_count
+from ordinalis.tasks.rank.roles import FEWEST_SAMPLED, Roles, codes, label_count
 from ordinalis.tasks.rank.standings import ranked_draws
 from ordinalis.words import counted, listed
 
@@ -80,6 +81,16 @@ class Methods:
         if self.has_polarisation:
             yield "Polarisation above 1 means more divided ratings than a typical item's."
 
+    def caveats(self) -> Iterator[str]:
+        """Yield what every score rests on, or is limited to."""
+        cells = self.fit.design.cells
+        if self.roles.opponent is None:
+            further = further_answers(codes(cells, self.roles.item), cells.count)
+            if repeats_among(further) == "none" or further.mean() < 0.1:
+                yield "Hardly any item has two ratings, so how much they differ rests on the prior."
+        if (prompt := self.roles.prompt) and label_count(cells, prompt) < FEWEST_SAMPLED:
+            yield f"With so few values of {prompt}, the ranking holds for these alone."
+
     @property
     def has_polarisation(self) -> bool:
         return f"scale_effect_{self.roles.name}" in self.fit.draws
@@ -108,8 +119,7 @@ def ranking_notes(methods: Methods, items: Items, unrated: tuple[str, ...]) -> I
             else "They are left out, since the priors describe no population of items."
         )
         yield f"Items with no ratings: {listing(unrated, 4)}. {treatment}"
-    if roles.opponent is None and np.median(items.ratings) == 1 and items.ratings.mean() < 1.1:
-        yield "Hardly any item has two ratings, so how much the items differ rests on the prior."
+    yield from methods.caveats()
     if roles.opponent is None and not methods.has_polarisation:
         yield "With two levels, polarisation cannot be told apart from quality."
     for end, verb in ((-1, "won"), (0, "lost")) if roles.opponent is not None else ():

@@ -27,7 +27,9 @@ def rank_sections(view: RankView, plots: "RankPlots") -> Iterator[Section]:
     """Yield the report: the ranking first."""
     fit = view.methods.fit
     pooling = "An item with few ratings is drawn towards the typical item, and has a wide interval."
-    lead = " ".join([view.headline, *view.methods.meanings(), *view.advantage])
+    lead = " ".join(
+        [view.headline, *view.methods.caveats(), *view.methods.meanings(), *view.advantage]
+    )
     yield Section("The ranking", [lead, Picture(plots.ranking(_PLOTTED), pooling)])
     if view.methods.roles.opponent is not None:
         reading = "The chance that the row's item beats the column's, with a tie as half a win."

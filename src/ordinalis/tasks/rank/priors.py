@@ -16,6 +16,7 @@ from ordinalis.model.priors.normal import HalfNormal
 from ordinalis.model.priors.repeats import (
     NEAR_USUAL_SCALE_SD,
     USUAL_SCALE_SD,
+    USUAL_SD,
     further_answers,
     repeats_among,
 )
@@ -28,6 +29,7 @@ SHADE = 0.5  # the same for what shades a comparison: the matchup, or a rater's 
 NOISE = GammaPrecision(2, 0.08)
 
 _POLARISATION = HalfNormal(0.25)
+_LOG_SD_OF_SDS = 0.4  # about the usual one, so that a few lucky repeats do not set it
 _LOGISTIC_VARIANCE, _COARSENING = np.pi**2 / 3, 0.85  # levels keep that much of a correlation
 
 
@@ -47,9 +49,8 @@ def _rough_sd(cells: Cells, item: Ints, further: Floats) -> float:
     ratings, total, squares = (totals(item, cells.count * level**power) for power in range(3))
     products = (total**2 - squares) / np.maximum(ratings * (ratings - 1), 1)
     evidence = further @ products / max(squares.sum() / ratings.sum(), 1e-12)
-    variance = (np.linspace(0, 5, 200) * SHIFT) ** 2
+    standard = np.linspace(-4, 4, 200)
+    variance = (USUAL_SD * np.exp(_LOG_SD_OF_SDS * standard)) ** 2
     correlation = _COARSENING * variance / (variance + _LOGISTIC_VARIANCE)
-    log_weight = correlation * (evidence - further.sum() * correlation / 2) - variance / (
-        2 * SHIFT**2
-    )
+    log_weight = correlation * (evidence - further.sum() * correlation / 2) - standard**2 / 2
     return float(np.sqrt(np.average(variance, weights=np.exp(log_weight - log_weight.max()))))

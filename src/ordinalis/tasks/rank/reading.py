@@ -107,7 +107,9 @@ def read_counts(
     rating, count = spare_name("rating", groups), spare_name("count", groups)
     check_missing(missing, [*groups, *names], data)
     labels = None if levels is None else as_list(levels)
-    long = melt_counts(data, counts=names, keep=groups, levels=labels, answer=rating, count=count)
+    long = melt_counts(
+        data, counts=names, keep=groups, levels=labels, missing=missing, answer=rating, count=count
+    )
     wide = long.iloc[:: len(names)]
     keys = pd.DataFrame({name: as_labels(wide[name], missing=missing) for name in groups})
     named = keys.notna().all(axis=1).to_numpy()

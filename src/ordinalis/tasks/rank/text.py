@@ -115,6 +115,9 @@ class RankView:
         )
         if best["p_best"] >= SURE:
             return f"{lead} The probability that it is the best is {chance(best['p_best'])}."
+        is_alike = (self.table["n"] == best["n"]) & (self.table["raw_mean"] == best["raw_mean"])
+        if (ties := int(is_alike.sum()) - 1) and len(self.methods.roles.columns) == 1:
+            lead += f" It ties with {counted(ties, 'other')}, of the same average and count."
         return (
             f"{lead} The data do not settle that it is the best: the probability is "
             f"{chance(best['p_best'])}."

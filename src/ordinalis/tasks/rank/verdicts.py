@@ -10,6 +10,7 @@ import pandas as pd
 from ordinalis.advice import argument
 from ordinalis.arrays import Bools, Floats
 from ordinalis.errors import DataError
+from ordinalis.io.levels.codes import words_of
 from ordinalis.io.levels.scales import Scale
 from ordinalis.io.reduction.cells import Cells
 from ordinalis.io.reduction.columns import as_labels
@@ -28,6 +29,15 @@ _OUTCOMES = (  # of the first item, as leagues write them
 )
 _VERDICT_COLUMN = re.compile(r"winner|verdict|result|outcome|margin|preference|rating|score")
 _WINNER_COLUMN = re.compile(r"win|won|chosen|prefer|better|best|^w(?![a-z])")
+_CHOICE_COLUMN = re.compile(r"winner|choice|chosen|prefer|pick|select")
+_SIDES_IN_WORDS = (
+    re.compile(r"(?<![^\W_])(a(?! (bit|little|lot)\b)|first|left|1)(?![^\W_])"),
+    re.compile(r"(?<![^\W_])(b|second|right|2)(?![^\W_])"),
+)
+_PRAISE = re.compile(r"^(?!.*\b(not|no)\b).*(better|best|wins?|won|prefer)")
+_EVEN = re.compile(r"\b(tie|tied|draw|equal(ly)?|same|neither|both|no (preference|difference))\b")
+_SLIGHTLY = re.compile(r"slight|somewhat|marginal|weak|a bit|a little")
+_MUCH = re.compile(r"much|strong|significant|far |clear|a lot")
 _DECISIVE = {"a>>b": 1.0, "b>>a": 0.0}
 
 
@@ -48,6 +58,16 @@ def points_of_winners(
         is_absent |= table[list(roles.sides)].isna().any(axis=1).to_numpy()
         if (first | second | is_tie | is_absent).all() and (first | second).any():
             return np.where(is_absent, np.nan, 0.5 + 0.5 * first - 0.5 * second)
+    if sorted(words) == ["1", "2"] and _numbers_a_side(roles, rating):
+        return np.array([*(float(word == "1") for word in words), np.nan])[verdict.codes]
+    if set(words) in ({"0", "1", "2"}, {"1", "2", "3"}) and _CHOICE_COLUMN.search(rating.lower()):
+        raise DataError(
+            f"{rating!r} holds {listing(sorted(words))}, which does not show who won. Give "
+            f"{argument('levels')} from a win for {roles.opponent!r}, through a tie, to a win for "
+            f"{roles.item!r}."
+        )
+    if (leads := _graded_leads(words)) is not None:
+        return np.array([*leads, np.nan])[verdict.codes]
     win = 0.75 if _DECISIVE.keys() & set(words) else 1.0
     points = dict.fromkeys(_FIRST, win) | dict.fromkeys(_SECOND, 1 - win) | _DECISIVE
     home = 1 - win if "away" in roles.item.lower() else win
@@ -58,6 +78,32 @@ def points_of_winners(
     if not words or not all(word in points or tie for word, tie in zip(words, ties, strict=True)):
         return None
     return np.array([*(points.get(word, 0.5) for word in words), np.nan])[verdict.codes]
+
+
+def _numbers_a_side(roles: Roles, rating: str) -> bool:
+    """Whether verdicts of 1 and 2 say which side won, as beside `model_1` and `model_2`."""
+    return [name[-1] for name in roles.sides] == ["1", "2"] or bool(
+        _CHOICE_COLUMN.search(rating.lower())
+    )
+
+
+def _graded_leads(labels: list[str]) -> list[float] | None:
+    """Return the points of verdicts in words, from "A is much better" to "B is much better"."""
+    leads = []
+    for words in map(words_of, labels):
+        first, second = (bool(side.search(words)) for side in _SIDES_IN_WORDS)
+        if _EVEN.search(words):
+            leads.append(0)
+        elif first != second and _PRAISE.search(words):
+            strength = 1 if _SLIGHTLY.search(words) else 3 if _MUCH.search(words) else 2
+            leads.append(strength if first else -strength)
+        else:
+            return None
+    strengths = sorted({0, *map(abs, leads)})
+    if len(strengths) < 2:
+        return None
+    step = 0.5 / (len(strengths) - 1)
+    return [round(0.5 + np.sign(x) * strengths.index(abs(x)) * step, 3) for x in leads]
 
 
 def question_absent_rating(unused: list[str], roles: Roles) -> None:
@@ -79,7 +125,7 @@ def _same(item: pd.Categorical, winner: pd.Categorical) -> Bools:
 def points_scale(points: Floats) -> list[float]:
     """Return the levels of some points: a loss, a win, and those between that either side got."""
     given = np.unique(points[~np.isnan(points)])
-    return sorted({0.0, 1.0, *given.tolist(), *(1 - given).tolist()})
+    return sorted({0.0, 1.0, *given.tolist(), *(1 - given).round(3).tolist()})
 
 
 def with_shared_labels(cells: Cells, roles: Roles) -> Cells:

@@ -116,7 +116,9 @@ def _shared_scales(
 def _numbers(scale: Scale) -> list[float]:
     """Return the levels of a scale of consecutive whole numbers, and of no other."""
     numbers = list(scale.scores)
-    is_bare = [number_of(label) for label in scale.labels] == numbers
+    # Words at the low end of a scale from 0 or 1 do not show where it stops.
+    first = int(numbers[0] >= 0 and len(numbers) > 2)
+    is_bare = [number_of(label) for label in scale.labels[first:]] == numbers[first:]
     return numbers if is_bare and numbers[0] % 1 == 0 and set(np.diff(numbers)) == {1} else []
 
 

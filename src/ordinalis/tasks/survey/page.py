@@ -133,7 +133,7 @@ def _overview(view: SurveyView) -> list[Part]:
 
 
 def _comparisons(view: SurveyView) -> list[Part]:
-    table = comparisons(view).drop(columns="P(A > B)")  # the page has no room for it
+    table = comparisons(view).drop(columns="superiority")  # the page has no room for it
     if len(pairs := table["group"].unique()) == 1:
         return [*_tables(table, view.width), f"Each row is {pairs[0]}. {POINTS}"]
     return [*_tables(table, view.width), POINTS] if len(table) else []

@@ -12,11 +12,11 @@ from ordinalis.words import printable
 MOST_ROWS = 2_000  # of one table that people read
 _MOST_SHARES = 11  # levels whose shares are listed on one line
 POINTS = (
-    "Top-box differences are in percentage points. P(higher) is the probability that the first "
-    "group's is larger."
+    "Top-box differences are in percentage points. P(above 0) is the probability that the "
+    "first group's is larger."
 )
 _SUPERIORITY = (
-    "P(A > B) is the chance that an answer from the first group beats one from the second, "
+    "Superiority is the chance that an answer from the first group beats one from the second, "
     "counting ties as half."
 )
 
@@ -62,9 +62,9 @@ def comparisons(view: SurveyView) -> pd.DataFrame:
     columns = {
         "top box": _signed_intervals(box, 0, 100),
         "observed": _formatted(100 * box["observed"], "{:+z.0f}"),
-        "P(higher)": list(map(_chance, box["p_positive"])),
+        "P(above 0)": list(map(_chance, box["p_positive"])),
         "mean score": _signed_intervals(score, 2),
-        "P(A > B)": _intervals(wins, "{:.2f}"),
+        "superiority": _intervals(wins, "{:.2f}"),
     }
     return _with_promoters(view, box, columns, differences=True)
 

@@ -23,7 +23,7 @@ _HEADINGS = {
     "item": "question",
     "effective_n": "effective n",
     "mean": "estimate",
-    "p_positive": "P(higher)",
+    "p_positive": "P(above 0)",
 }
 Column = tuple[str | None, str | None, str]  # of the banner: `by`, the segment and the group
 

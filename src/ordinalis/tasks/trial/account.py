@@ -65,6 +65,7 @@ def _facts(analysis: Analysis) -> dict[str, list[str]]:
     levels = format_scale(scale).removesuffix(f" ({scale.source})").replace(" < ", ", ")
     facts = {
         "Outcome": [f"{protocol.outcome}, from worst to best: {levels}"],
+        "Question": [*filter(None, [patients.question])],
         "Arms": arms,
         "Dropped": [f"{counted(n, 'row')}: {why}" for why, n in patients.dropped.items() if n],
         "Adjusted": [f"for {protocol.adjust}"] * bool(protocol.adjust),

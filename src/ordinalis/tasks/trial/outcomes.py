@@ -12,6 +12,7 @@ from ordinalis.arguments import require_choice
 from ordinalis.arrays import Bools, Floats
 from ordinalis.errors import DataError
 from ordinalis.io.levels.answers import Answers, read_answers
+from ordinalis.io.levels.meaning import is_recoded
 from ordinalis.io.levels.scales import Scale
 from ordinalis.io.values import as_list, listing, text_of
 from ordinalis.posterior.wording import counts_down
@@ -29,6 +30,13 @@ class OutcomeScale:
         """Orient a scale. `better` speaks of the levels' own numbers, where they have any."""
         if better is not None:
             require_choice("better", better, ("higher", "lower"))
+        if better is not None and is_recoded(read):
+            raise DataError(
+                f"The outcome's codes run against its wording ({listing(read.labels)}), so "
+                f"{argument('better')} could mean either end. Leave it out, and "
+                f"{read.labels[-1]!r} is the best. For another order, give {argument('levels')} "
+                "from worst to best."
+            )
         if counts_down(read):
             if better == "higher":
                 raise DataError(

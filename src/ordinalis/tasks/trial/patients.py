@@ -33,6 +33,7 @@ class Patients:
     visits: Visits | None = None
     dropped: Mapping[str, int] = field(default_factory=dict)  # rows of the data, by reason
     notes: tuple[str, ...] = ()
+    question: str | None = None  # the outcome's, where the file has its text
 
     @classmethod
     def followed(cls, table: pd.DataFrame, scale: Scale, visits: Visits) -> "Patients":

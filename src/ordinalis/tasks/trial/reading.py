@@ -17,6 +17,7 @@ from ordinalis.io.reading.provenance import require_rows
 from ordinalis.io.reading.tables import Tally, check_missing, column_names, select
 from ordinalis.io.reduction.cells import drop_rows
 from ordinalis.io.reduction.columns import as_counts, as_labels
+from ordinalis.io.reduction.expansion import expansion_notes
 from ordinalis.io.reduction.predictors import read_predictor
 from ordinalis.io.values import as_list, fold, listing, text_of
 from ordinalis.posterior.answers.comparisons import match_label
@@ -84,6 +85,7 @@ def read_patients(
         counts = source.repeats
         if protocol.weights:
             counts = as_counts(rows[protocol.weights], missing=missing)
+            notes += expansion_notes(source, [protocol.outcome, *table], protocol.weights, counts)
         else:
             _require_a_row_each(data, protocol, missing)
         kept, dropped = _each_patient(table[protocol.arm], counts, protocol, source)
@@ -95,7 +97,8 @@ def read_patients(
         patients = read_visits(source, table, answers, protocol, ends, schedule, missing)
     table = patients.table.assign(**{protocol.arm: _control_first(patients.arm, protocol, control)})
     notes += [*scale.notes, *patients.notes, *_missing_notes(patients, protocol.outcome)]
-    patients = replace(patients, table=table, notes=tuple(dict.fromkeys(notes)))
+    question = rows.attrs.get("questions", {}).get(protocol.outcome)
+    patients = replace(patients, table=table, notes=tuple(dict.fromkeys(notes)), question=question)
     _require_enough(patients, protocol)
     _require_comparable(patients.table, protocol)
     return patients, oriented

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ordinalis.arrays import Ints
+from ordinalis.errors import DataError
+from ordinalis.io.reading.lists import holds_lists
 from ordinalis.io.reading.names import find_columns
 from ordinalis.io.reading.tables import column_names, select
-from ordinalis.io.values import fold, is_blank, text_of
+from ordinalis.io.values import fold, is_blank, listing, text_of
 from ordinalis.tasks.stages.trials.exclusions import is_exclusion
 from ordinalis.tasks.stages.trials.sessions import session_kind, words_of
 from ordinalis.tasks.stages.trials.trial_headers import PAIR, TrialColumn, find_trial_columns
@@ -34,6 +36,14 @@ def long_sheet(data: Any, about: list[str], asked: str, given: str) -> TrialShee
     wanted = list(dict.fromkeys([*about, asked, given]))
     others = _worth_checking(column_names(data, wanted), wanted)
     table = select(data, [*wanted, *others])
+    if lists := [name for name in table if holds_lists(table[name])]:
+        try:  # a child's record holds all their trials
+            table = table.explode(lists)
+        except ValueError as error:
+            raise DataError(
+                f"The lists in {listing(lists)} differ in length. Each needs an entry for every "
+                "trial."
+            ) from error
     return TrialSheet(
         table[wanted], table[others], np.arange(len(table)), table[asked], table[given]
     )
