@@ -104,3 +104,14 @@ def test_alike_models_scored_repeatedly_on_each_prompt_sample_in_few_steps():
     fit = od.fit("y ~ (1 | m) + (1 | p) + (1 | m:p)", table, seed=1)
     assert_clean(fit)
     assert steps(fit) < 16
+
+
+def test_schools_that_hardly_differ_above_very_unlike_classes_sample_in_few_steps():
+    rng = np.random.default_rng(0)
+    school = rng.integers(0, 300, 4000)
+    room = 3 * school + rng.integers(0, 3, 4000)
+    latent = rng.normal(0, 2.5, 900)[room] + rng.logistic(size=4000)
+    table = {"y": np.digitize(latent, [-2, -0.5, 0.5, 2]), "school": school, "room": room}
+    fits = [od.fit("y ~ (1 | school) + (1 | room)", table, seed=seed) for seed in (1, 2)]
+    assert_clean(fits[0])
+    assert min(map(steps, fits)) < 8

@@ -25,6 +25,7 @@ from ordinalis.model.density.target import Population, Target
 
 _ABSORBED = 0.9  # the share of a direction's precision that global coordinates can take over
 _WEAK_TIE = 0.05  # the share of a parent's precision that its children must explain to matter
+_LEAST_PRECISION = 1e-3
 
 
 @dataclass(eq=False)
@@ -74,10 +75,9 @@ def _integrate_out_children(members: Sequence[_Member], mode: Curvature) -> None
         for parent, (parents, cross) in list(child.ties.items()):
             taken, size = cross.swapaxes(1, 2) @ inverse, len(parent.precision)
             explained = _sums(size, parents, taken @ cross)
-            if (
-                np.mean(np.einsum("jaa->ja", explained) / np.einsum("jaa->ja", parent.precision))
-                < _WEAK_TIE
-            ):
+            # Of the data's precision alone: at a small sd the prior's would hide any tie.
+            known = np.einsum("jaa->ja", parent.precision - parent.prior).clip(min=_LEAST_PRECISION)
+            if np.mean((np.einsum("jaa->ja", explained) / known).clip(max=1)) < _WEAK_TIE:
                 del child.ties[parent]
                 continue
             parent.precision = parent.precision - explained
