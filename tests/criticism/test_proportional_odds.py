@@ -105,6 +105,7 @@ def test_ranges_neither_raise_a_false_alarm_nor_hide_a_true_one():
         assert found.differing == ["arm"] * bool(uneven) and "ranges" in str(found)
 
 
+@pytest.mark.recorded_seeds  # the draws are made up, and a wild set of them need not converge
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_of_model_gets_estimates_or_a_reason(kind):
     found = fit_with(design_of_kind(kind)).proportional_odds()

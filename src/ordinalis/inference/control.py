@@ -31,6 +31,7 @@ _MOST_RUNS = 5  # each at least doubles the work, so the budget seldom allows mo
 _FEWEST_DRAWS = 200  # below which R-hat and ESS are more the run's length than its fault
 _DISAGREEMENT = 1.1  # Gelman and Rubin's limit on R-hat, which slow mixing alone seldom passes
 _SOUND_ESS = 0.4  # a draw, at which R-hat seldom fails by chance
+_NEARLY_ESS, _NEARLY_R_HAT = 0.05, 1.03  # half the least that passes; a little over the limit
 _LEAST_SLOWNESS, _MOST_SLOWNESS = 1.5, 8.0  # an ESS that fails is too noisy to say more
 
 _NEEDS_SMALLER_STEPS = {"divergences", "acceptance", "frozen"}
@@ -83,6 +84,7 @@ class Controller(Generic[_Verdict]):
         self.pool, self.check, self.progress, self.persist = pool, check, progress, persist
         self.attempts: list[Attempt] = []
         self._runs_left = _MOST_RUNS if persist and pool.settings.warmup is None else 1
+        self._next_warmup = _FIRST_WARMUP
         self._structural = [v for v in pool.target.variables if v.role == "structural"]
         # The medians of chains that disagreed for no known reason: by variable, (*shape, chains).
         self._unexplained: list[dict[str, Floats]] = []
@@ -103,8 +105,8 @@ class Controller(Generic[_Verdict]):
     def _sample(self) -> State:
         pool, warmup = self.pool, self.pool.settings.warmup
         self._runs_left -= 1
-        if warmup is None:
-            warmup = _LATER_WARMUP if self.attempts else _FIRST_WARMUP
+        warmup = self._next_warmup if warmup is None else warmup
+        self._next_warmup = _LATER_WARMUP
         stage = "Sampling again, with more care" if self.attempts else "Sampling"
         samples = pool.sample(warmup, self.progress, stage, stop_at_divergence=self._runs_left > 0)
         if samples is None:
@@ -141,10 +143,23 @@ class Controller(Generic[_Verdict]):
         if "heavy_tails" in last.failed:
             self._runs_left = 1  # those would fail the fit however well it mixed
         smaller_steps = bool(_NEEDS_SMALLER_STEPS.intersection(last.failed))
-        for group in self.pool.groups:
-            for warm_up in group.warm_ups:
+        warm_ups = [each for group in self.pool.groups for each in group.warm_ups]
+        if self._nearly_passed():
+            # Thinning gains in proportion to its cost. New tuning may gain nothing.
+            self._next_warmup = 0
+            for warm_up in warm_ups:
+                warm_up.sampler.thin_more(slowness)
+        else:
+            for warm_up in warm_ups:
                 warm_up.take_more_care(smaller_steps=smaller_steps, slowness=slowness)
         return State.SAMPLE
+
+    def _nearly_passed(self) -> bool:
+        """Whether there has been one run, and its draws were merely a few times too alike."""
+        first, *later = self.attempts
+        is_close = first.ess >= _NEARLY_ESS * self.pool.chains * self.pool.draws
+        is_close &= first.r_hat < _NEARLY_R_HAT
+        return not later and is_close and set(first.failed) <= {"r_hat", "ess"}
 
     def _restart(self) -> State:
         self.pool.start_afresh()

@@ -45,13 +45,11 @@ class WarmUp:
 
     def take_more_care(self, *, smaller_steps: bool, slowness: float) -> None:
         """Answer a failed run. `slowness` is how many times too alike its draws were."""
+        self._has_failed = True
         if smaller_steps:
             self.sampler.shorten_steps()
-        if slowness > 1 and self.sampler.near_normal and not self._has_failed:
-            self.sampler.thin_more(slowness)  # short steps would cost several times as much
-        elif slowness > 1:
+        if slowness > 1:
             self.sampler.lengthen_trajectories(slowness)
-        self._has_failed = True
 
     @property
     def _may_extend(self) -> bool:
