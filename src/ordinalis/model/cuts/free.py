@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.engine.functions import exp
-from ordinalis.engine.graph import ZERO
+from ordinalis.engine.functions import exp, log, log_add_exp, log_one_minus_decay
+from ordinalis.engine.graph import ZERO, Constant, Node
 from ordinalis.model.cuts.base import CUTS, Cutpoints, CutRows, Cuts, CutTraining
 from ordinalis.model.cuts.placing import placed
 from ordinalis.model.density.cut_sets import CutValues, Frame, Sets
@@ -22,6 +22,8 @@ from ordinalis.model.tables import Values
 
 _LARGEST_BLOCK = 12  # cuts of one set that are whitened together
 _MOST_DENSE_GAPS = 200
+_TAIL_UNIT = 2 / np.pi  # Cauchy's quantile tends to this times sinh(log odds)
+_LEAST_STEP = 1e-100
 
 
 @CUTS.register
@@ -137,6 +139,10 @@ def claim_cuts(
         return CutValues(sets, cuts, gaps), sets.set_of_cut
     tie, owner = ties or (np.arange(len(sets.set_of_gap)), sets.set_of_gap)
     anchors = builder.claim(start[sets.first + median])
+    is_stretched = family.ordered and family.link.has_heavy_tails and ties is None
+    is_stretched &= len(tie) > 0
+    if is_stretched:
+        start = np.arcsinh((start - start[sets.first + median][sets.set_of_cut]) / _TAIL_UNIT)
     widths = np.bincount(tie, np.diff(start)[sets.cut_below]) / np.bincount(tie)
     if family.ordered:
         inner = sets.level_below[sets.cut_below] + 1
@@ -150,8 +156,27 @@ def claim_cuts(
         builder.add(free)  # the Jacobian of the gaps
     else:
         gaps, log_gaps = builder.claim(widths)[tie], None
-    values = CutValues(sets, sets.spread(anchors, median, gaps), gaps, log_gaps)
+    if is_stretched:
+        values = _with_long_tails(builder, sets, median, free).shifted(anchors[sets.set_of_cut])
+    else:
+        values = CutValues(sets, sets.spread(anchors, median, gaps), gaps, log_gaps)
     return values, np.concatenate([np.arange(sets.count), owner])
+
+
+def _with_long_tails(builder: Builder, sets: Sets, median: Ints, log_steps: Node) -> CutValues:
+    """Return cuts at sinh of some steps outwards from the median, and add the Jacobian.
+
+    Under a heavy-tailed link a cut grows as its odds do. The steps then behave as a logit's gaps.
+    """
+    steps, zeros = exp(log_steps), Constant(np.zeros(sets.count))
+    place = sets.spread(zeros, median, steps)
+    builder.add(log_add_exp(place, -place))
+    # sinh(b) - sinh(a) = 2 cosh((a + b) / 2) sinh((b - a) / 2), in logs that keep a tiny step.
+    middle, floored = place[sets.cut_below] + 0.5 * steps, steps + _LEAST_STEP
+    log_sinh = 0.5 * steps + log_one_minus_decay(floored) - log(floored) + log_steps
+    log_gaps = log_add_exp(middle, -middle) + log_sinh + np.log(_TAIL_UNIT / 2)
+    gaps = exp(log_gaps)
+    return CutValues(sets, sets.spread(zeros, median, gaps), gaps, log_gaps)
 
 
 def is_induced_dirichlet(priors: Priors) -> bool:
