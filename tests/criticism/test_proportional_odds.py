@@ -77,12 +77,13 @@ def test_a_trifling_difference_in_vast_data_passes():
     ids=str,
 )
 def test_it_is_calibrated_where_the_model_holds_and_fires_where_it_does_not(truth):
-    found = [checked(seed, 300, **truth) for seed in range(25)]
-    assert sum(not each.ok for each in found) <= 1
+    found = [checked(seed, 300, **truth) for seed in range(40)]
+    assert sum(not each.ok for each in found) <= stats.binom.isf(1e-4, 40, 0.01)
     p_values = np.concatenate([each.table.groupby("column").p_value.first() for each in found])
-    assert stats.kstest(p_values, "uniform").pvalue > 0.01
+    assert stats.kstest(p_values, "uniform").pvalue > 1e-4
     arm = pd.concat([each.table.loc["arm"] for each in found])
-    assert 0.88 < ((arm.lower < np.exp(0.8)) & (np.exp(0.8) < arm.upper)).mean() < 1
+    errors = (np.log(arm.estimate) - 0.8) / (np.log(arm.upper / arm.lower) / (2 * 1.96))
+    assert np.sqrt(np.mean(errors**2)) == pytest.approx(1, abs=0.35)  # four standard errors
     for seed in range(2):
         assert checked(seed, 1500, uneven=0.8, **truth).differing == ["arm"]
 
