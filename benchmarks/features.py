@@ -13,8 +13,10 @@ from pathlib import Path
 
 import numpy as np
 from simulated import regression
+from simulated_items import questionnaire
 
 import ordinalis as od
+from ordinalis.sklearn import OrdinalClassifier
 
 FORMULA = "y ~ x + arm + (1 | judge)"
 MODELS = {
@@ -23,6 +25,9 @@ MODELS = {
     "scale": {"scale": "arm + (1 | judge)"},
     "slopes": {"formula": "y ~ x + arm + (1 + x | judge)"},
     "mo()": {"formula": "y ~ x + mo(grade) + (1 | judge)"},
+    "s()": {"formula": "y ~ s(x) + arm + (1 | judge)"},
+    "rw()": {"formula": "y ~ x + rw(week) + (1 | judge)"},
+    "survey design": {"formula": "y ~ x + arm", "survey_weights": "w", "clusters": "judge"},
     "pinned cuts": {"cuts": od.PinnedCuts()},
     "equidistant cuts": {"cuts": od.EquidistantCuts()},
     "symmetric cuts": {"cuts": od.SymmetricCuts()},
@@ -39,7 +44,13 @@ def table_of(rows):
     judge = np.minimum(
         np.argsort(np.argsort(table.y + rng.normal(0, 3, rows))) // 25, rows // 25 - 1
     )
-    return table.assign(judge=judge, grade=np.digitize(table.z, [-1, 0, 1]))
+    return table.assign(
+        judge=judge,
+        rival=(judge + rng.integers(1, judge.max() + 1, rows)) % (judge.max() + 1),
+        grade=np.digitize(table.z, [-1, 0, 1]),
+        week=rng.integers(30, size=rows),
+        w=rng.lognormal(0, 0.5, rows),
+    )
 
 
 def shell(*arguments, **environment):
@@ -52,12 +63,24 @@ def features(rows, folder):
     table, path, saved = table_of(rows), folder / "table.csv", folder / "saved.fit"
     table.to_csv(path, index=False)
     od.simulate_give_n(max(10, rows // 20), seed=1).to_csv(folder / "trials.csv", index=False)
+    items = questionnaire(np.random.default_rng(1), rows, 8)
+    items.to_csv(folder / "items.csv", index=False)
     od.fit(FORMULA, table, seed=1).save(saved)
 
     def on_fit(use):
         return lambda: use(od.load(saved))
 
     calls = {"read": lambda: od.read(path), "mle": lambda: od.mle("y ~ x + arm", table)}
+    survey = {"items": ["y", "grade"], "by": "arm", "survey_weights": "w", "seed": 1}
+    calls |= {
+        "mle with groups": lambda: od.mle(FORMULA, table),
+        "rank": lambda: str(od.rank(table, item="judge", rating="y", rater="arm", seed=1)),
+        "rank pairs": lambda: str(od.rank(table, item=["judge", "rival"], rating="y", seed=1)),
+        "survey": lambda: str(od.survey(table, **survey)),
+        "irt": lambda: str(od.irt(items, list(items), seed=1)),
+        "trial": lambda: str(od.trial(table, outcome="y", arm="arm", control="a", adjust="x")),
+        "OrdinalClassifier": lambda: OrdinalClassifier().fit(table[["x", "z"]], table["y"]),
+    }
     for name, given in MODELS.items():
         options = {"formula": FORMULA, "data": table, "seed": 1} | given
         calls[f"fit: {name}"] = lambda options=options: od.fit(**options)
@@ -67,6 +90,9 @@ def features(rows, folder):
         "summary": on_fit(lambda fit: fit.summary()),
         "predict": on_fit(lambda fit: fit.predict(table)),
         "contrast": on_fit(lambda fit: fit.contrast("arm", at_least=4)),
+        "drivers": on_fit(lambda fit: fit.drivers()),
+        "check_model": on_fit(lambda fit: fit.check_model()),
+        "score": on_fit(lambda fit: fit.score(table)),
         "loo": on_fit(lambda fit: fit.loo()),
         "prior sensitivity": on_fit(lambda fit: fit.prior_sensitivity()),
         "proportional odds": on_fit(lambda fit: fit.proportional_odds()),
@@ -79,6 +105,8 @@ def features(rows, folder):
         "fit --report": ["fit", path, FORMULA, "--report", folder / "report.html"],
         "rank": ["rank", path, "--item", "judge", "--rating", "y"],
         "survey": ["survey", path, "--items", "y,grade", "--by", "arm"],
+        "irt": ["irt", folder / "items.csv", "--items", ",".join(items)],
+        "trial": ["trial", path, "--outcome", "y", "--arm", "arm", "--control", "a"],
         "give-n": ["give-n", folder / "trials.csv", "--child", "child", "--toys", 15],
     }
     commands["give-n"] += ["--asked", "asked", "--given", "given"]

@@ -103,7 +103,14 @@ class Likelihood:
             if len(held):
                 start[held] = _TRIAL_SIZE * np.array(signs)
                 start = climb(start, 0.1, held)
-            yield climb(start, tolerance)
+            yield (summit := climb(start, tolerance))
+            # A share that passes near 0 loses its gradient, and stays there though it should not.
+            if len(held) and (stuck := ~self._live(summit)).any():
+                yield climb(np.where(stuck, self.start, summit), tolerance)
+
+    def _live(self, point: Floats) -> Bools:
+        """Return which coordinates still move some element."""
+        return np.asarray(np.abs(_slopes(self.report, point) / self.unit).max(axis=1) > _NO_EFFECT)
 
     def polish(self, point: Floats, elements: Ints) -> Maximum:
         """Take full Newton steps until the estimates of these elements settle.
