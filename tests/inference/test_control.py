@@ -10,6 +10,7 @@ from monte_carlo import assert_mean
 import ordinalis as od
 from ordinalis.engine.functions import exp, log_sum_exp
 from ordinalis.engine.graph import concatenate
+from ordinalis.inference.budget import Budget
 from ordinalis.inference.control import Controller
 from ordinalis.inference.sampling import ChainPool
 from ordinalis.model.density.target import Builder, ModeHint
@@ -154,6 +155,15 @@ def test_a_repeated_run_takes_the_care_that_the_failure_calls_for():
     assert slow.thin > plain.thin == rough.thin
     slower = controlled(scripted(("ess",), ("ess",), ()))[1]
     assert slower.extra_depth > slow.extra_depth == plain.extra_depth
+
+
+@pytest.mark.parametrize(("ess", "thinning"), [(100.0, 3), (10.0, 1)])
+def test_a_near_miss_alone_is_thinned_when_the_work_has_run_out(monkeypatch, ess, thinning):
+    monkeypatch.setattr(Budget, "for_draws", lambda *_: Budget(1.0))
+    verdicts = iter([Verdict(("ess", "work_limit"), ess=ess), Verdict(())])
+    controller, sampler = controlled(lambda _: next(verdicts))
+    assert len(controller.attempts) == (2 if thinning > 1 else 1)
+    assert sampler.parameters.thin == thinning
 
 
 def test_a_later_run_fails_if_it_never_goes_where_an_earlier_chain_stayed():

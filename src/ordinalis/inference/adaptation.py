@@ -138,7 +138,7 @@ class AdaptiveChains:
 
     def thin_within_budget(self, draws: int) -> None:
         """Thin no more than lets all these draws be made alike, before the budget is spent."""
-        affordable = self.budget.left / max(draws * self._transition_work, 1)
+        affordable = self.budget.affordable_runs(draws * self._transition_work)
         self.thin = max(1, int(min(self.thin, affordable)))
 
     def batches(self, count: int, most_thinning: int = _MOST_THINNING) -> Iterator[Batch]:

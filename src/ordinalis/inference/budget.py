@@ -12,6 +12,8 @@ from ordinalis.inference.nuts import NutsParameters, Stat
 _WORK, _GRADIENTS = 2.5e7, 40
 _FEWEST_DRAWS = 1000  # fewer need as much warm-up
 _REPEATING_SHARE = 1 / 3  # a more careful run costs at least twice as much as the last
+_MARGIN = 1.4  # on a run's work, which is foretold only roughly
+_LEAST_THINNING = 3.01  # that a near miss is given room for, safe from rounding down
 # Past the limit, a draw may still cost what it does in a sound fit: up to 15 short steps.
 _FRUGAL_DEPTH, _FRUGAL_HALVINGS = 4, 2
 
@@ -28,16 +30,20 @@ class Budget:
         return cls(max(draws, _FEWEST_DRAWS) * max(_WORK, _GRADIENTS * gradient_work))
 
     @property
-    def left(self) -> float:
-        return self.limit - self.used
-
-    @property
     def is_spent(self) -> bool:
         return self.used > self.limit
 
     @property
     def allows_another_run(self) -> bool:
         return self.used < _REPEATING_SHARE * self.limit
+
+    def affordable_runs(self, run_work: float) -> float:
+        """Return how many times this work can safely be done."""
+        return (self.limit - self.used) / max(_MARGIN * run_work, 1)
+
+    def make_room_to_thin(self, run_work: float) -> None:
+        """Raise the limit if need be, since stopping at a near miss wastes all the work so far."""
+        self.limit = max(self.limit, self.used + _LEAST_THINNING * _MARGIN * run_work)
 
     def charge(self, stats: Floats, gradient_work: int) -> float:
         """Count and return the work of some draws. Chains move in step, at the longest's cost."""

@@ -39,6 +39,7 @@ class ChainGroup:
         self.budget, self.report = budget, Program(target.report)
         self.search = ModeSearch(target, *rescale(target, density, rng))
         self.warm_ups: list[WarmUp] = []  # one for each sampled mode
+        self._run_work = 0.0  # of the last run's draws
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -72,7 +73,14 @@ class ChainGroup:
         """Warm up and draw. Return False if a divergence stopped the run."""
         for warm_up in self.warm_ups:
             warm_up.run(warmup)
-            warm_up.sampler.thin_within_budget(request.draws * len(self.warm_ups))
+            if warmup:  # otherwise `thin_more` has chosen, from a whole run's work
+                warm_up.sampler.thin_within_budget(request.draws * len(self.warm_ups))
+        before = self.budget.used
+        is_whole = self._draw(request)
+        self._run_work = self.budget.used - before
+        return is_whole
+
+    def _draw(self, request: Request) -> bool:
         if len(self.samplers) == 1:
             return draw_in_branches(self.samplers[0], self.report, request)
         done = 0
@@ -82,6 +90,13 @@ class ChainGroup:
             request.keep(done, Drawn(self.report.output_of_lanes(points), stats, modes))
             done += len(stats)
         return True
+
+    def thin_more(self, slowness: float) -> None:
+        """Prepare to repeat a run that nearly passed, with room for it in the budget."""
+        self.budget.make_room_to_thin(self._run_work)
+        times = min(np.ceil(slowness), np.floor(self.budget.affordable_runs(self._run_work)))
+        for sampler in self.samplers:
+            sampler.thin_more(times)
 
     def look_for_modes(self) -> bool:
         """Climb from where the chains are. Return whether any is in a mode not meant for it."""

@@ -31,7 +31,7 @@ _MOST_RUNS = 5  # each at least doubles the work, so the budget seldom allows mo
 _FEWEST_DRAWS = 200  # below which R-hat and ESS are more the run's length than its fault
 _DISAGREEMENT = 1.1  # Gelman and Rubin's limit on R-hat, which slow mixing alone seldom passes
 _SOUND_ESS = 0.4  # a draw, at which R-hat seldom fails by chance
-_NEARLY_ESS, _NEARLY_R_HAT = 0.05, 1.03  # half the least that passes; a little over the limit
+_NEARLY_ESS, _NEARLY_R_HAT = 0.04, 1.03  # thinning by 3 then passes; a little over the limit
 _LEAST_SLOWNESS, _MOST_SLOWNESS = 1.5, 8.0  # an ESS that fails is too noisy to say more
 
 _NEEDS_SMALLER_STEPS = {"divergences", "acceptance", "frozen"}
@@ -113,13 +113,13 @@ class Controller(Generic[_Verdict]):
             self._record(("divergences",), math.nan, math.nan)
             return State.ADAPT
         self.samples = samples
-        if samples.out_of_work:
-            self._runs_left = 0
         return State.CHECK
 
     def _check(self) -> State:
         self.progress("Checking", 1, 1)
         self._judge(self.samples)
+        if self.samples.out_of_work:
+            self._runs_left = min(self._runs_left, 1 if self._nearly_passed() else 0)
         if self.persist and "r_hat" in self.verdict.failed and self.verdict.r_hat > _DISAGREEMENT:
             return State.SEARCH
         return State.ADAPT if self._is_worth_repeating() else State.DONE
@@ -143,14 +143,13 @@ class Controller(Generic[_Verdict]):
         if "heavy_tails" in last.failed:
             self._runs_left = 1  # those would fail the fit however well it mixed
         smaller_steps = bool(_NEEDS_SMALLER_STEPS.intersection(last.failed))
-        warm_ups = [each for group in self.pool.groups for each in group.warm_ups]
         if self._nearly_passed():
             # Thinning gains in proportion to its cost. New tuning may gain nothing.
             self._next_warmup = 0
-            for warm_up in warm_ups:
-                warm_up.sampler.thin_more(slowness)
+            for group in self.pool.groups:
+                group.thin_more(slowness)
         else:
-            for warm_up in warm_ups:
+            for warm_up in (each for group in self.pool.groups for each in group.warm_ups):
                 warm_up.take_more_care(smaller_steps=smaller_steps, slowness=slowness)
         return State.SAMPLE
 
@@ -159,7 +158,7 @@ class Controller(Generic[_Verdict]):
         first, *later = self.attempts
         is_close = first.ess >= _NEARLY_ESS * self.pool.chains * self.pool.draws
         is_close &= first.r_hat < _NEARLY_R_HAT
-        return not later and is_close and set(first.failed) <= {"r_hat", "ess"}
+        return not later and is_close and set(first.failed) <= {"r_hat", "ess", "work_limit"}
 
     def _restart(self) -> State:
         self.pool.start_afresh()
