@@ -15,6 +15,7 @@ from ordinalis.model.priors.repeats import NEAR_USUAL_SCALE_SD, USUAL_SCALE_SD, 
 from ordinalis.model.priors.student_t import StudentT
 
 _LEAST_CONCENTRATION = 0.1  # below it, shares that the data barely fix are very slow to sample
+_FEW_STEPS = 4
 _HARMLESS_PULL = 0.5  # standard errors
 _SHORT_SCALE = 5  # levels, up to which the uniform prior does little harm
 
@@ -50,7 +51,8 @@ class Defaults:
         return InducedDirichlet(1 / levels)
 
     def shares(self, size: int) -> Dirichlet:
-        return Dirichlet(max(1 / size, _LEAST_CONCENTRATION))
+        # With many steps, the data place a large one poorly, and 1 / size spreads it too thin.
+        return Dirichlet(max(min(1, _FEW_STEPS / size) / size, _LEAST_CONCENTRATION))
 
     def base_concentration(self, counts: Floats) -> float:
         """Return 1 for the base of pooled cuts, unless that would move the mean of these answers.
