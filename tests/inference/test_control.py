@@ -157,13 +157,18 @@ def test_a_repeated_run_takes_the_care_that_the_failure_calls_for():
     assert slower.extra_depth > slow.extra_depth == plain.extra_depth
 
 
-@pytest.mark.parametrize(("ess", "thinning"), [(100.0, 3), (10.0, 1)])
-def test_a_near_miss_alone_is_thinned_when_the_work_has_run_out(monkeypatch, ess, thinning):
-    monkeypatch.setattr(Budget, "for_draws", lambda *_: Budget(1.0))
-    verdicts = iter([Verdict(("ess", "work_limit"), ess=ess), Verdict(())])
-    controller, sampler = controlled(lambda _: next(verdicts))
-    assert len(controller.attempts) == (2 if thinning > 1 else 1)
-    assert sampler.parameters.thin == thinning
+@pytest.mark.parametrize(
+    ("ess", "share_used", "runs"), [(100.0, 0.9, 2), (10.0, 0.9, 1), (100.0, 1.1, 1)]
+)
+def test_as_the_work_runs_out_a_near_miss_is_thinned_once(monkeypatch, ess, share_used, runs):
+    def check(_):
+        return Verdict(("ess", "work_limit"), ess=ess)
+
+    _, plain = controlled(scripted(()))
+    monkeypatch.setattr(Budget, "for_draws", lambda *_: Budget(plain.budget.used / share_used))
+    controller, sampler = controlled(check)
+    assert len(controller.attempts) == runs
+    assert sampler.thin == (3 if runs == 2 else 1)
 
 
 def test_a_later_run_fails_if_it_never_goes_where_an_earlier_chain_stayed():

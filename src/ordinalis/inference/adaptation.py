@@ -223,6 +223,10 @@ class AdaptiveChains:
         self.rejection = min(self.rejection, max(self.rejection / 4, _LEAST_REJECTION))
         self.largest_step /= 2
 
+    @property
+    def may_thin_more(self) -> bool:
+        return self.thin < _MOST_THINNING
+
     def thin_more(self, slowness: float) -> None:
         """Keep one draw in as many more as the draws were too alike."""
         self.thin = min(_MOST_THINNING, self.thin * math.ceil(slowness))

@@ -22,7 +22,7 @@ class Budget:
     """The work that four chains may do in all their runs, warm-up included."""
 
     def __init__(self, limit: float = math.inf) -> None:
-        self.limit, self.used = limit, 0.0
+        self.limit, self.used, self._first_limit = limit, 0.0, limit
         self._branches = 1  # that spend side by side, each taken to spend as much as this one
 
     @classmethod
@@ -40,6 +40,11 @@ class Budget:
     def affordable_runs(self, run_work: float) -> float:
         """Return how many times this work can safely be done."""
         return (self.limit - self.used) / max(_MARGIN * run_work, 1)
+
+    @property
+    def may_make_room(self) -> bool:
+        """The limit is raised once at most, and never after it has been passed."""
+        return self.limit == self._first_limit and not self.is_spent
 
     def make_room_to_thin(self, run_work: float) -> None:
         """Raise the limit if need be, since stopping at a near miss wastes all the work so far."""

@@ -91,6 +91,10 @@ class ChainGroup:
             done += len(stats)
         return True
 
+    @property
+    def may_thin_more(self) -> bool:
+        return self.budget.may_make_room and all(each.may_thin_more for each in self.samplers)
+
     def thin_more(self, slowness: float) -> None:
         """Prepare to repeat a run that nearly passed, with room for it in the budget."""
         self.budget.make_room_to_thin(self._run_work)

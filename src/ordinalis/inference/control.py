@@ -119,7 +119,7 @@ class Controller(Generic[_Verdict]):
         self.progress("Checking", 1, 1)
         self._judge(self.samples)
         if self.samples.out_of_work:
-            self._runs_left = min(self._runs_left, 1 if self._nearly_passed() else 0)
+            self._runs_left = min(self._runs_left, 1 if self._should_only_thin() else 0)
         if self.persist and "r_hat" in self.verdict.failed and self.verdict.r_hat > _DISAGREEMENT:
             return State.SEARCH
         return State.ADAPT if self._is_worth_repeating() else State.DONE
@@ -143,8 +143,7 @@ class Controller(Generic[_Verdict]):
         if "heavy_tails" in last.failed:
             self._runs_left = 1  # those would fail the fit however well it mixed
         smaller_steps = bool(_NEEDS_SMALLER_STEPS.intersection(last.failed))
-        if self._nearly_passed():
-            # Thinning gains in proportion to its cost. New tuning may gain nothing.
+        if self._should_only_thin():
             self._next_warmup = 0
             for group in self.pool.groups:
                 group.thin_more(slowness)
@@ -153,12 +152,20 @@ class Controller(Generic[_Verdict]):
                 warm_up.take_more_care(smaller_steps=smaller_steps, slowness=slowness)
         return State.SAMPLE
 
-    def _nearly_passed(self) -> bool:
-        """Whether there has been one run, and its draws were merely a few times too alike."""
-        first, *later = self.attempts
-        is_close = first.ess >= _NEARLY_ESS * self.pool.chains * self.pool.draws
-        is_close &= first.r_hat < _NEARLY_R_HAT
-        return not later and is_close and set(first.failed) <= {"r_hat", "ess", "work_limit"}
+    def _should_only_thin(self) -> bool:
+        """Whether the last run's draws were merely a few times too alike, and thinning is next.
+
+        Thinning gains in proportion to its cost, where new tuning may gain much or nothing. So it
+        is tried first, and last when the work runs out.
+        """
+        last, pool = self.attempts[-1], self.pool
+        return (
+            set(last.failed) <= {"r_hat", "ess", "work_limit"}
+            and last.ess >= _NEARLY_ESS * pool.chains * pool.draws
+            and last.r_hat < _NEARLY_R_HAT
+            and (len(self.attempts) == 1 or self.samples.out_of_work)
+            and all(group.may_thin_more for group in pool.groups)
+        )
 
     def _restart(self) -> State:
         self.pool.start_afresh()
