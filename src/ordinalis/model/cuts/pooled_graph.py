@@ -104,8 +104,14 @@ def add_pooled_cuts(
     shares = (counts.sum(axis=0) + base_alpha) / (counts.sum() + base_alpha.sum())
 
     first, weights = builder.point.size, counts.sum(axis=0) + base_alpha
+    # Unlike groups say little of their base, so the answers put no sure wall in its way.
     base_odds = share_coordinates(
-        builder, stick_log_odds(shares), weights[:-1], weight_beyond(weights), hyper=True
+        builder,
+        stick_log_odds(shares),
+        weights[:-1],
+        weight_beyond(weights),
+        sure=False,
+        hyper=True,
     )
     base = View(builder.point, first, levels - 1)
     one_set, sparse = Sets(sets.levels[:1]), bool(base_alpha.min() < 1)
