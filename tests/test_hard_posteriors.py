@@ -74,6 +74,15 @@ def test_alike_raters_on_a_sparse_scale_far_from_the_baseline(link):
     assert_alike(fits[0].summary(), fits[1].summary())
 
 
+@pytest.mark.parametrize("link", ["logit", "cauchit"])
+def test_a_few_pooled_answers_on_a_long_scale_sample_in_few_steps(link):
+    table = {"y": [3, 3, 3, 4, 3, 3, 4, 3, 4, 3], "rater": [0, 1] * 5}
+    options = {"cuts": od.PooledCuts("rater"), "levels": range(1, 12), "link": link}
+    fits = [od.fit("y ~ 1", table, **options, seed=seed) for seed in (1, 2, 3)]
+    assert_clean(fits[0])
+    assert min(map(steps, fits)) < 32
+
+
 def test_a_scale_that_could_shrink_to_fit_every_answer_does_not_trap_the_chains():
     rng = np.random.default_rng(1)
     arm, g, x = rng.integers(0, 5, 280), rng.integers(0, 24, 280), rng.normal(size=280)

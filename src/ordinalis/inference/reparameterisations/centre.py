@@ -27,6 +27,7 @@ _PATIENCE = 2  # rounds that fall short of the best
 _MUCH_DATA = 2000  # the work of a gradient, for each effect
 _MANY_EFFECTS = 2000
 _DEAR_CURVATURE = 3e7  # its work, past which a search with four pairs takes many seconds
+_BEHIND_A_WALL = 100  # times the size of the log density at the start
 _FIRST_SPREAD = 0.2  # of each effect, before anything is known of it
 
 
@@ -71,6 +72,9 @@ class _Search:
         """Yield the result of each round, until they settle or fail."""
         hyper, size, is_averaged = self.target.hyper, self.density.size, len(self.standard) > 1
         point, offsets = self.target.start, _FIRST_SPREAD * self.standard
+        floor = -np.inf
+        if is_averaged:
+            floor = -_BEHIND_A_WALL * (abs(self.density.evaluate(point[None])[0][0]) + size)
         for done in range(_MOST_ROUNDS):
             # An average moves with every round, so there is no use in climbing it to the top.
             steps = 15 if not is_averaged else 3 if done else 6
@@ -80,7 +84,7 @@ class _Search:
             found = maximise(
                 rescaled, centre, Structure(size, hyper), _TOLERANCE / 2, min(steps, 6)
             )
-            if not np.isfinite(found.value + found.response.sum()):
+            if not (found.value > floor and np.isfinite(found.value + found.response.sum())):
                 return
             yield _Round(found, partial(self._for_sampling, rescaled, mode, offsets, centre))
             moved = (found.point - centre)[hyper]
