@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ordinalis.arrays import Floats
+from ordinalis.arrays import Bools, Floats
 from ordinalis.inference.adaptation import AdaptiveChains
 from ordinalis.inference.moments import Moments
 from ordinalis.inference.reparameterisations.ridges import walk_gradients
@@ -106,9 +106,16 @@ class WarmUp:
     def _fix_trajectories(self, count: int) -> None:
         """Tune the step, and lengthen trajectories while some global coordinate moves slowly."""
         for remaining in reversed(range(_MOST_WINDOWS)):
-            seen = self._tune(self.sampler, count, _FINAL_ROUNDS)
-            slow = (seen.autocorrelations > _SLUGGISH) & self.sampler.is_global[seen.watched]
-            is_sluggish = seen.unturned > _OFTEN_UNTURNED and slow.any()
-            if not (remaining and is_sluggish and self._may_extend):
+            slow = self._sluggish(count)
+            if not (remaining and slow.any() and self._may_extend):
+                return
+            # Giving up the one long step triples the cost, and so short a window is noisy.
+            if self.sampler.near_normal and not (slow & self._sluggish(2 * count)).any():
                 return
             self.sampler.lengthen_trajectories()
+
+    def _sluggish(self, count: int) -> Bools:
+        """Tune the step, and return which watched coordinates longer trajectories might help."""
+        seen = self._tune(self.sampler, count, _FINAL_ROUNDS)
+        slow = (seen.autocorrelations > _SLUGGISH) & self.sampler.is_global[seen.watched]
+        return slow & (seen.unturned > _OFTEN_UNTURNED)
