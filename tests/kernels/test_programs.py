@@ -9,8 +9,10 @@ from scipy.special import logsumexp
 
 from ordinalis.engine import functions as f
 from ordinalis.engine.graph import Node, concatenate
-from ordinalis.engine.linear import Linear, cumsum, matmul, sum_into
+from ordinalis.engine.linear import Affine, Linear, cumsum, matmul, sum_into
 from ordinalis.engine.program import Chunk, Graph, Program
+from ordinalis.engine.shards import Helpers
+from ordinalis.inference.reparameterisations.bends import Bent
 from ordinalis.inference.reparameterisations.shrinkage import Shrunk
 from ordinalis.model.links.base import LINKS
 
@@ -31,6 +33,14 @@ OPERATIONS = [
     (lambda x, y: sum_into(SIZE, INDEX, x), lambda x, y: np.bincount(INDEX, x, SIZE)),
     (lambda x, y: Linear(SIZE, [(x, INDEX)] * 3), lambda x, y: 3 * x[INDEX]),
     (lambda x, y: Linear(SIZE, [(x, INDEX)], base=y), lambda x, y: x[INDEX] + y),
+    (lambda x, y: Affine(x, MATRIX[0], MATRIX[1]), lambda x, y: x * MATRIX[0] + MATRIX[1]),
+    (
+        lambda x, y: Bent(x, np.array([5, 3]), np.array([0, 1]), *MATRIX[:2, :2] / 4),
+        lambda x, y: np.r_[
+            x[:2] * np.exp(MATRIX[0, :2] / 4 * x[[5, 3]]) + MATRIX[1, :2] / 4 * x[[5, 3]] ** 2,
+            x[2:],
+        ],
+    ),
     (lambda x, y: f.log(f.softplus(x)), lambda x, y: np.log(np.logaddexp(0, x))),
     (lambda x, y: f.inverse_root(x * x + 1.0), lambda x, y: (x * x + 1) ** -0.5),
     (lambda x, y: f.log_add_exp(x, y), np.logaddexp),
@@ -84,10 +94,10 @@ def test_shards_add_up_to_the_same_bits_on_any_threads():
     x = Node(SIZE)
     shared = f.exp(x)
     shards = [[Chunk(lambda k=k: f.softplus(shared[k : k + 3]).dot(x[k]))] * 2 for k in range(4)]
-    points = np.random.default_rng(1).normal(size=(5, SIZE))
+    points = np.random.default_rng(1).normal(size=(80_001, SIZE))  # time for helpers to arrive
     alone = Program(Graph(x, shards=shards))
     with ThreadPoolExecutor(3) as pool:
-        threaded = Program(Graph(x, shards=shards), pool=pool).evaluate(points)
+        threaded = Program(Graph(x, shards=shards), helpers=Helpers(pool, 3)).evaluate(points)
     for found, expected in zip(threaded, alone.evaluate(points), strict=True):
         assert_array_equal(found, expected)
     assert_gradient_matches(alone, points[0])

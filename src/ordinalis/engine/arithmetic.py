@@ -37,6 +37,18 @@ def add_product(
 
 
 @Kernel
+def scale_and_shift(size: int, x: Vector, scale: Doubles, shift: Doubles, out: Vector) -> None:
+    for i in range(size):
+        out[i] = x[i] * scale[i] + shift[i]
+
+
+@Kernel
+def add_scaled(size: int, x: Vector, scale: Doubles, out: Vector) -> None:
+    for i in range(size):
+        out[i] += x[i] * scale[i]
+
+
+@Kernel
 def add_combination(count: int, size: int, rows: Doubles, x: Vector, out: Vector) -> None:
     """out += x @ rows, where `rows` is (count, size)."""
     whole = count & ~3

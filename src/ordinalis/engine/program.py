@@ -1,8 +1,6 @@
 """A graph laid out in memory as kernel calls: forward for its value, backward for its gradient."""
 
-import ctypes
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +22,7 @@ from ordinalis.engine.memory import (
     stored_nodes,
 )
 from ordinalis.engine.operands import require_shape
+from ordinalis.engine.shards import Helpers, SharedShards
 
 _CALL_WORK = 10  # of calling a kernel, in the units of `Node.work`
 _MOST_SHARDS = 16  # each has its own adjoints to clear and merge, even on one thread
@@ -96,7 +95,7 @@ class Program:
     """A runnable graph, for one thread at a time.
 
     With `then`, the graph's output is that program's point and their log densities add, which makes
-    this a change of variables. `pool` runs the shards side by side. `poll` is called before each
+    this a change of variables. `helpers` take some of the shards. `poll` is called before each
     evaluation from Python, and may raise to cut a long set-up short.
     """
 
@@ -104,7 +103,7 @@ class Program:
         self,
         graph: Graph,
         then: "Program | None" = None,
-        pool: Executor | None = None,
+        helpers: Helpers | None = None,
         poll: Callable[[], None] = lambda: None,
     ) -> None:
         self._poll: Callable[[], None] = poll if then is None else then._poll
@@ -115,13 +114,13 @@ class Program:
         borrowed = [x for shard in graph.shards for chunk in shard for x in chunk.borrowed]
         outputs = [] if self._output is None else [self._output]
         self._nodes = ancestors([graph.point, self._total, *outputs, *borrowed])
-        self._pool = pool
+        self._helpers = helpers
         self._validate()
         self._lay_out([*outputs, *borrowed])
 
-    def copy(self, pool: Executor | None = None) -> "Program":
+    def copy(self, helpers: Helpers | None = None) -> "Program":
         """Return the same program with memory of its own, for another thread."""
-        return Program(self.graph, self.then and self.then.copy(pool), pool, self._poll)
+        return Program(self.graph, self.then and self.then.copy(helpers), helpers, self._poll)
 
     def _validate(self) -> None:
         point, chunks = self.graph.point, [chunk for shard in self.graph.shards for chunk in shard]
@@ -195,22 +194,14 @@ class Program:
             ]
         runs = [runs_read(_own_nodes(chunks), self._memory) for chunks in shards]
         sizes = [1 + sum(own[-1].stop - own[0].start for own in each.values()) for each in runs]
-        if self._pool is None:
+        if self._helpers is None:
             sums = self._reserve(max(sizes))  # each takes its turn, so this stays in the cache
             in_turn = (self._isolated_shard(*each, sums) for each in zip(shards, runs, strict=True))
             return [call for body, merge in in_turn for call in body + merge]
         calls = map(self._isolated_shard, shards, runs, map(self._reserve, sizes))
         bodies, merges = zip(*calls, strict=True)
-        tables, pool = [assemble(body) for body in bodies], self._pool
-
-        def run_shard(table: Ints) -> None:
-            _run_each.run(table.ctypes.data, len(table), 1)
-
-        # Python's pool costs tens of microseconds a gradient, and lets idle threads sleep.
-        run_shards = ctypes.CFUNCTYPE(None)(lambda: list(pool.map(run_shard, tables)))
-        self._kept.append(run_shards)
-        address = ctypes.cast(run_shards, ctypes.c_void_p).value or 0
-        return [(address,), *(call for merge in merges for call in merge)]
+        self._kept.append(shared := SharedShards(bodies, self._helpers))
+        return [shared.call, *(call for merge in merges for call in merge)]
 
     def _isolated_shard(
         self, chunks: Sequence[Chunk], runs: dict[Node, list[range]], sums: int
@@ -246,9 +237,12 @@ class Program:
             code += add(1, at.value(chunk.term), out)
         return code
 
-    def _run_at_each(self, code: Ints, points: Floats, result: int, size: int) -> Floats:
+    def _run_at_each(
+        self, code: Ints, points: Floats, result: int, size: int, out: Floats | None = None
+    ) -> Floats:
         require_shape("a point in lanes", points.shape[1:], (self.size, WIDTH))
-        results = np.empty((len(points), size, WIDTH))
+        results = np.empty((len(points), size, WIDTH)) if out is None else out
+        require_shape("the room for results", results.shape, (len(points), size, WIDTH))
         points = np.ascontiguousarray(points, dtype=float)
         inputs = (len(points), self.size, points.ctypes.data, self.point)
         _run_each.run(code.ctypes.data, len(code), *inputs, size, result, results.ctypes.data)
@@ -266,15 +260,29 @@ class Program:
         nodes = ancestors([] if self._output is None else [self._output])
         return assemble([call for node in nodes for call in node.forward(self._memory)])
 
-    def output_of_lanes(self, points: Floats) -> Floats:
-        """Return the graph's output at points of shape (count, size, WIDTH), in the same form."""
+    def output_of_lanes(self, points: Floats, out: Floats | None = None) -> Floats:
+        """Return the graph's output at points of shape (count, size, WIDTH), in the same form.
+
+        `out`, if given, is a contiguous array of doubles to put it in.
+        """
         assert self._output is not None
         output = self._memory.value(self._output)
-        return self._run_at_each(self._output_code, points, output, self._output.size)
+        return self._run_at_each(self._output_code, points, output, self._output.size, out)
+
+    @cached_property
+    def _inward_code(self) -> Ints:
+        """The calls that carry the point through every change of variables."""
+        if self.then is None or self._output is None:
+            return assemble([])
+        handing = copy(self.then.size, self._memory.value(self._output), self.then.point)
+        return np.vstack([self._output_code, assemble(list(handing)), self.then._inward_code])
 
     def innermost(self, points: Floats) -> Floats:
         """Apply every change of variables to points in lanes, giving the last program's points."""
-        return points if self.then is None else self.then.innermost(self.output_of_lanes(points))
+        last = self
+        while last.then is not None:
+            last = last.then
+        return self._run_at_each(self._inward_code, points, last.point, last.size)
 
     def output(self, points: Floats) -> Floats:
         """Return the graph's output at each row of `points`."""

@@ -13,7 +13,7 @@ import numpy as np
 from ordinalis.arrays import Bools, Floats
 from ordinalis.engine.graph import Node
 from ordinalis.engine.lanes import WIDTH
-from ordinalis.engine.linear import matmul
+from ordinalis.engine.linear import Affine, matmul
 from ordinalis.engine.program import Graph, Program
 from ordinalis.inference.budget import Budget
 from ordinalis.inference.moments import Moments
@@ -141,15 +141,16 @@ class AdaptiveChains:
         affordable = self.budget.affordable_runs(draws * self._transition_work)
         self.thin = max(1, int(min(self.thin, affordable)))
 
-    def batches(self, count: int, most_thinning: int = _MOST_THINNING) -> Iterator[Batch]:
+    def batches(self, count: int, *, warming: bool = False) -> Iterator[Batch]:
         """Make `count` draws, a little at a time."""
+        most_thinning = _MOST_WARM_UP_THINNING if warming else _MOST_THINNING
         program, size = self.chains.program, _FIRST_BATCH
         work = float(_FIRST_CAUTION * self.work_per_draw)
         while count:
             size = max(1, int(min(size, count, _BATCH_WORK / work, _BATCH_VALUES / program.size)))
             parameters = self.parameters
             parameters = replace(parameters, thin=min(parameters.thin, most_thinning))
-            batch = self.chains.advance(size, parameters)
+            batch = self.chains.advance(size, parameters, forces=warming)
             charged = self.budget.charge(batch.stats, program.work)
             self._transition_work = charged / (size * parameters.thin)
             yield batch
@@ -173,7 +174,7 @@ class AdaptiveChains:
         tried: list[tuple[float, float]] = []  # each round's angle, and the one that it suggested
         for length in filter(None, np.diff(np.linspace(0, count, rounds + 1).astype(int))):
             stats = []
-            for batch in self.batches(length, _MOST_WARM_UP_THINNING):
+            for batch in self.batches(length, warming=True):
                 moments.add(batch)
                 stats.append(batch.stats)
                 tick(len(batch.stats))
@@ -210,7 +211,10 @@ class AdaptiveChains:
         else:
             self.shift = self.shift + self.scale @ shift
             self.scale = self.scale @ scale if full else self.scale * scale
-        x = (q * self.scale if self.scale.ndim == 1 else matmul(self.scale, q)) + self.shift
+        if self.scale.ndim == 1:
+            x: Node = Affine(q, self.scale, self.shift)
+        else:
+            x = matmul(self.scale, q) + self.shift
         program = Program(Graph(q, output=x), then=self.whitening.program)
         self.chains = NutsChains(program, points, self.rng)
 

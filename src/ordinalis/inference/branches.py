@@ -7,7 +7,7 @@ are the same on any number of those.
 """
 
 from collections.abc import Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import NamedTuple
@@ -15,7 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
+from ordinalis.engine.lanes import WIDTH
 from ordinalis.engine.program import Program
+from ordinalis.engine.shards import Helpers
 from ordinalis.inference.adaptation import AdaptiveChains
 from ordinalis.inference.budget import Budget
 from ordinalis.inference.nuts import Stat
@@ -26,6 +28,8 @@ _LEAST_DRAWS = 50  # in a branch
 # autocorrelation time. Near a normal that time is 1 to 3.
 _MOST_NEAR_NORMAL = 8
 _MOST_COORDINATES = 1_000_000  # on all threads together; each takes about 2 kB
+# An element's draws are stored side by side, so keeping fewer at once would waste cache lines.
+_LEAST_KEPT, _KEPT_VALUES = 8, 1 << 18
 
 
 class Drawn(NamedTuple):
@@ -41,10 +45,11 @@ class Request:
     """The draws that are wanted, and the means of making them."""
 
     draws: int
-    keep: Callable[[int, Drawn], None]  # takes the place of the first draw; any thread may call it
+    keep: Callable[[range, Drawn], None]  # takes the draws' places; any thread may call it
+    tick: Callable[[int], None]  # hears how many more are made, and may raise to stop the run
     stop_at_divergence: bool
     threads: int
-    shard_pool: Executor | None
+    helpers: Helpers | None
 
     def is_stopped_by(self, stats: Floats, budget: Budget) -> bool:
         """Return whether these draws show that the work is better spent on another run."""
@@ -70,9 +75,10 @@ def draw_in_branches(sampler: AdaptiveChains, report: Program, request: Request)
     if workers == 1:
         idle.put((program, report))
     else:
-        shard_pool = request.shard_pool if request.threads > workers else None
+        spare, helpers = request.threads // workers - 1, request.helpers
+        helpers = helpers._replace(threads=spare) if helpers and spare else None
         for _ in range(workers):
-            idle.put((program.copy(shard_pool), report.copy()))
+            idle.put((program.copy(helpers), report.copy()))
     edges = np.linspace(0, request.draws, count + 1).astype(int)
     rngs, diverged = sampler.rng.spawn(count), [False] * count
     budgets = [sampler.budget.of_one_among(count) for _ in range(count)]
@@ -107,12 +113,21 @@ def _draw(
     is_abandoned: Callable[[], bool],
 ) -> bool:
     """Fill some places, in their order. Return whether it got to the end."""
+    assert report.graph.output is not None
+    size = report.graph.output.size
+    room = min(len(places), max(_LEAST_KEPT, _KEPT_VALUES // size))
+    elements, stats = np.empty((room, size, WIDTH)), np.empty((room, len(Stat), WIDTH))
+    modes, held = np.zeros((room, WIDTH), np.intp), 0
     for batch in sampler.batches(len(places)):
         if is_abandoned() or request.is_stopped_by(batch.stats, sampler.budget):
             return False
-        size, onwards = len(batch.stats), slice(None, None, places.step)
-        elements = report.output_of_lanes(sampler.chains.program.innermost(batch.points))
-        modes = np.zeros((size, elements.shape[-1]), np.intp)
-        request.keep(min(places[:size]), Drawn(elements[onwards], batch.stats[onwards], modes))
-        places = places[size:]
+        points, done = sampler.chains.program.innermost(batch.points), 0
+        while count := min(room - held, len(points) - done):
+            report.output_of_lanes(points[done : done + count], elements[held : held + count])
+            stats[held : held + count] = batch.stats[done : done + count]
+            held, done = held + count, done + count
+            if held in (room, len(places)):
+                request.keep(places[:held], Drawn(elements[:held], stats[:held], modes[:held]))
+                places, held = places[held:], 0
+        request.tick(len(points))
     return True

@@ -87,7 +87,9 @@ class ChainGroup:
         for points, stats, modes in JumpingChains(self.samplers, self.rng).batches(request.draws):
             if request.is_stopped_by(stats, self.budget):
                 return False
-            request.keep(done, Drawn(self.report.output_of_lanes(points), stats, modes))
+            drawn = Drawn(self.report.output_of_lanes(points), stats, modes)
+            request.keep(range(done, done + len(stats)), drawn)
+            request.tick(len(stats))
             done += len(stats)
         return True
 

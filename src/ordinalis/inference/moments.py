@@ -3,6 +3,7 @@
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
+from ordinalis.engine.compiler import compiled
 from ordinalis.engine.lanes import WIDTH
 from ordinalis.engine.program import from_lanes
 from ordinalis.inference.nuts import Batch, Stat
@@ -11,6 +12,17 @@ from ordinalis.inference.nuts import Batch, Stat
 def _power(matrix: Floats, exponent: float) -> Floats:
     values, vectors = np.linalg.eigh(matrix)
     return (vectors * np.maximum(values, 1e-12) ** exponent) @ vectors.T
+
+
+@compiled
+def _add_powers(points: Floats, forces: Floats, sums: Floats, squares: Floats) -> None:
+    for draw in range(len(points)):
+        for i in range(points.shape[1]):
+            for lane in range(WIDTH):
+                point = points[draw, i, lane]
+                gradient = forces[draw, i, lane] - point
+                sums[0, i], squares[0, i] = sums[0, i] + point, squares[0, i] + point**2
+                sums[1, i], squares[1, i] = sums[1, i] + gradient, squares[1, i] + gradient**2
 
 
 class Moments:
@@ -23,10 +35,9 @@ class Moments:
         self._unturned = 0.0
 
     def add(self, batch: Batch) -> None:
-        both = np.stack([batch.points, batch.forces - batch.points])
-        self._sums += np.einsum("kdil->ki", both)
-        self._squares += np.einsum("kdil,kdil->ki", both, both)
-        self._kept.append(both[:, :, self.watched])
+        _add_powers(batch.points, batch.forces, self._sums, self._squares)
+        points = batch.points[:, self.watched]
+        self._kept.append(np.stack([points, batch.forces[:, self.watched] - points]))
         self._unturned += batch.stats[:, Stat.UNTURNED].sum()
         self.count += len(batch.points) * WIDTH
 

@@ -50,9 +50,10 @@ class Stat(IntEnum):
 _STATS = len(Stat)
 _LOG_DENSITY, _ENERGY, _ACCEPTANCE, _STEPS, _RETAKEN, _DIVERGED, _UNTURNED = map(int, Stat)
 
-# The workspace, in vectors. The current point and the candidate are a position and a force; the
-# rest are states. Both ends of the trajectory hold momenta that point outwards.
-_CURRENT, _CANDIDATE, _FRONT, _BACK, _SCRATCH, _SLOTS = 0, 2, 4, 7, 10, 13
+# The states of the workspace, in vectors. Both ends of the trajectory hold momenta that point
+# outwards. A trajectory of one step uses only the current state and the first slot.
+_CURRENT, _CANDIDATE, _FRONT, _BACK, _SCRATCH, _SLOTS = 0, 3, 6, 9, 12, 15
+_FORCE = 2  # its place in a state
 
 
 @inner
@@ -110,17 +111,28 @@ def _subtree_turned(size: int, slots: Vector, step: int) -> Mask:
 
 
 @inner
-def _launch(size: int, work: Vector, rng: np.random.Generator) -> Lanes:
-    """Start both ends at the current point with a fresh momentum, and return its kinetic energy."""
-    current, front, back = work + _CURRENT * size, work + _FRONT * size, work + _BACK * size
+def _launch(size: int, state: Vector, rng: np.random.Generator) -> Lanes:
+    """Give a state a fresh momentum, and return its kinetic energy."""
     kinetic = splat(0.0)
     for i in range(size):
-        momentum = _normals(rng)
-        front[i] = back[i] = current[i]
-        front[size + i], back[size + i] = momentum, -momentum
-        front[2 * size + i] = back[2 * size + i] = current[size + i]
+        momentum = state[size + i] = _normals(rng)
         kinetic += momentum * momentum
     return 0.5 * kinetic
+
+
+@inner
+def _start_ends(size: int, state: Vector, front: Vector, back: Vector) -> None:
+    for i in range(size):
+        front[i] = back[i] = state[i]
+        front[size + i], back[size + i] = state[size + i], -state[size + i]
+        front[2 * size + i] = back[2 * size + i] = state[2 * size + i]
+
+
+@inner
+def _take_point(size: int, mask: Mask, source: Vector, target: Vector) -> None:
+    """Copy a state's position and force."""
+    take(size, mask, source, target)
+    take(size, mask, source + _FORCE * size, target + _FORCE * size)
 
 
 @inner
@@ -136,7 +148,9 @@ def _transition(
     size = dynamics.size
     current, candidate = work + _CURRENT * size, work + _CANDIDATE * size
     front, back, slots = work + _FRONT * size, work + _BACK * size, work + _SLOTS * size
-    start = _launch(size, work, rng) - record[_LOG_DENSITY]
+    start = _launch(size, current, rng) - record[_LOG_DENSITY]
+    if max_depth > 1 or check_last:
+        _start_ends(size, current, front, back)
     front_energy = back_energy = record[_ENERGY] = start
     weight, active = splat(1.0), splat(1.0) > 0.0
 
@@ -147,7 +161,7 @@ def _transition(
                 front[i], back[i] = where(flip, back[i], front[i]), where(flip, front[i], back[i])
             kept = where(flip, front_energy, back_energy)
             front_energy, back_energy = where(flip, back_energy, front_energy), kept
-        state, gained = front, splat(0.0)
+        state, gained = front if depth else current, splat(0.0)
         found_density, found_energy = record[_LOG_DENSITY], record[_ENERGY]
         for step in range(1 << depth):
             last, state = state, slots + 3 * size * _slot(step)
@@ -169,8 +183,8 @@ def _transition(
             gained += share
             chosen = active & (_uniforms(rng) * gained <= share)
             if any_lane(chosen):
-                take(size, chosen, state, candidate)
-                take(size, chosen, state + 2 * size, candidate + size)
+                if depth:
+                    _take_point(size, chosen, state, candidate)
                 found_density = where(chosen, log_density, found_density)
                 found_energy = where(chosen, energy, found_energy)
             active = active & ~_subtree_turned(size, slots, step)
@@ -178,7 +192,7 @@ def _transition(
                 break
 
         accepted = active & (_uniforms(rng) * weight < gained)
-        take(2 * size, accepted, candidate, current)
+        _take_point(size, accepted, candidate if depth else state, current)
         record[_LOG_DENSITY] = where(accepted, found_density, record[_LOG_DENSITY])
         record[_ENERGY] = where(accepted, found_energy, record[_ENERGY])
         weight += gained
@@ -198,13 +212,13 @@ def _transition(
 def _advance(
     dynamics: Dynamics,
     places: tuple[int, int, int],
-    counts: tuple[int, int, int],
+    counts: tuple[int, int, int, int],
     check_last: bool,
     rng: np.random.Generator,
 ) -> None:
     work, draws, stats = vector_at(places[0]), vector_at(places[1]), vector_at(places[2])
-    count, thin, max_depth = counts
-    log_density, kept = stats[0], 2 * dynamics.size
+    count, thin, max_depth, vectors = counts
+    log_density, size = stats[0], dynamics.size
     for draw in range(count):
         record = stats + _STATS * draw
         record[_LOG_DENSITY] = log_density
@@ -212,8 +226,10 @@ def _advance(
             _transition(dynamics, work, record, max_depth, check_last, rng)
         record[_ACCEPTANCE] /= record[_STEPS]
         log_density = record[_LOG_DENSITY]
-        for i in range(kept):
-            draws[kept * draw + i] = work[i]
+        for vector in range(vectors):
+            source, target = work + vector * _FORCE * size, draws + (vector * count + draw) * size
+            for i in range(size):
+                target[i] = source[i]
 
 
 @dataclass(frozen=True)
@@ -243,7 +259,7 @@ class Batch:
     """Some draws of four chains. Arrays end with the lanes."""
 
     points: Floats  # (draws, size, WIDTH)
-    forces: Floats
+    forces: Floats  # likewise, if they were asked for
     stats: Floats  # (draws, Stat, WIDTH)
 
 
@@ -254,7 +270,7 @@ class NutsChains:
         self.program, self.rng = program, rng
         self.log_density, gradients = program.evaluate(points)
         self._work = allocate(_SLOTS, program.size)
-        self._work[_CURRENT], self._work[_CURRENT + 1] = points.T, (gradients + points).T
+        self._work[_CURRENT], self._work[_FORCE] = points.T, (gradients + points).T
 
     @property
     def points(self) -> Floats:
@@ -265,14 +281,15 @@ class NutsChains:
         """Move some of the chains to points that are already evaluated. Each has a row for all."""
         self.log_density = np.where(lanes, log_density, self.log_density)
         np.copyto(self._work[_CURRENT], points.T, where=lanes)
-        np.copyto(self._work[_CURRENT + 1], (gradients + points).T, where=lanes)
+        np.copyto(self._work[_FORCE], (gradients + points).T, where=lanes)
 
-    def advance(self, count: int, parameters: NutsParameters) -> Batch:
+    def advance(self, count: int, parameters: NutsParameters, *, forces: bool = False) -> Batch:
         program, size = self.program, self.program.size
         if len(self._work) < (needed := _SLOTS + 6 * parameters.depth):
             state, self._work = self._work[:_CANDIDATE], allocate(needed, size)
             self._work[:_CANDIDATE] = state
-        draws, stats = np.empty((count, 2, size, WIDTH)), np.zeros((count, _STATS, WIDTH))
+        vectors = 2 if forces else 1
+        draws, stats = np.empty((vectors, count, size, WIDTH)), np.zeros((count, _STATS, WIDTH))
         stats[0, Stat.LOG_DENSITY] = self.log_density
         code, kicks = program.code, schedule(parameters.step_size, parameters.stages)
         memory = code.ctypes.data, len(code), size, program.point, program.result
@@ -280,10 +297,10 @@ class NutsChains:
         _advance(
             Dynamics(*memory, kicks.ctypes.data, int(parameters.stages), halvings),
             (self._work.ctypes.data, draws.ctypes.data, stats.ctypes.data),
-            (int(count), int(parameters.thin), int(parameters.depth)),
+            (int(count), int(parameters.thin), int(parameters.depth), vectors),
             bool(parameters.at_limit),
             self.rng,
         )
         stats[:, [Stat.STEPS, Stat.RETAKEN]] *= parameters.stages
         self.log_density = stats[-1, Stat.LOG_DENSITY].copy()
-        return Batch(draws[:, 0], draws[:, 1], stats)
+        return Batch(draws[0], draws[1:].reshape(-1, size, WIDTH), stats)

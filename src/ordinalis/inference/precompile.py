@@ -6,7 +6,7 @@ from ordinalis.engine import arithmetic, functions
 from ordinalis.engine.disk_cache import has_compiled
 from ordinalis.engine.functions import Function
 from ordinalis.engine.instructions import Kernel
-from ordinalis.inference.reparameterisations import shrinkage
+from ordinalis.inference.reparameterisations import bends, shrinkage
 from ordinalis.model.families import intervals
 from ordinalis.model.links.base import LINKS
 from ordinalis.model.links.cloglog import CLOGLOG
@@ -19,7 +19,7 @@ def _compile_kernels(link: str) -> list[int]:
     own = LINKS[link]
     found = [
         value
-        for each in (intervals, arithmetic, functions, shrinkage)
+        for each in (intervals, arithmetic, functions, bends, shrinkage)
         for value in vars(each).values()
     ]
     found += [intervals.interval_kernel(own), own.log_below, own.log_above, own.log_between]

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Executor, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from functools import cache, partial
 from typing import Protocol, TypeVar
@@ -10,8 +10,11 @@ from typing import Protocol, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from ordinalis.arrays import Floats
+from ordinalis.engine.compiler import compiled
 from ordinalis.engine.lanes import WIDTH
 from ordinalis.engine.program import Program
+from ordinalis.engine.shards import Helpers
 from ordinalis.inference.branches import Drawn, Request
 from ordinalis.inference.budget import Budget
 from ordinalis.inference.chain_group import ChainGroup
@@ -33,6 +36,16 @@ class Progress(Protocol):
         self, stage: str, done: int, total: int, why_slow: Callable[[], str] | None = None, /
     ) -> None:
         """Hear of a stage in words, the work done and its total, and how to explain a long wait."""
+
+
+@compiled
+def _store(values: Floats, table: Floats, start: int, stop: int, first: int, step: int) -> None:
+    """Put (draws, elements, lanes) in (elements, chains, draws), from the draw `first` on."""
+    for element in range(len(table)):
+        for lane in range(stop - start):
+            row = table[element, start + lane]
+            for draw in range(len(values)):
+                row[np.uint64(first + step * draw)] = values[draw, element, lane]
 
 
 class _Stopped(Exception):
@@ -60,14 +73,15 @@ class ChainPool:
         self._elements = np.empty(shape, precision)
         self._stats = np.empty((len(Stat), chains, draws))
         self._visited = np.empty((chains, draws), np.intp)  # the mode of each draw
-        self._shard_pool: Executor | None = None
+        self._helpers: Helpers | None = None
         self._stop, self._ticks, self._exits = threading.Event(), [0], ExitStack()
 
     def __enter__(self) -> "ChainPool":
         # BLAS's own threads would spin between our small calls, and could change the last bits.
         self._exits.enter_context(blas().limit(limits=1, user_api="blas"))
         if self.threads > len(self._rows) and len(self.target.density.shards) > 1:
-            self._shard_pool = self._exits.enter_context(ThreadPoolExecutor(self.threads))
+            spare = self.threads - len(self._rows)
+            self._helpers = Helpers(self._exits.enter_context(ThreadPoolExecutor(spare)), spare)
         self._pool = self._exits.enter_context(ThreadPoolExecutor(self.threads))
         self._exits.callback(self._stop.set)
         return self
@@ -143,7 +157,7 @@ class ChainPool:
     def _fill(self, number: int, warmup: int, stop_at_divergence: bool) -> bool:
         """Fill one group's share of the draws. Return whether it got to the end."""
         if number not in self._groups:
-            density = Program(self.target.density, pool=self._shard_pool, poll=self._poll)
+            density = Program(self.target.density, helpers=self._helpers, poll=self._poll)
             rng = np.random.default_rng(self._seeds[number])
             is_limited = self.settings.warmup is None
             budget = Budget.for_draws(self.draws, density.work) if is_limited else Budget()
@@ -151,15 +165,15 @@ class ChainPool:
                 self.target, density, self.settings, rng, budget, self._tick_warm_up
             )
         keep, threads = partial(self._keep, self._rows[number]), self.threads // len(self._rows)
-        request = Request(self.draws, keep, stop_at_divergence, max(threads, 1), self._shard_pool)
+        request = Request(
+            self.draws, keep, self._tick, stop_at_divergence, max(threads, 1), self._helpers
+        )
         return self._groups[number].run(warmup, request)
 
-    def _keep(self, chains: slice, first: int, drawn: Drawn) -> None:
-        lanes, kept = chains.stop - chains.start, slice(first, first + len(drawn.stats))
-        self._elements[:, chains, kept] = drawn.elements.transpose(1, 2, 0)[:, :lanes]
-        self._stats[:, chains, kept] = drawn.stats.transpose(1, 2, 0)[:, :lanes]
-        self._visited[chains, kept] = drawn.modes.T[:lanes]
-        self._tick(len(drawn.stats))
+    def _keep(self, chains: slice, places: range, drawn: Drawn) -> None:
+        for values, table in ((drawn.elements, self._elements), (drawn.stats, self._stats)):
+            _store(values, table, chains.start, chains.stop, places.start, places.step)
+        self._visited[chains, places] = drawn.modes.T[: chains.stop - chains.start]
 
     def samples(self) -> Samples:
         """Return the last run's draws, with the modes that are known now."""

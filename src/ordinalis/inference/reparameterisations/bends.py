@@ -9,9 +9,11 @@ from itertools import combinations
 import numpy as np
 
 from ordinalis.arrays import Floats, Ints
-from ordinalis.engine.functions import exp
-from ordinalis.engine.graph import Node
-from ordinalis.engine.linear import Linear, placed
+from ordinalis.engine.elementary import exp
+from ordinalis.engine.graph import Addresses, Instructions, Node, add, copy
+from ordinalis.engine.instructions import Kernel
+from ordinalis.engine.lanes import Doubles, Indices, Vector
+from ordinalis.engine.operands import Data, index_data
 from ordinalis.engine.program import Graph
 from ordinalis.inference.curvature import Curvature, Differentiable, Structure
 
@@ -21,13 +23,57 @@ _STRONGEST = 0.6
 _MOST_TERMS = 3
 
 
+@Kernel
+def _forward(
+    size: int, leading: Indices, led: Indices, shapes: Doubles, x: Vector, out: Vector
+) -> None:
+    for i in range(size):
+        lead, widening, curve = x[leading[i]], shapes[i], shapes[size + i]
+        out[led[i]] = x[led[i]] * exp(widening * lead) + curve * lead * lead
+
+
+@Kernel
+def _backward(
+    size: int,
+    leading: Indices,
+    led: Indices,
+    shapes: Doubles,
+    x: Vector,
+    d_x: Vector,
+    d_out: Vector,
+) -> None:
+    for i in range(size):
+        lead, widening, curve = x[leading[i]], shapes[i], shapes[size + i]
+        slope, width = d_out[led[i]], exp(widening * lead)
+        d_x[leading[i]] += slope * (x[led[i]] * width * widening + 2.0 * curve * lead)
+        d_x[led[i]] += slope * (width - 1.0)  # less what the copy has passed back
+
+
+class Bent(Node):
+    """x, with x[led] * exp(widening * x[leading]) + curve * x[leading]**2 in place of x[led]."""
+
+    def __init__(self, x: Node, leading: Ints, led: Ints, widening: Floats, curve: Floats) -> None:
+        super().__init__(x.size, [x])
+        indices = (index_data(index, x.size, len(widening)) for index in (leading, led))
+        self._known = *indices, Data(np.stack([widening, curve]), float)
+        self._levels, self.work = len(led), x.size + 10 * len(led)
+
+    def _arguments(self, at: Addresses) -> list[int]:
+        return [self._levels, *(each.address for each in self._known), at.value(self.inputs[0])]
+
+    def forward(self, at: Addresses) -> Instructions:
+        yield from copy(self.size, at.value(self.inputs[0]), at.value(self))
+        yield _forward(*self._arguments(at), at.value(self))
+
+    def backward(self, at: Addresses) -> Instructions:
+        d_x, d_out = at.adjoint(self.inputs[0]), at.adjoint(self)
+        yield from add(self.size, d_out, d_x)
+        yield _backward(*self._arguments(at), d_x, d_out)
+
+
 def _bend(size: int, leading: Ints, led: Ints, widening: Floats, curve: Floats) -> Graph:
-    """x[led] becomes x[led] * exp(widening * x[leading]) + curve * x[leading]**2."""
     x = Node(size)
-    lead, own = x[leading], x[led]
-    log_width = lead * widening
-    change = own * exp(log_width) + ((lead * curve) * lead - own)
-    return Graph(x, [log_width], output=Linear(size, entries=[placed(change, led)], base=x))
+    return Graph(x, [x[leading].dot(widening)], output=Bent(x, leading, led, widening, curve))
 
 
 def _measured(program: Differentiable, size: int, leading: Ints, led: Ints) -> Floats:

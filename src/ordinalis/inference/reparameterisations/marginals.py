@@ -9,7 +9,7 @@ import numpy as np
 from ordinalis.arrays import Floats, Ints
 from ordinalis.engine.functions import log, warp, warp_log_slope
 from ordinalis.engine.graph import Node
-from ordinalis.engine.linear import Linear, placed
+from ordinalis.engine.linear import Affine, Linear, placed
 from ordinalis.engine.program import Graph
 from ordinalis.inference.curvature import Differentiable, Structure
 from ordinalis.inference.reparameterisations import splines
@@ -63,4 +63,5 @@ def marginal_map(skew: Floats, profiled: Ints, quantiles: Floats) -> Graph:
         entries.append(placed(mapped + constant, profiled))
         terms.append(log(slopes))
         kept[profiled] = False
-    return Graph(x, terms, output=Linear(x.size, entries=entries, base=x * kept))
+    others = Affine(x, kept, np.zeros(x.size))
+    return Graph(x, terms, output=Linear(x.size, entries=entries, base=others))

@@ -11,7 +11,7 @@ import numpy as np
 from ordinalis.arrays import Floats, Ints
 from ordinalis.engine.graph import Constant, Node
 from ordinalis.engine.lanes import WIDTH
-from ordinalis.engine.linear import Entries, Linear, matmul, placed
+from ordinalis.engine.linear import Affine, Entries, Linear, matmul, placed
 from ordinalis.engine.program import Graph, Program
 from ordinalis.inference.curvature import Curvature, Root, Structure
 from ordinalis.inference.reparameterisations.bends import measured_bends
@@ -68,7 +68,7 @@ def _linear_map(root: Root, directions: Floats, stretches: Floats) -> Graph:
         a, b = np.tril_indices(len(index), -1)
         if len(a):
             entries.append((x, index[a].ravel(), index[b].ravel(), roots[:, a, b].T.ravel()))
-    return Graph(point, output=Linear(x.size, entries=entries, base=x * diagonal + centre))
+    return Graph(point, output=Linear(x.size, entries=entries, base=Affine(x, diagonal, centre)))
 
 
 def _make_triangular(root: Root, target: Target) -> None:
