@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from ordinalis.advice import argument
 from ordinalis.arrays import Floats, Ints
-from ordinalis.engine.functions import exp
+from ordinalis.engine.functions import exp, inverse_root, log
 from ordinalis.engine.graph import ZERO, concatenate
 from ordinalis.engine.linear import cumsum
 from ordinalis.errors import DataError, FormulaError
@@ -49,6 +49,7 @@ from ordinalis.words import quote
 # Over the square root of the answers. Between two halves of them, a logit coefficient has a
 # standard error of about 3.6 over that root, so this is about three: enough to choose the steps.
 _JUST_EVIDENT = 10.0
+_PRIOR_ANSWERS = 2.0  # the default prior is worth about these, each a unit of height from the mean
 
 
 @TERMS.register
@@ -117,14 +118,24 @@ class MonotonicTerm(Term[Ints]):
         builder = assembly.builder
         steps = exp(log_steps(builder, self._alpha(assembly.priors), self.shares))
         builder.reported[self.steps] = steps
-        effects = concatenate([0.0, cumsum(steps)]) * coef.values
+        heights, answers = concatenate([0.0, cumsum(steps)]), assembly.cells.count.sum()
+        whole = coef.values
+        if steps.size > 1 and coef.coordinates[0] >= 0:
+            # The data fix how far the effect spreads the answers, whichever steps it takes. Where
+            # an end level is rare, the whole effect is that times anything.
+            centred = heights - heights.dot(self.shares)
+            variance = (centred * centred).dot(self.shares) + _PRIOR_ANSWERS / answers
+            per_spread = inverse_root(variance * (1 / (0.25 + _PRIOR_ANSWERS / answers)))
+            whole = whole * per_spread
+            builder.add(log(per_spread))
+        effects = heights * whole
         mean = effects.dot(self.shares)
         assembly.summands.lookups.append((effects - mean if assembly.centres else effects, rows))
         # An effect that rises and then falls is fitted by its rise, or by its fall.
-        size = min(1.0, _JUST_EVIDENT / np.sqrt(assembly.cells.count.sum()))
-        builder.mode_hints += [ModeHint(coef.values, size), ModeHint(coef.values, -size)]
+        size = min(1.0, _JUST_EVIDENT / np.sqrt(answers))
+        builder.mode_hints += [ModeHint(whole, size), ModeHint(whole, -size)]
         removed, left = (mean, ZERO) if assembly.centres else (ZERO, mean)
-        return Contribution(coef.values, removed, left, slopes=mean)
+        return Contribution(whole, removed, left, slopes=mean)
 
     def matrix(self, rows: Ints) -> csr_array:
         return indicators(rows, len(self.levels))
