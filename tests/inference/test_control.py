@@ -132,7 +132,7 @@ def scripted(*failures):
     [
         ([()], {}),
         ([("r_hat",), ("acceptance",), ()], {}),
-        ([("ess",)] * 5, {}),
+        ([("acceptance",)] * 5, {}),
         ([("ess", "heavy_tails")] * 2, {}),
         ([("heavy_tails",)], {}),
         ([("ess", "tree_depth")], {}),
@@ -147,20 +147,29 @@ def test_runs_are_repeated_while_that_may_help_and_all_are_recorded(failures, op
     assert [attempt.failed for attempt in controller.attempts] == failures
 
 
+def test_a_near_miss_that_never_passes_is_given_up():
+    controller, sampler = controlled(lambda _: Verdict(("ess",)))
+    assert len(controller.attempts) == 4 * (1 + 2) + (1 + 6)  # five runs and their extensions
+    assert sampler.thin == 64
+
+
 def test_a_repeated_run_takes_the_care_that_the_failure_calls_for():
     plain, rough, slow = (
         controlled(scripted(*failures, ()))[1] for failures in ([], [("acceptance",)], [("ess",)])
     )
     assert rough.rejection < plain.rejection == slow.rejection
     assert slow.thin > plain.thin == rough.thin
-    slower = controlled(scripted(("ess",), ("ess",), ()))[1]
+    slower = controlled(scripted(*[("ess",)] * 3, ()))[1]
     assert slower.extra_depth > slow.extra_depth == plain.extra_depth
 
 
 @pytest.mark.parametrize(
-    ("ess", "share_used", "runs"), [(100.0, 0.9, 2), (10.0, 0.9, 1), (100.0, 1.1, 1)]
+    ("ess", "share_used", "runs"),
+    [(100.0, 0.5, 2), (100.0, 0.95, 1), (10.0, 0.5, 1), (100, 1.1, 1)],
 )
-def test_as_the_work_runs_out_a_near_miss_is_thinned_once(monkeypatch, ess, share_used, runs):
+def test_as_the_work_runs_out_a_near_miss_is_extended_if_it_can_be(
+    monkeypatch, ess, share_used, runs
+):
     def check(_):
         return Verdict(("ess", "work_limit"), ess=ess)
 
@@ -168,7 +177,36 @@ def test_as_the_work_runs_out_a_near_miss_is_thinned_once(monkeypatch, ess, shar
     monkeypatch.setattr(Budget, "for_draws", lambda *_: Budget(plain.budget.used / share_used))
     controller, sampler = controlled(check)
     assert len(controller.attempts) == runs
-    assert sampler.thin == (3 if runs == 2 else 1)
+    assert sampler.thin == runs
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_an_extended_run_keeps_its_draws_within_one_unbroken_chain(threads):
+    target, quiet = target_of(20, lambda x: x.dot(x) * -0.5), (lambda *_: None, "")
+    with ChainPool(target, od.NUTS(), 4, 1001, 1, threads) as pool:
+        pool.sample(100, *quiet, stop_at_divergence=False)
+        sampler = pool.groups[0].samplers[0]
+        sampler.near_normal, sampler.largest_step = False, 0.01
+        sampler.settings = od.NUTS(max_depth=1)  # so that neighbours in a chain are close
+        first = pool.sample(0, *quiet, stop_at_divergence=False).values["x"].copy()
+        longer = pool.extend(3, *quiet, stop_at_divergence=False)
+    draws = longer.values["x"]
+    np.testing.assert_array_equal(draws[..., 333:667], first[..., 1::3])
+    assert np.abs(np.diff(draws)).max() < 7 * 0.01 * 4**0.5
+    assert longer.trajectories.steps.sum() == pytest.approx(4 * 3 * 1001, abs=8)
+
+
+def test_an_extended_run_draws_modes_in_proportion():
+    def log_density(x):
+        return normals(x, [0.3, 0.7], [-6, 6], [1, 1])
+
+    target, quiet = target_of(1, log_density, [(0, -6), (0, 6)]), (lambda *_: None, "")
+    with ChainPool(target, od.NUTS(), 4, 1000, 1, 1) as pool:
+        pool.sample(100, *quiet, stop_at_divergence=False)
+        longer = pool.extend(4, *quiet, stop_at_divergence=False)
+    is_right = longer.values["x"][0] > 0
+    assert_mean(is_right, 0.7)
+    assert max(mode.share for mode in longer.modes) == pytest.approx(is_right.mean(), abs=0.005)
 
 
 def test_a_later_run_fails_if_it_never_goes_where_an_earlier_chain_stayed():

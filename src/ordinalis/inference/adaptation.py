@@ -98,11 +98,11 @@ class AdaptiveChains:
         return new
 
     def branch(
-        self, program: Program, rng: np.random.Generator, budget: Budget
+        self, program: Program, points: Floats, rng: np.random.Generator, budget: Budget
     ) -> "AdaptiveChains":
-        """Return chains that go on from here by themselves, on a copy of these chains' program."""
+        """Return chains that go on from some points by themselves, on a copy of the program."""
         new = copy.copy(self)
-        new.rng, new.budget, new.chains = rng, budget, NutsChains(program, self.chains.points, rng)
+        new.rng, new.budget, new.chains = rng, budget, NutsChains(program, points, rng)
         return new
 
     def move_to(self, points: Floats) -> None:
@@ -143,13 +143,13 @@ class AdaptiveChains:
 
     def batches(self, count: int, *, warming: bool = False) -> Iterator[Batch]:
         """Make `count` draws, a little at a time."""
-        most_thinning = _MOST_WARM_UP_THINNING if warming else _MOST_THINNING
         program, size = self.chains.program, _FIRST_BATCH
         work = float(_FIRST_CAUTION * self.work_per_draw)
         while count:
             size = max(1, int(min(size, count, _BATCH_WORK / work, _BATCH_VALUES / program.size)))
             parameters = self.parameters
-            parameters = replace(parameters, thin=min(parameters.thin, most_thinning))
+            if warming:
+                parameters = replace(parameters, thin=min(parameters.thin, _MOST_WARM_UP_THINNING))
             batch = self.chains.advance(size, parameters, forces=warming)
             charged = self.budget.charge(batch.stats, program.work)
             self._transition_work = charged / (size * parameters.thin)
@@ -227,16 +227,8 @@ class AdaptiveChains:
         self.rejection = min(self.rejection, max(self.rejection / 4, _LEAST_REJECTION))
         self.largest_step /= 2
 
-    @property
-    def may_thin_more(self) -> bool:
-        return self.thin < _MOST_THINNING
-
-    def thin_more(self, slowness: float) -> None:
-        """Keep one draw in as many more as the draws were too alike."""
-        self.thin = min(_MOST_THINNING, self.thin * math.ceil(slowness))
-
     def lengthen_trajectories(self, slowness: float = 1.0) -> None:
         """Allow trajectories twice as long, and thin the draws for any further `slowness`."""
         self._take_short_steps()
         self.extra_depth += 1
-        self.thin_more(slowness / 2)
+        self.thin = min(_MOST_THINNING, self.thin * math.ceil(slowness / 4))

@@ -46,6 +46,8 @@ class Request:
 
     draws: int
     keep: Callable[[range, Drawn], None]  # takes the draws' places; any thread may call it
+    # Keeps one in so many, with this share of the room before them, and returns their new places.
+    thin_out: Callable[[int, float], range]
     tick: Callable[[int], None]  # hears how many more are made, and may raise to stop the run
     stop_at_divergence: bool
     threads: int
@@ -64,45 +66,62 @@ def branch_count(sampler: AdaptiveChains, draws: int) -> int:
     return 2 ** (max(most, 1).bit_length() - 1)
 
 
-def draw_in_branches(sampler: AdaptiveChains, report: Program, request: Request) -> bool:
-    """Make the draws, and move the chains to their end. Return False if a divergence stops it."""
-    count = branch_count(sampler, request.draws)
-    if count == 1:
-        return _draw(sampler, report, request, range(request.draws), lambda: False)
-    program = sampler.chains.program
-    workers = min(request.threads, count, max(2, _MOST_COORDINATES // program.size))
-    idle: SimpleQueue[tuple[Program, Program]] = SimpleQueue()
-    if workers == 1:
-        idle.put((program, report))
-    else:
-        spare, helpers = request.threads // workers - 1, request.helpers
-        helpers = helpers._replace(threads=spare) if helpers and spare else None
-        for _ in range(workers):
-            idle.put((program.copy(helpers), report.copy()))
-    edges = np.linspace(0, request.draws, count + 1).astype(int)
-    rngs, diverged = sampler.rng.spawn(count), [False] * count
-    budgets = [sampler.budget.of_one_among(count) for _ in range(count)]
+class Run:
+    """The draws of one sampler, which may later be extended at both of their ends."""
 
-    def draw_branch(number: int) -> Floats:
-        own_program, own_report = programs = idle.get()
-        try:
-            places = range(edges[number], edges[number + 1])[:: 1 if number % 2 else -1]
-            with np.errstate(all="ignore"):
-                branch = sampler.branch(own_program, rngs[number], budgets[number])
-                # Only an earlier branch may stop this one, just as if they had run in turn.
-                diverged[number] = not _draw(
-                    branch, own_report, request, places, lambda: any(diverged[:number])
-                )
-            return branch.chains.points
-        finally:
-            idle.put(programs)
+    def __init__(self, sampler: AdaptiveChains, report: Program) -> None:
+        self._sampler, self._report, self._first = sampler, report, sampler.chains.points
 
-    with ThreadPoolExecutor(workers) as pool:
-        ends = list(pool.map(draw_branch, range(count)))
-    last = diverged.index(True) if any(diverged) else count - 1
-    sampler.budget.absorb(budgets[: last + 1])
-    sampler.move_to(ends[last])
-    return not any(diverged)
+    def draw(self, request: Request) -> bool:
+        """Make the draws, and move the chains to their end. False if a divergence stops it."""
+        count = branch_count(self._sampler, request.draws)
+        if count == 1:
+            return _draw(self._sampler, self._report, request, range(request.draws), lambda: False)
+        edges = np.linspace(0, request.draws, count + 1).astype(int)
+        places = [range(edges[k], edges[k + 1])[:: 1 if k % 2 else -1] for k in range(count)]
+        return self._in_branches([self._first] * count, places, request)
+
+    def extend(self, times: int, request: Request) -> bool:
+        """Keep one draw in `times`, and fill the room that this leaves on either side of them."""
+        kept = request.thin_out(times, 0.5)
+        places = [range(kept.start)[::-1], range(kept.stop, request.draws)]
+        return self._in_branches([self._first, self._sampler.chains.points], places, request)
+
+    def _in_branches(self, starts: list[Floats], places: list[range], request: Request) -> bool:
+        sampler, count = self._sampler, len(places)
+        program = sampler.chains.program
+        workers = min(request.threads, count, max(2, _MOST_COORDINATES // program.size))
+        idle: SimpleQueue[tuple[Program, Program]] = SimpleQueue()
+        if workers == 1:
+            idle.put((program, self._report))
+        else:
+            spare, helpers = request.threads // workers - 1, request.helpers
+            helpers = helpers._replace(threads=spare) if helpers and spare else None
+            for _ in range(workers):
+                idle.put((program.copy(helpers), self._report.copy()))
+        rngs, diverged = sampler.rng.spawn(count), [False] * count
+        budgets = [sampler.budget.of_one_among(count) for _ in range(count)]
+
+        def draw_branch(k: int) -> Floats:
+            own_program, own_report = programs = idle.get()
+            try:
+                with np.errstate(all="ignore"):
+                    branch = sampler.branch(own_program, starts[k], rngs[k], budgets[k])
+                    # Only an earlier branch may stop this one, just as if they had run in turn.
+                    diverged[k] = not _draw(
+                        branch, own_report, request, places[k], lambda: any(diverged[:k])
+                    )
+                return branch.chains.points
+            finally:
+                idle.put(programs)
+
+        with ThreadPoolExecutor(workers) as pool:
+            ends = list(pool.map(draw_branch, range(count)))
+        last = diverged.index(True) if any(diverged) else count - 1
+        sampler.budget.absorb(budgets[: last + 1])
+        sampler.move_to(ends[last])
+        self._first = ends[0]
+        return not any(diverged)
 
 
 def _draw(

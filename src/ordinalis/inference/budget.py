@@ -13,7 +13,8 @@ _WORK, _GRADIENTS = 2.5e7, 40
 _FEWEST_DRAWS = 1000  # fewer need as much warm-up
 _REPEATING_SHARE = 1 / 3  # a more careful run costs at least twice as much as the last
 _MARGIN = 1.4  # on a run's work, which is foretold only roughly
-_LEAST_THINNING = 3.01  # that a near miss is given room for, safe from rounding down
+_OVERTIME = 1.3  # times the limit, for a near miss: stopping there would waste all the work so far
+_TRIAL_SHARE = 0.03  # of the limit, which a trial of new chains may always use
 # Past the limit, a draw may still cost what it does in a sound fit: up to 15 short steps.
 _FRUGAL_DEPTH, _FRUGAL_HALVINGS = 4, 2
 
@@ -41,14 +42,18 @@ class Budget:
         """Return how many times this work can safely be done."""
         return (self.limit - self.used) / max(_MARGIN * run_work, 1)
 
-    @property
-    def may_make_room(self) -> bool:
-        """The limit is raised once at most, and never after it has been passed."""
-        return self.limit == self._first_limit and not self.is_spent
+    def affordable_extensions(self, run_work: float) -> float:
+        """Return how many times a run's work can be added to it. A spent run was not sound."""
+        left = 0.0 if self.is_spent else _OVERTIME * self._first_limit - self.used
+        return left / max(run_work, 1)
 
-    def make_room_to_thin(self, run_work: float) -> None:
-        """Raise the limit if need be, since stopping at a near miss wastes all the work so far."""
-        self.limit = max(self.limit, self.used + _LEAST_THINNING * _MARGIN * run_work)
+    def make_room(self, work: float) -> None:
+        """Raise the limit if need be, so that an extension ends as it began."""
+        self.limit = max(self.limit, self.used + _MARGIN * work)
+
+    def for_trial(self, work: float) -> "Budget":
+        """Return a budget for new chains, which are given up if they need more than this."""
+        return Budget(max(work, _TRIAL_SHARE * self.limit))
 
     def charge(self, stats: Floats, gradient_work: int) -> float:
         """Count and return the work of some draws. Chains move in step, at the longest's cost."""

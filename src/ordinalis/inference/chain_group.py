@@ -7,10 +7,10 @@ import numpy as np
 from ordinalis.arrays import Ints
 from ordinalis.engine.program import Program, from_lanes, to_lanes
 from ordinalis.inference.adaptation import AdaptiveChains
-from ordinalis.inference.branches import Drawn, Request, draw_in_branches
+from ordinalis.inference.branches import Request, Run
 from ordinalis.inference.budget import Budget
 from ordinalis.inference.curvature import Root
-from ordinalis.inference.mode_jumps import JumpingChains, split_density
+from ordinalis.inference.mode_jumps import JumpingRun, split_density
 from ordinalis.inference.modes import ModeSearch, Peak
 from ordinalis.inference.reparameterisations.centre import rescale
 from ordinalis.inference.reparameterisations.whitening import whiten
@@ -20,6 +20,7 @@ from ordinalis.inference.warmup import WarmUp
 from ordinalis.model.density.target import Target, split_variables
 
 _MOST_NAMED = 3  # parameters, to tell a mode by
+_MOST_THINNING = 64
 _SPREAD_DRAWS = 16  # enough for a rough sd of each parameter around a mode
 
 
@@ -69,40 +70,35 @@ class ChainGroup:
     def warmup_iterations(self) -> int:
         return max((warm_up.iterations for warm_up in self.warm_ups), default=0)
 
+    @property
+    def most_extension(self) -> float:
+        """How many times as long the last run may be made."""
+        by_thinning = _MOST_THINNING / max(sampler.thin for sampler in self.samplers)
+        return min(by_thinning, 1 + self.budget.affordable_extensions(self._run_work))
+
     def run(self, warmup: int, request: Request) -> bool:
         """Warm up and draw. Return False if a divergence stopped the run."""
         for warm_up in self.warm_ups:
             warm_up.run(warmup)
-            if warmup:  # otherwise `thin_more` has chosen, from a whole run's work
-                warm_up.sampler.thin_within_budget(request.draws * len(self.warm_ups))
-        before = self.budget.used
-        is_whole = self._draw(request)
+            warm_up.sampler.thin_within_budget(request.draws * len(self.warm_ups))
+        before, samplers = self.budget.used, self.samplers
+        if len(samplers) == 1:
+            self._run: Run | JumpingRun = Run(samplers[0], self.report)
+        else:
+            self._run = JumpingRun(samplers, self.report, self.rng)
+        is_whole = self._run.draw(request)
         self._run_work = self.budget.used - before
         return is_whole
 
-    def _draw(self, request: Request) -> bool:
-        if len(self.samplers) == 1:
-            return draw_in_branches(self.samplers[0], self.report, request)
-        done = 0
-        for points, stats, modes in JumpingChains(self.samplers, self.rng).batches(request.draws):
-            if request.is_stopped_by(stats, self.budget):
-                return False
-            drawn = Drawn(self.report.output_of_lanes(points), stats, modes)
-            request.keep(range(done, done + len(stats)), drawn)
-            request.tick(len(stats))
-            done += len(stats)
-        return True
-
-    @property
-    def may_thin_more(self) -> bool:
-        return self.budget.may_make_room and all(each.may_thin_more for each in self.samplers)
-
-    def thin_more(self, slowness: float) -> None:
-        """Prepare to repeat a run that nearly passed, with room for it in the budget."""
-        self.budget.make_room_to_thin(self._run_work)
-        times = min(np.ceil(slowness), np.floor(self.budget.affordable_runs(self._run_work)))
+    def extend(self, times: int, request: Request) -> bool:
+        """Make the last run so many times as long, and thin it as much."""
+        self.budget.make_room((times - 1) * self._run_work)
         for sampler in self.samplers:
-            sampler.thin_more(times)
+            sampler.thin *= times
+        before = self.budget.used
+        is_whole = self._run.extend(times, request)
+        self._run_work += self.budget.used - before
+        return is_whole
 
     def look_for_modes(self) -> bool:
         """Climb from where the chains are. Return whether any is in a mode not meant for it."""

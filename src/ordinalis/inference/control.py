@@ -3,10 +3,12 @@
     SAMPLE -> CHECK    the run got to its end
            -> ADAPT    it diverged, and another run is allowed
     CHECK  -> SEARCH   the chains disagree
+           -> EXTEND   the draws are too alike, and a longer run should mend that
            -> ADAPT    a failure that tuning can mend, and another run is allowed
            -> DONE     otherwise
     SEARCH -> RESTART  a chain is in a mode not meant for it, and another run is allowed
-           -> ADAPT or DONE, as from CHECK
+           -> EXTEND, ADAPT or DONE, as from CHECK
+    EXTEND -> CHECK or ADAPT, as from SAMPLE
     ADAPT, RESTART -> SAMPLE
 
 Only the last run's draws are kept, but every run is recorded, and the last answers for what the
@@ -31,11 +33,17 @@ _MOST_RUNS = 5  # each at least doubles the work, so the budget seldom allows mo
 _FEWEST_DRAWS = 200  # below which R-hat and ESS are more the run's length than its fault
 _DISAGREEMENT = 1.1  # Gelman and Rubin's limit on R-hat, which slow mixing alone seldom passes
 _SOUND_ESS = 0.4  # a draw, at which R-hat seldom fails by chance
-_NEARLY_ESS, _NEARLY_R_HAT = 0.04, 1.03  # thinning by 3 then passes; a little over the limit
+_EXTENDED_ESS, _PASSING_ESS = (
+    0.25,
+    0.1,
+)  # the aim of an extension, which another may follow; the limit
+_NEARLY_ESS, _NEARLY_R_HAT = 0.04, 1.03  # three times as long then passes; a little over the limit
+_EXTENSIONS_BEFORE_TUNING = 2  # if those fail, the run is not as near to passing as it seemed
 _LEAST_SLOWNESS, _MOST_SLOWNESS = 1.5, 8.0  # an ESS that fails is too noisy to say more
 
 _NEEDS_SMALLER_STEPS = {"divergences", "acceptance", "frozen"}
 _NEEDS_LONGER_MOVES = {"r_hat", "ess", "energy", "modes"}
+_MENDED_BY_LENGTH = {"r_hat", "ess", "work_limit"}
 _BEYOND_TUNING = {"tree_depth", "not_finite"}
 
 
@@ -59,6 +67,7 @@ class State(Enum):
     SAMPLE = auto()
     CHECK = auto()
     SEARCH = auto()
+    EXTEND = auto()
     ADAPT = auto()
     RESTART = auto()
     DONE = auto()
@@ -83,8 +92,9 @@ class Controller(Generic[_Verdict]):
     ) -> None:
         self.pool, self.check, self.progress, self.persist = pool, check, progress, persist
         self.attempts: list[Attempt] = []
-        self._runs_left = _MOST_RUNS if persist and pool.settings.warmup is None else 1
-        self._next_warmup = _FIRST_WARMUP
+        self._may_repeat = persist and pool.settings.warmup is None
+        self._runs_left = _MOST_RUNS if self._may_repeat else 1
+        self._extensions = 0  # of the last run
         self._structural = [v for v in pool.target.variables if v.role == "structural"]
         # The medians of chains that disagreed for no known reason: by variable, (*shape, chains).
         self._unexplained: list[dict[str, Floats]] = []
@@ -95,6 +105,7 @@ class Controller(Generic[_Verdict]):
             State.SAMPLE: self._sample,
             State.CHECK: self._check,
             State.SEARCH: self._search,
+            State.EXTEND: self._extend,
             State.ADAPT: self._adapt,
             State.RESTART: self._restart,
         }
@@ -104,11 +115,14 @@ class Controller(Generic[_Verdict]):
 
     def _sample(self) -> State:
         pool, warmup = self.pool, self.pool.settings.warmup
-        self._runs_left -= 1
-        warmup = self._next_warmup if warmup is None else warmup
-        self._next_warmup = _LATER_WARMUP
+        self._runs_left, self._extensions = self._runs_left - 1, 0
+        if warmup is None:
+            warmup = _LATER_WARMUP if self.attempts else _FIRST_WARMUP
         stage = "Sampling again, with more care" if self.attempts else "Sampling"
-        samples = pool.sample(warmup, self.progress, stage, stop_at_divergence=self._runs_left > 0)
+        may_stop = self._runs_left > 0
+        return self._drawn(pool.sample(warmup, self.progress, stage, stop_at_divergence=may_stop))
+
+    def _drawn(self, samples: Samples | None) -> State:
         if samples is None:
             self._record(("divergences",), math.nan, math.nan)
             return State.ADAPT
@@ -119,10 +133,10 @@ class Controller(Generic[_Verdict]):
         self.progress("Checking", 1, 1)
         self._judge(self.samples)
         if self.samples.out_of_work:
-            self._runs_left = min(self._runs_left, 1 if self._should_only_thin() else 0)
+            self._runs_left = 0
         if self.persist and "r_hat" in self.verdict.failed and self.verdict.r_hat > _DISAGREEMENT:
             return State.SEARCH
-        return State.ADAPT if self._is_worth_repeating() else State.DONE
+        return self._after_checks()
 
     def _search(self) -> State:
         if self.pool.look_for_modes():
@@ -132,40 +146,59 @@ class Controller(Generic[_Verdict]):
         values = self.samples.values
         medians = {v.name: np.median(values[v.name], axis=-1) for v in self._structural}
         self._unexplained.append(medians)
-        return State.ADAPT if self._is_worth_repeating() else State.DONE
+        return self._after_checks()
 
     def _adapt(self) -> State:
         """Count the last run as warm-up, and prepare a more careful one."""
-        last, slowness = self.attempts[-1], 0.0
-        if self._is_slow(last):
-            shortfall = _SOUND_ESS * self.pool.chains * self.pool.draws / last.ess
-            slowness = min(max(_LEAST_SLOWNESS, shortfall), _MOST_SLOWNESS)
+        last = self.attempts[-1]
+        slowness = self._slowness(_SOUND_ESS) if self._is_slow(last) else 0.0
         if "heavy_tails" in last.failed:
             self._runs_left = 1  # those would fail the fit however well it mixed
         smaller_steps = bool(_NEEDS_SMALLER_STEPS.intersection(last.failed))
-        if self._should_only_thin():
-            self._next_warmup = 0
-            for group in self.pool.groups:
-                group.thin_more(slowness)
-        else:
-            for warm_up in (each for group in self.pool.groups for each in group.warm_ups):
-                warm_up.take_more_care(smaller_steps=smaller_steps, slowness=slowness)
+        for warm_up in (each for group in self.pool.groups for each in group.warm_ups):
+            warm_up.take_more_care(smaller_steps=smaller_steps, slowness=slowness)
         return State.SAMPLE
 
-    def _should_only_thin(self) -> bool:
-        """Whether the last run's draws were merely a few times too alike, and thinning is next.
+    def _after_checks(self) -> State:
+        if self._should_extend():
+            return State.EXTEND
+        return State.ADAPT if self._is_worth_repeating() else State.DONE
 
-        Thinning gains in proportion to its cost, where new tuning may gain much or nothing. So it
-        is tried first, and last when the work runs out.
+    @property
+    def _most_extension(self) -> int:
+        return int(min(group.most_extension for group in self.pool.groups))
+
+    def _should_extend(self) -> bool:
+        """Whether the last run's draws were merely too alike, and more of them are the best cure.
+
+        A longer run gains in proportion to its cost, where new tuning may gain much or nothing. So
+        it serves a near miss, and any run that it could mend once new tuning has had its turn.
         """
-        last, pool = self.attempts[-1], self.pool
-        return (
-            set(last.failed) <= {"r_hat", "ess", "work_limit"}
-            and last.ess >= _NEARLY_ESS * pool.chains * pool.draws
-            and last.r_hat < _NEARLY_R_HAT
-            and (len(self.attempts) == 1 or self.samples.out_of_work)
-            and all(group.may_thin_more for group in pool.groups)
+        last, most = self.attempts[-1], self._most_extension
+        is_only_slow = self._is_slow(last) and set(last.failed) <= _MENDED_BY_LENGTH
+        if not (self._may_repeat and is_only_slow and most > 1):
+            return False
+        share = last.ess / (self.pool.chains * self.pool.draws)
+        if self._runs_left and self._extensions >= _EXTENSIONS_BEFORE_TUNING:
+            return False
+        if share >= _NEARLY_ESS and last.r_hat < _NEARLY_R_HAT:
+            return True
+        was_tuned_again = len(self.attempts) > 1 + self._extensions
+        is_due = not self._runs_left or (was_tuned_again and last.r_hat < _DISAGREEMENT)
+        return is_due and share * most >= _PASSING_ESS
+
+    def _extend(self) -> State:
+        self._extensions += 1
+        times = min(max(2, math.ceil(self._slowness(_EXTENDED_ESS))), self._most_extension)
+        stage, may_stop = "Sampling for longer", self._runs_left > 0
+        return self._drawn(
+            self.pool.extend(times, self.progress, stage, stop_at_divergence=may_stop)
         )
+
+    def _slowness(self, wanted_ess: float) -> float:
+        """Return how many times too alike the last run's draws were, for this ESS a draw."""
+        shortfall = wanted_ess * self.pool.chains * self.pool.draws / self.attempts[-1].ess
+        return min(max(_LEAST_SLOWNESS, shortfall), _MOST_SLOWNESS)
 
     def _restart(self) -> State:
         self.pool.start_afresh()

@@ -17,16 +17,16 @@ from ordinalis.engine.functions import log_sum_exp, softplus
 from ordinalis.engine.graph import Node
 from ordinalis.engine.lanes import WIDTH
 from ordinalis.engine.linear import matmul
-from ordinalis.engine.program import Graph
+from ordinalis.engine.program import Graph, Program
 from ordinalis.inference.adaptation import AdaptiveChains
+from ordinalis.inference.branches import Drawn, Request
 from ordinalis.inference.curvature import Root
 from ordinalis.inference.modes import Peak, heights_between
-from ordinalis.inference.nuts import Stat
+from ordinalis.inference.nuts import SUMMED, Stat
 from ordinalis.inference.reparameterisations.smoothing import Smoothed
 
 _LEAST_LOG_ODDS = 6.0  # for its own part, at each mode: the other parts take under 0.3% of it
 _BATCH = 25  # draws between chances to report progress and to stop
-_SUMMED = [Stat.STEPS, Stat.RETAKEN, Stat.DIVERGED, Stat.UNTURNED]
 
 
 def _dense_covariance(peak: Peak) -> Floats:
@@ -61,11 +61,13 @@ def split_density(density: Smoothed, peaks: Sequence[Peak]) -> list[Smoothed]:
     return [density.through(Graph(x, [log_weights[j]], output=x)) for j in range(count)]
 
 
-class JumpingChains:
+class JumpingRun:
     """Four chains that jump between parts. Each part has warmed-up chains to move them with."""
 
-    def __init__(self, parts: Sequence[AdaptiveChains], rng: np.random.Generator) -> None:
-        self.parts, self.rng = parts, rng
+    def __init__(
+        self, parts: Sequence[AdaptiveChains], report: Program, rng: np.random.Generator
+    ) -> None:
+        self.parts, self._report, self.rng = parts, report, rng
         self._log_volumes = np.array([part.log_volume for part in parts])
         self._parameters = [replace(part.parameters, thin=1) for part in parts]
         self._budget = parts[0].budget
@@ -95,7 +97,21 @@ class JumpingChains:
         stats[Stat.ENERGY] -= self._log_volumes[self.part]
         return stats
 
-    def batches(self, count: int) -> Iterator[tuple[Floats, Floats, Ints]]:
+    def draw(self, request: Request, done: int = 0) -> bool:
+        """Make the draws that follow those done. Return False if a divergence stops it."""
+        for points, stats, parts in self._batches(request.draws - done):
+            if request.is_stopped_by(stats, self._budget):
+                return False
+            drawn = Drawn(self._report.output_of_lanes(points), stats, parts)
+            request.keep(range(done, done := done + len(stats)), drawn)
+            request.tick(len(stats))
+        return True
+
+    def extend(self, times: int, request: Request) -> bool:
+        """Keep one draw in `times`, and go on from the last."""
+        return self.draw(request, request.thin_out(times, 0).stop)
+
+    def _batches(self, count: int) -> Iterator[tuple[Floats, Floats, Ints]]:
         """Yield the draws in the model's coordinates, their statistics and their parts."""
         for start in range(0, count, _BATCH):
             thin = 1 if self._budget.is_spent else max(part.thin for part in self.parts)
@@ -106,7 +122,7 @@ class JumpingChains:
                 each = [self._transition() for _ in range(thin)]
                 points[draw], parts[draw], stats[draw] = self._points.T, self.part, each[-1]
                 for earlier in each[:-1]:
-                    stats[draw, _SUMMED] += earlier[_SUMMED]
+                    stats[draw, SUMMED] += earlier[SUMMED]
             drawn = np.empty_like(points)
             for k in np.unique(parts):
                 in_model = self.parts[k].chains.program.innermost(points)

@@ -47,6 +47,7 @@ class Stat(IntEnum):
     UNTURNED = 6  # 1 where the depth limit ended the trajectory
 
 
+SUMMED = [Stat.STEPS, Stat.RETAKEN, Stat.DIVERGED, Stat.UNTURNED]  # over the draws that are dropped
 _STATS = len(Stat)
 _LOG_DENSITY, _ENERGY, _ACCEPTANCE, _STEPS, _RETAKEN, _DIVERGED, _UNTURNED = map(int, Stat)
 

@@ -18,7 +18,7 @@ from ordinalis.engine.shards import Helpers
 from ordinalis.inference.branches import Drawn, Request
 from ordinalis.inference.budget import Budget
 from ordinalis.inference.chain_group import ChainGroup
-from ordinalis.inference.nuts import Stat
+from ordinalis.inference.nuts import SUMMED, Stat
 from ordinalis.inference.samples import Samples, Trajectories
 from ordinalis.inference.settings import NUTS
 from ordinalis.inference.slowness import why_slow
@@ -99,11 +99,29 @@ class ChainPool:
         self, warmup: int, progress: Progress, stage: str, *, stop_at_divergence: bool
     ) -> Samples | None:
         """Warm up and draw, in place of any earlier draws. None if a divergence stopped it."""
+
+        def fill(number: int) -> bool:
+            return self._group(number).run(warmup, self._request(number, stop_at_divergence))
+
+        return self._filled(fill, self._warm_up_weight * warmup + self.draws, progress, stage)
+
+    def extend(
+        self, times: int, progress: Progress, stage: str, *, stop_at_divergence: bool
+    ) -> Samples | None:
+        """Make the last run so many times as long, and keep as many draws as before."""
+
+        def fill(number: int) -> bool:
+            return self._group(number).extend(times, self._request(number, stop_at_divergence))
+
+        return self._filled(fill, self.draws - self.draws // times, progress, stage)
+
+    def _filled(
+        self, fill: Callable[[int], bool], ticks: int, progress: Progress, stage: str
+    ) -> Samples | None:
         self._ticks.clear()
-        total = len(self._rows) * (self._warm_up_weight * warmup + self.draws)
+        total = len(self._rows) * ticks
         finished = self._in_threads(
-            lambda number: self._fill(number, warmup, stop_at_divergence),
-            lambda: progress(stage, min(sum(self._ticks), total), total, self._why_slow),
+            fill, lambda: progress(stage, min(sum(self._ticks), total), total, self._why_slow)
         )
         return self.samples() if all(finished) else None
 
@@ -154,8 +172,7 @@ class ChainPool:
     def _why_slow(self) -> str:
         return why_slow(self.target, self.groups[0].warm_ups[0]) if self._groups else ""
 
-    def _fill(self, number: int, warmup: int, stop_at_divergence: bool) -> bool:
-        """Fill one group's share of the draws. Return whether it got to the end."""
+    def _group(self, number: int) -> ChainGroup:
         if number not in self._groups:
             density = Program(self.target.density, helpers=self._helpers, poll=self._poll)
             rng = np.random.default_rng(self._seeds[number])
@@ -164,11 +181,25 @@ class ChainPool:
             self._groups[number] = ChainGroup(
                 self.target, density, self.settings, rng, budget, self._tick_warm_up
             )
-        keep, threads = partial(self._keep, self._rows[number]), self.threads // len(self._rows)
-        request = Request(
-            self.draws, keep, self._tick, stop_at_divergence, max(threads, 1), self._helpers
+        return self._groups[number]
+
+    def _request(self, number: int, stop_at_divergence: bool) -> Request:
+        rows, threads = self._rows[number], max(self.threads // len(self._rows), 1)
+        keep, thin_out = partial(self._keep, rows), partial(self._thin_out, rows)
+        return Request(
+            self.draws, keep, thin_out, self._tick, stop_at_divergence, threads, self._helpers
         )
-        return self._groups[number].run(warmup, request)
+
+    def _thin_out(self, chains: slice, times: int, room_before: float) -> range:
+        chosen = np.arange(self.draws - 1, -1, -times)[::-1]
+        first = int(room_before * (self.draws - len(chosen)))
+        places = slice(first, first + len(chosen))
+        for chain in range(chains.start, chains.stop):  # one at a time, which bounds the copy
+            summed = np.add.reduceat(self._stats[SUMMED, chain], np.r_[0, chosen[:-1] + 1], axis=1)
+            for table in (self._elements, self._stats, self._visited):
+                table[..., chain, places] = table[..., chain, chosen]
+            self._stats[SUMMED, chain, places] = summed
+        return range(places.start, places.stop)
 
     def _keep(self, chains: slice, places: range, drawn: Drawn) -> None:
         for values, table in ((drawn.elements, self._elements), (drawn.stats, self._stats)):

@@ -21,6 +21,7 @@ _SLUGGISH = 0.5  # the lag-1 autocorrelation at which a draw is worth a third of
 _OFTEN_UNTURNED = 0.3  # the share of trajectories cut short, at which longer ones might help
 _MOST_STRAIGHTENINGS = 3  # at most one for each run
 _LEADERS = 2  # of ridges, in one straightening
+_DEAREST_TRIAL = 5  # of new chains, over the work of the window that called for it
 _DEAR_WALK = 2e9  # the work of a walk along a ridge that takes some seconds
 
 
@@ -31,6 +32,7 @@ class WarmUp:
         self.sampler, self._tick = sampler, tick
         self.iterations, self._straightenings, self._has_failed = done, 0, False
         self.least_normal: int | None = None  # the global coordinate that was last seen to be
+        self._last_work = 0.0  # of the last window
 
     def run(self, count: int) -> None:
         """Warm up for `count` iterations, or more if the user left the length to us."""
@@ -67,7 +69,9 @@ class WarmUp:
 
     def _tune(self, sampler: AdaptiveChains, count: int, rounds: int) -> Moments:
         self.iterations += count
+        before = sampler.budget.used
         seen = sampler.tune(count, rounds, self._tick)
+        self._last_work = sampler.budget.used - before
         self.least_normal = int(self._non_normality(seen).argmax())
         return seen
 
@@ -95,11 +99,15 @@ class WarmUp:
         wrong = np.flatnonzero(before > _NON_NORMAL)
         order = np.lexsort([-before[wrong], ~np.isin(wrong, whitening.target.leading)])
         leaders = wrong[order[:_LEADERS]]
-        self.sampler.budget.used += len(leaders) * self._walk_work
+        budget = self.sampler.budget
+        budget.used += len(leaders) * self._walk_work
         trial = self.sampler.restarted(whitening.straightened(leaders, self.sampler.rng))
-        self._tune(trial, settling, _SETTLING_ROUNDS)
-        found = self._tune(trial, window, _WINDOW_ROUNDS)
-        if self._non_normality(found).max() < before.max():
+        own = trial.budget = budget.for_trial(_DEAREST_TRIAL * self._last_work)
+        found = self._tune(trial, settling, _SETTLING_ROUNDS)
+        if not own.is_spent:
+            found = self._tune(trial, window, _WINDOW_ROUNDS)
+        budget.used, trial.budget = budget.used + own.used, budget
+        if not own.is_spent and self._non_normality(found).max() < before.max():
             self.sampler, seen = trial, found
         return seen
 
