@@ -179,10 +179,13 @@ class _Rescaling:
         root, cross = covariance_root(whole[rest][:, rest]), whole[rest][:, own]
         response = np.zeros((len(self.dense), len(own)))
         response[rest] = -root @ (root.T @ cross)
-        marginal = (whole[own][:, own] + cross.T @ response[rest]).reshape(
-            terms, levels, terms, levels
-        )
-        basis = np.linalg.eigh(np.nan_to_num(np.einsum("aiaj->ij", marginal)))[1]
+        marginal = np.nan_to_num(whole[own][:, own] + cross.T @ response[rest])
+        # Variances are summed, not precisions, so that one term's data hide no other's lack of any.
+        spread = covariance_root(marginal).reshape(terms, levels, -1)
+        basis = np.linalg.eigh(np.einsum("a,aik,ajk->ij", member.prior.diagonal(), spread, spread))[
+            1
+        ]
+        marginal = marginal.reshape(terms, levels, terms, levels)
         precision = np.einsum("ik,aibk->kab", basis, marginal @ basis)
         centre = [self._centre(row) for row in population.index]
         turned = [matmul(basis.T, c) if isinstance(c, Node) else basis.T @ c for c in centre]
