@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from ordinalis.io.levels.scales import Scale
 from ordinalis.io.reduction.cells import Cells
 from ordinalis.model.answer_scales import AnswerScales
 from ordinalis.model.density.cut_sets import CellCuts, CutValues, Frame, Sets
-from ordinalis.model.density.summands import indicators
+from ordinalis.model.density.summands import distinct_rows, indicators
 from ordinalis.model.density.target import FEW_LEVELS, Builder
 from ordinalis.model.families.base import Family
 from ordinalis.model.part import Part
@@ -109,6 +110,11 @@ class CutRows:
 
     groups: Membership  # all 0 if the cuts are shared
     varying: csr_array | None = None  # the columns that change a row's cuts
+
+    @cached_property
+    def alike(self) -> tuple[Ints, Ints]:
+        """A number for each row that `varying` sets apart, and one row for each number."""
+        return distinct_rows(self.varying)
 
 
 @dataclass(frozen=True, eq=False)

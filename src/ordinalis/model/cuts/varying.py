@@ -30,7 +30,6 @@ from ordinalis.model.density.cut_sets import (
     middle_cut,
     positions_within,
 )
-from ordinalis.model.density.summands import distinct_rows
 from ordinalis.model.density.target import FEW_LEVELS, Builder
 from ordinalis.model.findings import Evidence, Finding, named_levels
 from ordinalis.model.part import PriorDraws
@@ -122,13 +121,16 @@ class _VaryingCutpoints(OwnCutpoints):
         if builder.point.size - first > 5 * FEW_LEVELS:
             builder.by_level("gap_coef", np.arange(first, builder.point.size)[None])
         varied = _VariedCuts(shared.values, rows.varying, coef)
-        cut_set, example = distinct_rows(rows.varying)
+        cut_set, example = rows.alike
         if self.family.ordered and len(example) * _LEAST_SHARING > len(cut_set):
             return replace(shared, pairs=varied.pairs)
         return CellCuts(varied.whole_sets(example), cut_set)
 
     def matrix(self, rows: CutRows) -> csr_array:
         return rows.varying
+
+    def keys(self, rows: CutRows, groups: Groups) -> Iterator[Any]:
+        yield rows.alike[0]
 
     def evaluate(
         self, tables: Tables, rows: CutRows, block: Ints, groups: Groups
@@ -141,11 +143,13 @@ class _VaryingCutpoints(OwnCutpoints):
             gaps = padded(tables.table("gap_coef", *shape).reshape(*shape, -1))
             return np.insert(gaps, middle, 0.0, axis=1).reshape(shape[0], -1)
 
-        cuts = np.zeros((len(block), shared.size))
-        add_sparse(cuts, tables.once(self, at_outer_cuts), rows.varying, block)
-        shape = tables.width // WIDTH, len(block), shared.shape[1]
+        number, example = rows.alike
+        used, cut_set = np.unique(number[block], return_inverse=True)
+        cuts = np.zeros((len(used), shared.size))
+        add_sparse(cuts, tables.once(self, at_outer_cuts), rows.varying, example[used])
+        shape = tables.width // WIDTH, len(used), shared.shape[1]
         run(vary_cuts, *shape, middle, self.family.ordered, shared, cuts)
-        return cuts.reshape(len(block), *shared.shape[1:]), np.arange(len(block))
+        return cuts.reshape(len(used), *shared.shape[1:]), cut_set
 
     def draw_prior(self, drawn: PriorDraws) -> None:
         priors = drawn.priors.of("gap_coef")

@@ -76,6 +76,13 @@ class Cases:
         numbers: dict[Scale, int] = {}
         return np.array([numbers.setdefault(s, len(numbers)) for s in self.encoding.scales])
 
+    @cached_property
+    def _has_few_cut_sets(self) -> bool:
+        """Whether all the rows' cuts together fit in a block."""
+        keys = list(self.encoding.cuts.keys(self.encoded[self.encoding.cuts], self.groups))
+        room = BLOCK // (len(self.encoding.levels) * self.parameters.width)
+        return not keys or len(group_rows(keys)[1]) <= room
+
     def map(
         self,
         work: Callable[[Ints, Latent], Result],
@@ -89,8 +96,8 @@ class Cases:
         `depth` is how many numbers it keeps for each row and draw: by default, one for each level.
         """
         levels = len(self.encoding.levels)
-        # Without one set of cuts on one latent line, a block needs room for every level anyway.
-        is_simple = self.encoding.cuts.is_shared and self.encoding.spec.likelihood.ordered
+        # Without a few sets of cuts on one latent line, a block needs room for every level anyway.
+        is_simple = self.encoding.spec.likelihood.ordered and self._has_few_cut_sets
         least = 2 if is_simple else levels
         if self.groups == "population":
             least = 2 * levels  # for averaged cuts too; larger blocks spend their time on new pages

@@ -8,7 +8,6 @@ import numpy as np
 
 from ordinalis.arrays import Floats, Ints
 from ordinalis.io.reduction.cells import group_rows
-from ordinalis.model.density.summands import stored_columns
 from ordinalis.posterior.core.blocks import map_blocks
 from ordinalis.posterior.core.cases import BLOCK, Cases
 from ordinalis.posterior.core.grid import Grid, interpolated
@@ -130,8 +129,6 @@ class Sums:
         terms = [*encoding.scale.terms, *(encoding.location.groupings * (groups == "population"))]
         keys = [key for term in terms for key in term.keys(rows[term], groups)]
         keys += encoding.cuts.keys(rows[encoding.cuts], groups)
-        if encoding.cuts.varying_columns:
-            keys += stored_columns(encoding.cuts.matrix(rows[encoding.cuts]))
         return group_rows([np.zeros(self.cases.size, np.int8), *keys])[0]
 
     @cached_property
