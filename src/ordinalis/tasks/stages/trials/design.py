@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from ordinalis.arrays import Ints
 from ordinalis.io.levels.scales import Scale
@@ -86,7 +85,8 @@ def _rough_stages(rules: list[StageRule], counts: StageCounts) -> Ints:
 
 
 def _positions(answers: tuple[str, ...], rule: StageRule) -> Ints:
-    return pd.Index(answers).get_indexer(rule.answers)
+    place = {answer: k for k, answer in enumerate(answers)}
+    return np.array([place[answer] for answer in rule.answers])
 
 
 def _answer_variables(spec: StageSpec, answers: tuple[str, ...]) -> tuple[Variable, ...]:

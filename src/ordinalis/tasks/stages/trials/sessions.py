@@ -1,7 +1,7 @@
 """Noticing a child who was tested more than once, since one score cannot describe two visits."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -46,7 +46,7 @@ def session_kind(header: str) -> str | None:
 
 
 def changing_columns(
-    columns: pd.DataFrame, child: Ints, task: Ints, labels: Sequence[str]
+    columns: Mapping[str, pd.Series], child: Ints, task: Ints, labels: Sequence[str]
 ) -> str | None:
     """Return a message if a child has several values in some column of a `session_kind`.
 

@@ -44,9 +44,8 @@ def long_sheet(data: Any, about: list[str], asked: str, given: str) -> TrialShee
                 f"The lists in {listing(lists)} differ in length. Each needs an entry for every "
                 "trial."
             ) from error
-    return TrialSheet(
-        table[wanted], table[others], np.arange(len(table)), table[asked], table[given]
-    )
+    own, rest = table.iloc[:, : len(wanted)], table.iloc[:, len(wanted) :]
+    return TrialSheet(own, rest, np.arange(len(table)), table[asked], table[given])
 
 
 def wide_sheet(

@@ -219,12 +219,14 @@ def _unasked_merging(
             f"{SESSION!r} to {argument('child')}."
         )
         return repeated_rows(*who, remedy)
-    columns = pd.concat(
-        [part.reset_index(drop=True) for part in (sheet.table, sheet.others)], axis=1
-    )
     roles = (*form.child, form.task, form.asked, form.given)
-    telling = [name for name in columns if name not in roles and session_kind(name)]
-    changed = changing_columns(columns.loc[is_used, telling], *who)
+    telling = {
+        name: part[name][is_used]
+        for part in (sheet.table, sheet.others)
+        for name in part.columns.tolist()
+        if name not in roles and session_kind(name)
+    }
+    changed = changing_columns(telling, *who)
     if changed or not sheet.row_is_session:
         return changed
     remedy = f"To score each row, add a column that tells them apart to {argument('child')}."
