@@ -10,13 +10,17 @@ from scipy import stats
 
 import ordinalis as od
 from ordinalis.engine.functions import exp
-from ordinalis.engine.graph import Node
+from ordinalis.engine.graph import Node, concatenate
 from ordinalis.engine.program import Graph, Program, from_lanes, to_lanes
 from ordinalis.inference.adaptation import AdaptiveChains
 from ordinalis.inference.budget import Budget
 from ordinalis.inference.curvature import Structure
 from ordinalis.inference.reparameterisations import splines
 from ordinalis.inference.reparameterisations.centre import rescale
+from ordinalis.inference.reparameterisations.conditional import (
+    PopulationPriors,
+    conditional_effects,
+)
 from ordinalis.inference.reparameterisations.ridges import straightened
 from ordinalis.inference.reparameterisations.smoothing import Smoothed
 from ordinalis.inference.reparameterisations.whitening import whiten
@@ -74,6 +78,27 @@ def test_knots_lie_at_the_quantiles_of_a_known_density(shape):
     found = splines.at_knots(places, truth.logpdf(places), places)[:, 0]
     assert_allclose(stats.norm.ppf(truth.cdf(found))[1:-2], splines.KNOTS[1:-2], atol=0.02)
     assert (np.diff(found) > 0).all()
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_correlated_effects_get_their_conditional_mean_and_the_lower_root(seed):
+    """Any other root would turn with the correlation, and its errors with it."""
+    target, rng = ordinal_target(design_of_kind("slopes")), np.random.default_rng(seed)
+    point, population = target.density.point, target.populations[0]
+    index = population.index.T
+    known = rng.normal(size=(*index.shape, index.shape[1])) * 10 ** rng.uniform(
+        -1, 1, index.shape[1]
+    )
+    information, centre = known.swapaxes(1, 2) @ known, rng.normal(size=index.shape)
+    first, later = 0.5 * rng.normal(size=(2, point.size))
+    old, new = (PopulationPriors(target).precisions(each)[0] for each in (first, later))
+    effects, _ = conditional_effects(point, population, old, information + old, centre.T)
+    found = Program(Graph(point, output=concatenate(effects))).output(later[None])
+
+    covariance = np.linalg.inv(information + new)
+    mean = covariance @ (information + old) @ centre[..., None]
+    expected = mean + np.linalg.cholesky(covariance) @ later[index][..., None]
+    assert_allclose(found.reshape(index.T.shape).T, expected[..., 0], rtol=1e-7, atol=1e-9)
 
 
 def test_a_curved_and_widening_ridge_becomes_nearly_a_standard_normal():

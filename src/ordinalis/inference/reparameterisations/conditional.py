@@ -52,23 +52,23 @@ def _from_standard(
     h = [[as_node(information[:, max(a, b), min(a, b)]) for b in terms] for a in terms]
     # The effects are factor @ e, where e has the precision I + factor.T @ information @ factor.
     weighed = [[_sum([h[a][c] * factor[c][b] for c in terms[b:]]) for b in terms] for a in terms]
-    lower: list[list[Node]] = []  # that precision's Cholesky factor, with its diagonal inverted
-    solved: list[Node] = []
-    for a in terms:
-        row: list[Node] = []
-        lower.append(row)
-        for b in terms[: a + 1]:
-            entry = _sum([factor[c][a] * weighed[c][b] for c in terms[a:]])
-            entry = entry - _sum([row[c] * lower[b][c] for c in terms[:b]])
-            row.append(inverse_root(entry + 1.0) if a == b else entry * lower[b][b])
-        net = _sum([factor[c][a] * pull[c] for c in terms[a:]])
-        solved.append((net - _sum([row[c] * solved[c] for c in terms[:a]])) * row[a])
-    e: dict[int, Node] = {}
+    # Its root is upper triangular, so that the effects' root is lower and each z keeps to its term.
+    # The other would swap their roles as a correlation leaves 0, if one term is far better known.
+    root: dict[tuple[int, int], Node] = {}  # with its diagonal inverted
+    solved: dict[int, Node] = {}
     for a in reversed(terms):
-        known = _sum([lower[c][a] * e[c] for c in terms[a + 1 :]])
-        e[a] = (solved[a] + z[a] - known) * lower[a][a]
+        for b in reversed(terms[a:]):
+            entry = _sum([factor[c][b] * weighed[c][a] for c in terms[b:]])
+            entry = entry - _sum([root[a, c] * root[b, c] for c in terms[b + 1 :]])
+            root[a, b] = inverse_root(entry + 1.0) if a == b else entry * root[b, b]
+        net = _sum([factor[c][a] * pull[c] for c in terms[a:]])
+        solved[a] = (net - _sum([root[a, c] * solved[c] for c in terms[a + 1 :]])) * root[a, a]
+    e: list[Node] = []
+    for a in terms:
+        known = _sum([root[c, a] * e[c] for c in terms[:a]])
+        e.append((solved[a] + z[a] - known) * root[a, a])
     effects = [_sum([factor[a][b] * e[b] for b in terms[: a + 1]]) for a in terms]
-    return effects, [log(lower[a][a] * factor[a][a]) for a in terms]
+    return effects, [log(root[a, a] * factor[a][a]) for a in terms]
 
 
 def _without_negative_part(matrices: Floats) -> Floats:
