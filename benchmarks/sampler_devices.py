@@ -79,6 +79,7 @@ DEVICES = {
         whitening, "_worth_profiling", lambda *_: np.zeros(0, int), lambda axes, *rest: axes.size
     ),
     "ridges": Device(warmup.WarmUp, "_straighten", lambda _, self, seen, *rest: seen),
+    "dropping warps": Device(warmup.WarmUp, "_unwarp", lambda *_: None),
     "staged steps": Device(adaptation.AdaptiveChains, "__init__", short_steps),
     "repeated runs": Device(
         control.Controller, "run", one_run, lambda _, controller: len(controller.attempts) > 1
@@ -131,10 +132,8 @@ def measure(seed, without=None):
         return watched
 
     def count_draws(charge, account, stats, work):
-        charge(account, stats, work)
-        alone = budget.Budget()
-        charge(alone, stats, 1)
-        gradients.append(alone.used)
+        gradients.append(charge(budget.Budget(), stats, 1))
+        return charge(account, stats, work)
 
     def count_set_up(evaluate, program, points):
         gradients.append(-(-len(points) // 4))

@@ -45,12 +45,13 @@ def in_model_terms(program, points):
     return from_lanes(program.innermost(to_lanes(points)))[: len(points)]
 
 
-@pytest.mark.parametrize("kind", DESIGNS)
-def test_every_change_of_variables_has_its_jacobian_and_gradient(kind):
+@pytest.mark.parametrize(("kind", "warps"), [*((k, True) for k in DESIGNS), ("scale", False)])
+def test_every_change_of_variables_has_its_jacobian_and_gradient(kind, warps):
     target = ordinal_target(DESIGNS[kind]())
     rng, density = np.random.default_rng(0), Program(target.density)
     rescaled, centre = rescale(target, density, rng)
     whitening = whiten(target, rescaled, centre, rng)
+    whitening = whitening if warps else whitening.plain
     sampler = AdaptiveChains(
         whitening.straightened(whitening.structure.dense[:2], rng), od.NUTS(), rng, Budget()
     )

@@ -105,6 +105,13 @@ class AdaptiveChains:
         new.rng, new.budget, new.chains = rng, budget, NutsChains(program, points, rng)
         return new
 
+    def points_in(self, inner: Program) -> Floats:
+        """Return each chain's position in the coordinates of a program that theirs leads to."""
+        program, points = self.chains.program, self.chains.points
+        while program is not inner and program.then is not None:
+            program, points = program.then, program.output(points)
+        return points
+
     def move_to(self, points: Floats) -> None:
         """Put each chain at a row of `points`."""
         self.chains = NutsChains(self.chains.program, points, self.rng)

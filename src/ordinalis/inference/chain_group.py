@@ -102,12 +102,7 @@ class ChainGroup:
 
     def look_for_modes(self) -> bool:
         """Climb from where the chains are. Return whether any is in a mode not meant for it."""
-        positions = []
-        for sampler in self.samplers:
-            program, points = sampler.chains.program, sampler.chains.points
-            while program is not self.search.density.program and program.then is not None:
-                program, points = program.then, program.output(points)
-            positions.append(points)
+        positions = [sampler.points_in(self.search.density.program) for sampler in self.samplers]
         return self.search.look_from(np.vstack(positions))
 
     def modes(self, visited: Ints) -> tuple[Mode, ...]:

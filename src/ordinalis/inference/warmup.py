@@ -16,6 +16,7 @@ _SHORTEST = 40  # iterations in which a metric can be learnt; fewer only tune th
 _SETTLING_ROUNDS, _WINDOW_ROUNDS, _FINAL_ROUNDS = 5, 3, 4  # changes of the step in each phase
 _FIRST_WINDOW, _MOST_WINDOWS = 50, 3  # later windows double, as Stan's do
 _NON_NORMAL = 2.5  # beyond which a coordinate's shape is wrong; a Laplace distribution has 2
+_MISSHAPEN = 15.0  # beyond which warps fitted at the mode do more harm than good
 _SEPARATED = 4.0  # the chains' means have twice the sd of one chain's draws
 _SLUGGISH = 0.5  # the lag-1 autocorrelation at which a draw is worth a third of one
 _OFTEN_UNTURNED = 0.3  # the share of trajectories cut short, at which longer ones might help
@@ -47,6 +48,8 @@ class WarmUp:
 
     def take_more_care(self, *, smaller_steps: bool, slowness: float) -> None:
         """Answer a failed run. `slowness` is how many times too alike its draws were."""
+        if self._may_unwarp:
+            self._unwarp()
         self._has_failed = True
         if smaller_steps:
             self.sampler.shorten_steps()
@@ -56,6 +59,22 @@ class WarmUp:
     @property
     def _may_extend(self) -> bool:
         return self.sampler.settings.warmup is None and not self.sampler.budget.is_spent
+
+    @property
+    def _may_unwarp(self) -> bool:
+        """Chains that can take one long step have shown that their warps fit."""
+        return self.sampler.whitening.plain is not None and not self.sampler.near_normal
+
+    def _unwarp(self) -> None:
+        """Go on from the same points, in linear coordinates.
+
+        A warp is measured through the mode. Where the shape changes away from there, its short
+        side becomes a wall in front of mass that the chains must reach.
+        """
+        if (plain := self.sampler.whitening.plain) is not None:
+            points = self.sampler.points_in(plain.program)
+            self.sampler = self.sampler.restarted(plain)
+            self.sampler.move_to(points)
 
     @property
     def _walk_work(self) -> int:
@@ -78,12 +97,20 @@ class WarmUp:
     def _non_normality(self, seen: Moments) -> Floats:
         return np.where(self.sampler.is_global, seen.non_normality, 0)
 
+    def _is_misshapen(self, seen: Moments) -> bool:
+        is_far = bool(self._non_normality(seen).max() > _MISSHAPEN)
+        return is_far and self._may_extend and self._may_unwarp
+
     def _learn_metric(self, settling: int, window: int) -> None:
         """Standardise after each window, until the global coordinates look normal."""
         may_straighten = self._may_extend and self._straightenings < _MOST_STRAIGHTENINGS
         for number in range(_MOST_WINDOWS):
             length = max(window, _FIRST_WINDOW << number) if number else window
             seen = self._tune(self.sampler, length, _WINDOW_ROUNDS)
+            if not number and self._is_misshapen(seen):
+                self._unwarp()
+                self._tune(self.sampler, settling, _SETTLING_ROUNDS)
+                seen = self._tune(self.sampler, length, _WINDOW_ROUNDS)
             # Chains far apart may be in different modes, which new chains would lose.
             may_straighten = may_straighten and seen.separation < _SEPARATED and self._repays_walk
             if may_straighten and self._non_normality(seen).max() > _NON_NORMAL:

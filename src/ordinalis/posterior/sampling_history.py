@@ -38,7 +38,7 @@ def describe_modes(modes: Sequence[Mode], *, weighed: bool = True) -> str:
 
 
 def describe_attempts(attempts: Sequence[Attempt]) -> str:
-    """Say why each run but the last was set aside."""
+    """Say why each run but the last was set aside, or made longer."""
     reasons = []
     for number, attempt in enumerate(attempts[:-1], start=1):
         reason = f"run {number} failed on {', '.join(attempt.failed)}"

@@ -43,12 +43,16 @@ class Whitening:
     linear: Smoothed  # before any bend or warp
     program: Program
     log_volume: float  # the constant part of the log Jacobian, which `program` leaves out
+    plain: "Whitening | None" = None  # the linear one that this began as, if it is more than that
+    may_warp: bool = True
 
     def straightened(self, leaders: Ints, rng: np.random.Generator) -> "Whitening":
         """Return a whitening that follows the ridges which these coordinates lead."""
         density = straightened(self.linear, self.structure, leaders)
-        whitening = whiten(self.target, density, np.zeros(self.structure.size), rng)
-        return replace(whitening, log_volume=self.log_volume + whitening.log_volume)
+        new = _linear_whitening(self.target, density, np.zeros(self.structure.size), rng)
+        whitening = _warped(*new) if self.may_warp else new[0]
+        log_volume = self.log_volume + whitening.log_volume
+        return replace(whitening, log_volume=log_volume, plain=self.plain or self)
 
 
 def _linear_map(root: Root, directions: Floats, stretches: Floats) -> Graph:
@@ -147,16 +151,25 @@ def _worth_profiling(target: Target, root: Root, skew: Floats) -> Ints:
     return np.sort(dense[best[merit[best] > _PROFILED_SKEW]])
 
 
-def whiten(target: Target, density: Smoothed, mode: Floats, rng: np.random.Generator) -> Whitening:
-    """Return a whitening from the shape of a target's rescaled density around its mode."""
+def _linear_whitening(
+    target: Target, density: Smoothed, mode: Floats, rng: np.random.Generator
+) -> tuple[Whitening, Root]:
     structure = Structure.of(len(mode), target.blocks, target.standard)
     root = Root(Curvature(density, mode, structure))
     _make_triangular(root, target)
     outlying: tuple[Floats, Floats] = np.zeros((0, structure.size)), np.zeros(0)
     if structure.blocks:
         outlying = _outlying_directions(root, density.program.work, rng)
-    standard = linear = density.through(_linear_map(root, *outlying))
-    for bend in reversed(measured_bends(linear, structure)):
+    linear = density.through(_linear_map(root, *outlying))
+    log_determinants = [np.linalg.slogdet(each)[1].sum() for each in (root.dense, *root.blocks)]
+    log_volume = float(sum(log_determinants) + np.log(outlying[1]).sum())
+    return Whitening(target, structure, linear, linear.program, log_volume, may_warp=False), root
+
+
+def _warped(plain: Whitening, root: Root) -> Whitening:
+    """Return a linear whitening with its bends and its marginals' shapes taken out too."""
+    target, structure, standard = plain.target, plain.structure, plain.linear
+    for bend in reversed(measured_bends(plain.linear, structure)):
         standard = standard.through(bend)
     skew = measured_skew(standard, structure)
     # The warp's short side is a steeper wall than any effect has, so too much would trap a chain.
@@ -168,6 +181,11 @@ def whiten(target: Target, density: Smoothed, mode: Floats, rng: np.random.Gener
     if skew.any() or profiled.size:
         quantiles = measured_profiles(standard, structure.size, profiled)
         standard = standard.through(marginal_map(skew, profiled, quantiles))
-    log_determinants = [np.linalg.slogdet(each)[1].sum() for each in (root.dense, *root.blocks)]
-    log_volume = float(sum(log_determinants) + np.log(outlying[1]).sum())
-    return Whitening(target, structure, linear, standard.program, log_volume)
+    if standard is plain.linear:
+        return replace(plain, may_warp=True)
+    return replace(plain, program=standard.program, plain=plain, may_warp=True)
+
+
+def whiten(target: Target, density: Smoothed, mode: Floats, rng: np.random.Generator) -> Whitening:
+    """Return a whitening from the shape of a target's rescaled density around its mode."""
+    return _warped(*_linear_whitening(target, density, mode, rng))
