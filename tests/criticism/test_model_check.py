@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 from checked_fits import checked_kind
 from model_kinds import KINDS
+from scipy import stats
 
 import ordinalis as od
 from ordinalis.cli import main
+from ordinalis.posterior.criticism.prior_pull import PriorPull
 
 QUICK = {"seed": 1, "threads": 1, "draws": 400}
 CUTS = [-1.5, -0.5, 0.5, 1.5]
@@ -108,3 +110,12 @@ def test_the_command_gives_the_verdict_and_still_succeeds(tmp_path, capsys):
     assert found["checks"]["ok"]
     assert not found["model_check"]["reproduces_data"]
     assert found["model_check"]["misfits"][0]["finding"] in printed["table"]
+
+
+@pytest.mark.parametrize(("shift", "is_driven"), [(0.0, False), (0.49, False), (0.55, True)])
+def test_a_prior_drives_an_estimate_that_it_shifts_by_just_over_half_an_sd(shift, is_driven):
+    """A log prior of slope c moves the mean of a standard normal by c."""
+    draws = np.random.default_rng(0).permutation(stats.norm.ppf((np.arange(4000) + 0.5) / 4000))
+    pull = PriorPull(None, shift * draws)
+    assert pull.drives(draws) == is_driven
+    assert pull.drives(np.stack([np.exp(draws), draws**2])).tolist() == [is_driven, False]

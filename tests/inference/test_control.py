@@ -17,6 +17,7 @@ from ordinalis.model.density.target import Builder, ModeHint
 from ordinalis.model.variables import Variable
 from ordinalis.posterior.diagnostics import diagnose
 from ordinalis.posterior.fitting import Plan, draw_posterior
+from ordinalis.posterior.sampling_history import describe_attempts
 
 
 def target_of(size, log_density, hints=(), start=0.0):
@@ -145,6 +146,15 @@ def scripted(*failures):
 def test_runs_are_repeated_while_that_may_help_and_all_are_recorded(failures, options):
     controller, _ = controlled(scripted(*failures), **options)
     assert [attempt.failed for attempt in controller.attempts] == failures
+
+
+def test_the_history_tells_an_extension_from_a_new_run():
+    controller, _ = controlled(scripted(("acceptance",), ("ess",), ()))
+    assert [attempt.is_extension for attempt in controller.attempts] == [False, False, True]
+    assert describe_attempts(controller.attempts) == (
+        "These are the draws of run 2: run 1 failed on acceptance (R-hat 1.020, ESS 300) and was "
+        "set aside; run 2 failed on ess (R-hat 1.020, ESS 300) and was made longer."
+    )
 
 
 def test_a_near_miss_that_never_passes_is_given_up():

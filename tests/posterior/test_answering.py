@@ -196,3 +196,12 @@ def test_a_long_scale_gets_separate_cuts_for_the_values_that_occur():
     found = fit.contrast("arm", at_least=[1, 10])
     assert_allclose(found["mean"], [0.4 - 36 / 76, 0.4], atol=0.02)
     assert "spread" in said(fit.contrast("arm", 0.5, at_least=1))
+
+
+def test_a_refit_says_when_it_lets_an_ordered_effect_turn_back():
+    counts = {"dose": np.repeat([1, 2, 3], 3), "y": [1, 2, 3] * 3}
+    counts["n"] = [300, 400, 300, 100, 750, 150, 100, 300, 600]
+    fit = od.fit("y ~ mo(dose)", counts, weights="n", seed=1)
+    found = fit.contrast("dose", 2, versus=1, at_least=3)
+    assert found["mean"].item() == pytest.approx(-0.15, abs=0.04)
+    assert "mo() no longer" in " ".join(found.attrs["notes"])

@@ -211,7 +211,7 @@ class Controller(Generic[_Verdict]):
 
     def _record(self, failed: tuple[str, ...], r_hat: float, ess: float) -> None:
         modes = max(len(group.samplers) for group in self.pool.groups)
-        self.attempts.append(Attempt(failed, r_hat, ess, modes))
+        self.attempts.append(Attempt(failed, r_hat, ess, modes, self._extensions > 0))
 
     def _abandoned(self, samples: Samples) -> tuple[str, ...]:
         """Return the parameters in which an earlier chain stayed where these draws never go."""

@@ -38,6 +38,7 @@ class Attempt:
     r_hat: float  # NaN, like the next, if a divergence stopped the run
     ess: float
     modes: int = 1  # that the chains could jump between
+    is_extension: bool = False  # the run before it, made longer
 
 
 @dataclass(frozen=True)

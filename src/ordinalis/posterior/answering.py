@@ -158,6 +158,8 @@ class Answering:
         change = f"the cuts of {whose} freed"
         if freed.is_spread_only:
             change = f"the spread of the answers freed for {whose}, though not each cut"
+        if not self.design.encoding.location.ordered_columns.keys().isdisjoint(freed.columns):
+            change += ", in which mo() no longer makes every share move one way"
         note = (
             f"This answer is from a refit with {change}. In contrast(), proportional=True keeps "
             "the fitted model's."

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 from ordinalis.inference.samples import Attempt, Mode
 from ordinalis.words import counted, printable
@@ -39,13 +40,16 @@ def describe_modes(modes: Sequence[Mode], *, weighed: bool = True) -> str:
 
 def describe_attempts(attempts: Sequence[Attempt]) -> str:
     """Say why each run but the last was set aside, or made longer."""
-    reasons = []
-    for number, attempt in enumerate(attempts[:-1], start=1):
+    reasons, number = [], 1
+    for attempt, following in pairwise(attempts):
         reason = f"run {number} failed on {', '.join(attempt.failed)}"
         if not math.isnan(attempt.r_hat):
             reason += f" (R-hat {attempt.r_hat:.3f}, ESS {attempt.ess:,.0f})"
-        reasons.append(reason)
-    return f"These are the draws of run {len(attempts)}: {'; '.join(reasons)}."
+        reasons.append(
+            f"{reason} and was {'made longer' if following.is_extension else 'set aside'}"
+        )
+        number += not following.is_extension
+    return f"These are the draws of run {number}: {'; '.join(reasons)}."
 
 
 def _percent(share: float) -> str:

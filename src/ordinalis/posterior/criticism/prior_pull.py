@@ -44,11 +44,11 @@ class PriorPull:
 
     def drives(self, values: Floats) -> Bools:
         """Return whether the priors drive each estimate. The last axis holds all the draws."""
-        # Normal scores of the ranks, since a heavy tail would swamp a covariance with noise.
-        some = slice(None, None, max(1, len(self.centred) // _DRAWS))
-        order = values[..., some].argsort(axis=-1)
-        z, centred = _normal_scores(order.shape[-1]), self.centred[some][order]
-        return _exceeds(centred * z, MOST_SHIFT) | _exceeds(centred * (z * z - 1), MOST_SHARE)
+        rows, every = values.reshape(-1, values.shape[-1]), max(1, len(self.centred) // _DRAWS)
+        # Sorting is dear, so some of the draws first rule out most estimates.
+        driven = _is_pulled(rows[:, ::every], self.centred[::every], -_NOISE)
+        driven[driven] = _is_pulled(rows[driven], self.centred, _NOISE)
+        return driven.reshape(values.shape[:-1])
 
     def driven_parameters(self) -> tuple[str, ...]:
         """Return the names of the structural parameters that the priors drive."""
@@ -69,8 +69,16 @@ def _normal_scores(size: int) -> Floats:
     return np.array([*map(NormalDist().inv_cdf, ((np.arange(size) + 0.5) / size).tolist())])
 
 
-def _exceeds(products: Floats, limit: float) -> Bools:
-    """Return whether the mean of each row is beyond the limit, and not by chance."""
+def _is_pulled(rows: Floats, log_priors: Floats, margin: float) -> Bools:
+    """Return whether each row's shift or share passes its limit by `margin` standard errors."""
+    # Normal scores of the ranks, since a heavy tail would swamp a covariance with noise.
+    z, ranked = _normal_scores(len(log_priors)), log_priors[rows.argsort(axis=-1)]
+    shifted = _least_mean(ranked * z, margin) > MOST_SHIFT
+    return shifted | (_least_mean(ranked * (z * z - 1), margin) > MOST_SHARE)
+
+
+def _least_mean(products: Floats, margin: float) -> Floats:
+    """Return the size of each row's mean, less so many standard errors."""
     with np.errstate(all="ignore"):
         error = products.std(axis=-1) / np.sqrt(products.shape[-1])
-        return np.abs(products.mean(axis=-1)) - _NOISE * error > limit
+        return np.abs(products.mean(axis=-1)) - margin * error

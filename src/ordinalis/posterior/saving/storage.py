@@ -199,7 +199,8 @@ def _unpack_mode(entry: Mapping[str, Any]) -> Mode:
 
 
 def _unpack_attempt(entry: Mapping[str, Any]) -> Attempt:
-    return Attempt(texts(entry["failed"]), *_unpack_mixing(entry), expect(entry["modes"], int))
+    modes, is_extension = expect(entry["modes"], int), bool(entry.get("is_extension"))
+    return Attempt(texts(entry["failed"]), *_unpack_mixing(entry), modes, is_extension)
 
 
 def _unpack_problem(entry: Mapping[str, Any]) -> Problem:
