@@ -1,6 +1,7 @@
 """The changes of variables: that each is exact, and that it removes the shape that it is for."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from differences import assert_gradient_matches, jacobian
 from hypothesis import given, strategies as st
@@ -34,9 +35,22 @@ def many_groups(**options):
     return design_of(formula, table, scale="(1 | room)", **options)
 
 
+def full_classes(seed=0):
+    """Classes within schools, with so many answers that each class's level is well known."""
+    rng = np.random.default_rng(seed)
+    room = np.arange(150)
+    location = rng.normal(0, 0.5, 50)[room // 3] + rng.normal(0, 0.7, 150)
+    shares = np.diff(stats.logistic.cdf([-1, 1] - location[:, None]), prepend=0, append=1)
+    counts = rng.multinomial(rng.integers(30, 150, 150), shares).ravel()
+    table = pd.DataFrame({"room": room.repeat(3), "y": np.tile([1, 2, 3], 150), "n": counts})
+    formula = "y ~ (1 | school) + (1 | room)"
+    return design_of(formula, table.assign(school=table.room // 3), weights="n")
+
+
 DESIGNS = {
     **{k: lambda k=k: design_of_kind(k) for k in ("plain", "slopes", "scale", "pooled", "pinned")},
     "many groups": many_groups,
+    "full classes": full_classes,
     "pooled among groups": lambda: many_groups(cuts=od.PooledCuts("judge"), link="probit"),
 }
 
@@ -70,6 +84,15 @@ def test_every_change_of_variables_has_its_jacobian_and_gradient(kind, warps):
         [left_out(program, point) for point in points[:, None]], expected, atol=1e-5, rtol=0
     )
     assert_gradient_matches(program, points[0])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_schools_that_rise_together_take_the_cuts_with_them(seed):
+    target, rng = ordinal_target(full_classes(seed)), np.random.default_rng(seed)
+    rescaled, centre = rescale(target, Program(target.density), rng)
+    schools = min(target.populations, key=lambda each: each.index.size).index[0]
+    curvature = -jacobian(lambda x: rescaled.program.evaluate(x)[1], centre)
+    assert np.linalg.eigvalsh(curvature[schools][:, schools]).max() < 3
 
 
 @given(st.floats(0.7, 30))

@@ -39,6 +39,7 @@ class _Member:
     # For each coarser population that it is nested in: each level's parent, and their cross term.
     ties: dict["_Member", tuple[Ints, Floats]] = field(default_factory=dict)
     effects: Sequence[Node] = ()
+    net_moves: Sequence[Node] = ()  # of each term, once a child has asked
 
 
 def _parents(child: Population, parent: Population) -> Ints | None:
@@ -135,24 +136,28 @@ class _Rescaling:
         if self.place[index[0, 0]] >= 0:
             self.open[self.place[index.ravel()]] = False
 
-    def _net_move(self, index: Ints, effects: Node, prior: float) -> Node:
+    def _net_move(self, member: _Member, term: int) -> Node:
         """Return how far effects lie from their mode, less what global coordinates make up for.
 
         All schools may rise together with the cuts, by far more than the data would let any one
         rise alone, and their pupils then have nothing to make up.
         """
-        moved, rest = effects - self.mode.point[index], self.globals
+        index, prior = member.population.index[term], member.prior[term, term]
+        moved, rest = member.effects[term] - self.mode.point[index], self.globals
         precision = self.mode.among(index[:, None]).ravel()
         # What others can make up for depends on the data's precision alone. But the search for the
         # centre holds them still while it averages, and would then be trapped at a small sd.
         own = np.sqrt(np.maximum(precision - (0 if self.searching else prior), 0.01 * prior))
-        shared = (
-            self.mode.between(index, rest) / own[:, None] @ covariance_root(self.mode.among(rest))
-        )
-        directions, sizes, _ = np.linalg.svd(np.nan_to_num(shared), full_matrices=False)
+        root = covariance_root(self.mode.among(rest))
+        shared = np.nan_to_num(self.mode.between(index, rest) / own[:, None] @ root)
+        directions, sizes, partners = np.linalg.svd(shared, full_matrices=False)
         if not (kept := sizes**2 > _ABSORBED).any():
             return moved
         along = matmul(directions[:, kept].T * own, moved)
+        if not member.together:  # or they follow it already
+            response = np.zeros((len(self.dense), along.size))
+            response[self.place[rest]] = -root @ partners[kept].T * sizes[kept]
+            self.shift = Linear(len(self.dense), matrices=[(along, response)], base=self.shift)
         back = directions[:, kept] * -np.minimum(sizes[kept] ** 2, 1) / own[:, None]
         return Linear(moved.size, matrices=[(along, back)], base=moved)
 
@@ -160,8 +165,10 @@ class _Rescaling:
         centre = [self._centre(row) for row in member.population.index]
         for parent, (parents, cross) in member.ties.items():
             response = -np.linalg.solve(member.precision, cross)
-            for b, row in enumerate(parent.population.index):
-                inherited = self._net_move(row, parent.effects[b], parent.prior[b, b])[parents]
+            terms = range(len(parent.effects))
+            parent.net_moves = parent.net_moves or [self._net_move(parent, b) for b in terms]
+            for b, net_move in enumerate(parent.net_moves):
+                inherited = net_move[parents]
                 for a, slope in enumerate(response[:, :, b].T):
                     centre[a] = inherited * slope + centre[a]
         self._keep(member, self._add(member, member.precision, centre))
