@@ -37,7 +37,7 @@ def unrescaled(rescale, target, *rest):
 
 
 def one_run(run, controller):
-    controller._runs_left = 1
+    controller._runs_left, controller._may_repeat = 1, False
     run(controller)
 
 
