@@ -104,9 +104,8 @@ def test_knots_lie_at_the_quantiles_of_a_known_density(shape):
     assert (np.diff(found) > 0).all()
 
 
-@given(st.integers(0, 2**32 - 1))
-def test_correlated_effects_get_their_conditional_mean_and_the_lower_root(seed):
-    """Any other root would turn with the correlation, and its errors with it."""
+@given(st.integers(0, 2**32 - 1), st.booleans())
+def test_correlated_effects_get_their_conditional_mean_and_a_root(seed, in_eigenbasis):
     target, rng = ordinal_target(design_of_kind("slopes")), np.random.default_rng(seed)
     point, population = target.density.point, target.populations[0]
     index = population.index.T
@@ -116,12 +115,19 @@ def test_correlated_effects_get_their_conditional_mean_and_the_lower_root(seed):
     information, centre = known.swapaxes(1, 2) @ known, rng.normal(size=index.shape)
     first, later = 0.5 * rng.normal(size=(2, point.size))
     old, new = (PopulationPriors(target).precisions(each)[0] for each in (first, later))
-    effects, _ = conditional_effects(point, population, old, information + old, centre.T)
+    effects, _ = conditional_effects(
+        point, population, old, information + old, centre.T, in_eigenbasis=in_eigenbasis
+    )
     found = Program(Graph(point, output=concatenate(effects))).output(later[None])
 
     covariance = np.linalg.inv(information + new)
     mean = covariance @ (information + old) @ centre[..., None]
-    expected = mean + np.linalg.cholesky(covariance) @ later[index][..., None]
+    root = np.linalg.cholesky(covariance)
+    if not in_eigenbasis:
+        factor = np.linalg.cholesky(np.linalg.inv(new))
+        standard = np.linalg.cholesky(factor.T @ (information + new) @ factor)
+        root = factor @ np.linalg.inv(standard).swapaxes(1, 2)
+    expected = mean + root @ later[index][..., None]
     assert_allclose(found.reshape(index.T.shape).T, expected[..., 0], rtol=1e-7, atol=1e-9)
 
 

@@ -38,7 +38,12 @@ def _sum(terms: Sequence[Operand]) -> Node:
 
 
 def _from_standard(
-    population: Population, information: Floats, pull: Sequence[Operand], z: Sequence[Node]
+    population: Population,
+    information: Floats,
+    pull: Sequence[Operand],
+    z: Sequence[Node],
+    *,
+    in_eigenbasis: bool,
 ) -> tuple[list[Node], list[Node]]:
     """Return the effects for standard coordinates `z`, and the terms of the log Jacobian.
 
@@ -52,21 +57,23 @@ def _from_standard(
     h = [[as_node(information[:, max(a, b), min(a, b)]) for b in terms] for a in terms]
     # The effects are factor @ e, where e has the precision I + factor.T @ information @ factor.
     weighed = [[_sum([h[a][c] * factor[c][b] for c in terms[b:]]) for b in terms] for a in terms]
-    # Its root is upper triangular, so that the effects' root is lower and each z keeps to its term.
-    # The other would swap their roles as a correlation leaves 0, if one term is far better known.
+    # In an eigenbasis one term may be far better known than an earlier one. An upper root then
+    # keeps each z to its term, where a lower one would swap them as a correlation leaves 0. Level
+    # by level, the lower one mixes better when a slope's sd is near 0.
+    order = list(reversed(terms) if in_eigenbasis else terms)
     root: dict[tuple[int, int], Node] = {}  # with its diagonal inverted
     solved: dict[int, Node] = {}
-    for a in reversed(terms):
-        for b in reversed(terms[a:]):
+    for i, a in enumerate(order):
+        for j, b in enumerate(order[: i + 1]):
             entry = _sum([factor[c][b] * weighed[c][a] for c in terms[b:]])
-            entry = entry - _sum([root[a, c] * root[b, c] for c in terms[b + 1 :]])
+            entry = entry - _sum([root[a, c] * root[b, c] for c in order[:j]])
             root[a, b] = inverse_root(entry + 1.0) if a == b else entry * root[b, b]
         net = _sum([factor[c][a] * pull[c] for c in terms[a:]])
-        solved[a] = (net - _sum([root[a, c] * solved[c] for c in terms[a + 1 :]])) * root[a, a]
-    e: list[Node] = []
-    for a in terms:
-        known = _sum([root[c, a] * e[c] for c in terms[:a]])
-        e.append((solved[a] + z[a] - known) * root[a, a])
+        solved[a] = (net - _sum([root[a, c] * solved[c] for c in order[:i]])) * root[a, a]
+    e: dict[int, Node] = {}
+    for a in reversed(order):
+        known = _sum([root[c, a] * e[c] for c in e])
+        e[a] = (solved[a] + z[a] - known) * root[a, a]
     effects = [_sum([factor[a][b] * e[b] for b in terms[: a + 1]]) for a in terms]
     return effects, [log(root[a, a] * factor[a][a]) for a in terms]
 
@@ -89,6 +96,8 @@ def conditional_effects(
     prior: Floats,
     precision: Floats,
     centre: Sequence[Operand],
+    *,
+    in_eigenbasis: bool,
 ) -> tuple[list[Node], list[Node]]:
     """Return each term's effects, and the terms of the log Jacobian from their place in `point`.
 
@@ -98,4 +107,4 @@ def conditional_effects(
     precision, terms = proper(precision, prior), range(len(centre))
     pull = [reduce(add, (precision[:, a, b] * centre[b] for b in terms)) for a in terms]
     z = [View(point, int(row[0]), len(row)) for row in population.index]
-    return _from_standard(population, precision - prior, pull, z)
+    return _from_standard(population, precision - prior, pull, z, in_eigenbasis=in_eigenbasis)

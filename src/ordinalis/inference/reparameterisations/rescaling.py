@@ -125,7 +125,12 @@ class _Rescaling:
 
     def _add(self, member: _Member, precision: Floats, centre: Sequence[Operand]) -> list[Node]:
         effects, jacobian = conditional_effects(
-            self.point, member.population, member.prior, precision, centre
+            self.point,
+            member.population,
+            member.prior,
+            precision,
+            centre,
+            in_eigenbasis=member.together,
         )
         self.terms += jacobian
         return effects
