@@ -204,4 +204,4 @@ def test_a_refit_says_when_it_lets_an_ordered_effect_turn_back():
     fit = od.fit("y ~ mo(dose)", counts, weights="n", seed=1)
     found = fit.contrast("dose", 2, versus=1, at_least=3)
     assert found["mean"].item() == pytest.approx(-0.15, abs=0.04)
-    assert "mo() no longer" in " ".join(found.attrs["notes"])
+    assert "mo() no longer" in said(found)
